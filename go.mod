@@ -1,0 +1,3 @@
+module github.com/runnel-ml/runnel
+
+go 1.26
