@@ -28,6 +28,9 @@ func New(dtype DType, shape Shape) (*Tensor, error) {
 	return allocate(dtype, shape.Clone(), shape.Len()), nil
 }
 
+// Zeros is New for a type and shape known to be valid. The tensor shares the shape.
+func Zeros(dtype DType, shape Shape) *Tensor { return allocate(dtype, shape, shape.Len()) }
+
 // Of wraps values, which must number as many as the shape holds, without copying them.
 func Of[T any](values []T, shape ...int) *Tensor {
 	return OfType(TypeOf[T](), values, shape...)

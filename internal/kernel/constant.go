@@ -1,0 +1,68 @@
+package kernel
+
+import (
+	"sync"
+
+	"github.com/runnel-ml/runnel/internal/tensor"
+)
+
+// Constant is a value that never changes and that may not have been read yet.
+// A weight that is only used in packed form is never held in memory as it was stored.
+type Constant struct {
+	DType tensor.DType
+	Shape tensor.Shape
+
+	mu      sync.Mutex
+	value   *tensor.Tensor
+	load    func() (*tensor.Tensor, error)
+	derived sync.Map
+}
+
+// NewConstant wraps a tensor that is not borrowed.
+func NewConstant(t *tensor.Tensor) *Constant {
+	return &Constant{DType: t.DType(), Shape: t.Shape(), value: t}
+}
+
+// LazyConstant returns a constant that calls load, perhaps more than once, when its value is needed.
+func LazyConstant(dtype tensor.DType, shape tensor.Shape, load func() (*tensor.Tensor, error)) *Constant {
+	return &Constant{DType: dtype, Shape: shape, load: load}
+}
+
+// Value returns the tensor, and keeps it in memory from now on.
+func (c *Constant) Value() (*tensor.Tensor, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.value == nil {
+		value, err := c.load()
+		if err != nil {
+			return nil, err
+		}
+		c.value, c.load = value, nil
+	}
+	return c.value, nil
+}
+
+// Peek returns the tensor without keeping it.
+func (c *Constant) Peek() (*tensor.Tensor, error) {
+	c.mu.Lock()
+	value, load := c.value, c.load
+	c.mu.Unlock()
+	if value != nil {
+		return value, nil
+	}
+	return load()
+}
+
+// Derive returns the form of c that key names, such as a packed one, building it on first use.
+// Every plan that uses c shares it.
+func Derive[K comparable, V any](c *Constant, key K, build func() (V, error)) (V, error) {
+	if cached, found := c.derived.Load(key); found {
+		return cached.(V), nil
+	}
+	built, err := build()
+	if err != nil {
+		return built, err
+	}
+	cached, _ := c.derived.LoadOrStore(key, built)
+	return cached.(V), nil
+}

@@ -1,0 +1,252 @@
+package kernel
+
+import (
+	"bytes"
+	"fmt"
+	"unsafe"
+
+	"github.com/runnel-ml/runnel/internal/status"
+	"github.com/runnel-ml/runnel/internal/tensor"
+)
+
+// Context is a kernel's view of one node in one run. An executor keeps it
+// from run to run, so that a warm node neither infers shapes nor allocates.
+//
+// An input or output of a reference type is a Resource tensor that holds the variable.
+type Context struct {
+	*Node
+	*Run
+	Inputs  []*tensor.Tensor
+	Outputs []*tensor.Tensor
+
+	impl    Impl
+	slots   []slot
+	shapes  Shapes
+	checked bool // the rule has passed on the shapes in shapes.in and the values in seen
+	seen    []byte
+	ints    [][]int
+}
+
+// slot is where an output lives when the executor has planned memory for it.
+type slot struct {
+	buffer *tensor.Buffer
+	header tensor.Tensor
+}
+
+// maxSeenBytes bounds the input values that are remembered to avoid running a rule again.
+const maxSeenBytes = 256
+
+// NewContext returns a context for a node. The executor fills Inputs, then calls Execute.
+func NewContext(n *Node, impl Impl) *Context {
+	tensors := make([]*tensor.Tensor, len(n.InTypes)+len(n.OutTypes))
+	return &Context{
+		Node:    n,
+		Inputs:  tensors[:len(n.InTypes):len(n.InTypes)],
+		Outputs: tensors[len(n.InTypes):],
+		impl:    impl,
+		slots:   make([]slot, len(n.OutTypes)),
+		shapes:  Shapes{Node: n, in: make([]Fact, len(n.InTypes)), out: make([]tensor.Partial, len(n.OutTypes))},
+	}
+}
+
+// Invoke runs a node once. The outputs may share memory with the inputs.
+func Invoke(run *Run, n *Node, impl Impl, inputs ...*tensor.Tensor) (outputs []*tensor.Tensor, err error) {
+	defer func() { err = n.Blame(err) }()
+	defer status.Recover(&err)
+	c := NewContext(n, impl)
+	copy(c.Inputs, inputs)
+	if err := c.Execute(run); err != nil {
+		return nil, err
+	}
+	return c.Outputs, nil
+}
+
+// Place makes a numeric output live in buffer, where it is borrowed, and not on the heap.
+func (c *Context) Place(output int, buffer *tensor.Buffer) { c.slots[output].buffer = buffer }
+
+// Execute runs the rule, unless it has passed on such inputs before, and then the kernel.
+func (c *Context) Execute(run *Run) error {
+	c.Run = run
+	if !c.checked || !c.sameInputs() {
+		if err := c.infer(); err != nil {
+			return c.Blame(err)
+		}
+	}
+	clear(c.Outputs)
+	if err := c.impl.Run(c); err != nil {
+		return c.Blame(err)
+	}
+	for i, output := range c.Outputs {
+		if output == nil {
+			return c.Blame(status.FromPanic(fmt.Sprintf("output %d was not set", i)))
+		}
+		// The executor reuses an input's memory after this node, unless it knows of the view.
+		if output.Borrowed() && output != &c.slots[i].header {
+			tensor.Copy(c.place(i, output.DType(), output.Shape()), 0, output, 0, output.Len())
+		}
+	}
+	return nil
+}
+
+func (c *Context) sameInputs() bool {
+	for i, input := range c.Inputs {
+		if known := &c.shapes.in[i].Shape; known.Ranked && !known.Dims.Equal(input.Shape()) {
+			return false
+		}
+	}
+	seen := c.seen
+	for _, i := range c.shapes.read {
+		var same bool
+		if seen, same = bytes.CutPrefix(seen, c.Inputs[i].Bytes()); !same {
+			return false
+		}
+	}
+	return true
+}
+
+func (c *Context) infer() error {
+	s := &c.shapes
+	for i, input := range c.Inputs {
+		if !c.InTypes[i].IsRef() {
+			s.in[i] = Fact{Shape: tensor.Ranked(input.Shape()...), Value: input}
+		}
+	}
+	clear(s.out)
+	s.read, s.err, c.seen, c.checked = s.read[:0], nil, c.seen[:0], false
+	c.impl.Shape(s)
+	if s.err != nil {
+		return s.err
+	}
+	for i, shape := range s.out {
+		if !shape.Known() || c.OutTypes[i].IsRef() {
+			continue
+		}
+		if _, err := tensor.SizeOf(c.OutTypes[i], shape.Dims, c.MaxBytes()); err != nil {
+			return err
+		}
+	}
+	for _, i := range s.read {
+		value := c.Inputs[i]
+		if value.DType().Size() == 0 || len(c.seen)+len(value.Bytes()) > maxSeenBytes {
+			return nil
+		}
+		c.seen = append(c.seen, value.Bytes()...)
+	}
+	c.checked = true
+	return nil
+}
+
+// In returns an input.
+func (c *Context) In(i int) *tensor.Tensor { return c.Inputs[i] }
+
+// InList returns the tensors of a list argument.
+func (c *Context) InList(arg string) []*tensor.Tensor {
+	start, end := c.InputRange(arg)
+	return c.Inputs[start:end]
+}
+
+// Ints returns the elements of an integer input, in memory that is valid until the kernel returns.
+func (c *Context) Ints(i int) []int {
+	if c.ints == nil {
+		c.ints = make([][]int, len(c.Inputs))
+	}
+	c.ints[i] = tensor.AppendInts(c.ints[i][:0], c.Inputs[i])
+	return c.ints[i]
+}
+
+// Int returns the first element of an integer input.
+func (c *Context) Int(i int) int { return c.Ints(i)[0] }
+
+// OutShape returns what the rule said of an output's shape.
+func (c *Context) OutShape(i int) tensor.Shape { return c.shapes.out[i].Dims }
+
+// Out makes an output with the shape that the rule gave. Numeric contents are
+// unspecified: the kernel writes every element. Strings start empty.
+//
+// A rule leaves a size unknown when computing it overflows, so use Out only
+// if the rule fails in that case, or cannot meet it. Otherwise use Alloc.
+func (c *Context) Out(i int) *tensor.Tensor {
+	if !c.shapes.out[i].Known() {
+		panic(fmt.Sprintf("kernel: the rule left output %d as %v", i, c.shapes.out[i]))
+	}
+	return c.place(i, c.OutTypes[i], c.OutShape(i))
+}
+
+// Zeros is Out with every element zero.
+func (c *Context) Zeros(i int) *tensor.Tensor { return zeroed(c.Out(i)) }
+
+// Alloc is Out for a shape that depends on the data. It fails if that is invalid or too large.
+func (c *Context) Alloc(i int, dims ...int) (*tensor.Tensor, error) {
+	if _, err := tensor.SizeOf(c.OutTypes[i], dims, c.MaxBytes()); err != nil {
+		return nil, err
+	}
+	shape := c.slots[i].header.Shape()
+	if !shape.Equal(dims) {
+		shape = tensor.Shape(dims).Clone()
+	}
+	return c.place(i, c.OutTypes[i], shape), nil
+}
+
+// AllocZeros is Alloc with every element zero.
+func (c *Context) AllocZeros(i int, dims ...int) (*tensor.Tensor, error) {
+	t, err := c.Alloc(i, dims...)
+	if err != nil {
+		return nil, err
+	}
+	return zeroed(t), nil
+}
+
+func zeroed(t *tensor.Tensor) *tensor.Tensor {
+	if t.Borrowed() { // the heap's memory is zero already
+		clear(t.Bytes())
+	}
+	return t
+}
+
+func (c *Context) place(i int, dtype tensor.DType, shape tensor.Shape) *tensor.Tensor {
+	if s := &c.slots[i]; s.buffer != nil && dtype.Size() > 0 {
+		s.buffer.Lend(&s.header, dtype, shape)
+		c.Outputs[i] = &s.header
+	} else {
+		c.Outputs[i] = tensor.Zeros(dtype, shape)
+	}
+	return c.Outputs[i]
+}
+
+// Set makes an existing tensor an output. An input, or a view of one, will do.
+func (c *Context) Set(i int, t *tensor.Tensor) { c.Outputs[i] = t }
+
+// View is the kernel of an op whose output is its first input with the shape that the rule gave.
+func View(c *Context) error {
+	switch input, header := c.Inputs[0], &c.slots[0].header; {
+	case input.Borrowed() && c.impl.View:
+		header.SetView(input, c.OutShape(0))
+		c.Set(0, header)
+	case input.Shape().Equal(c.OutShape(0)):
+		c.Set(0, input)
+	default:
+		c.Set(0, input.Reshape(c.OutShape(0)...))
+	}
+	return nil
+}
+
+// In returns the elements of an input.
+func In[T any](c *Context, i int) []T { return tensor.Data[T](c.Inputs[i]) }
+
+// Out makes an output as Context.Out does, and returns its elements.
+func Out[T any](c *Context, i int) []T { return tensor.Data[T](c.Out(i)) }
+
+// Zeros makes an output as Context.Zeros does, and returns its elements.
+func Zeros[T any](c *Context, i int) []T { return tensor.Data[T](c.Zeros(i)) }
+
+// Make returns zeroed working memory for the product of dims elements, or an error
+// if that is too large. Use it where the inputs' own sizes do not bound the product.
+func Make[T any](c *Context, dims ...int) ([]T, error) {
+	var element T
+	count := tensor.MulDims(dims...)
+	if size := tensor.MulDims(count, int(unsafe.Sizeof(element))); size < 0 || size > c.MaxBytes() {
+		return nil, status.Errorf(status.ResourceExhausted,
+			"working memory for %v elements is above the memory limit of %d bytes", tensor.Shape(dims).String(), c.MaxBytes())
+	}
+	return make([]T, count), nil
+}

@@ -1,0 +1,74 @@
+package kernel
+
+import (
+	"context"
+	"io"
+	"os"
+
+	"github.com/runnel-ml/runnel/internal/cpu"
+	"github.com/runnel-ml/runnel/internal/status"
+	"github.com/runnel-ml/runnel/internal/tensor"
+	"github.com/runnel-ml/runnel/internal/vfs"
+)
+
+// Env is what all runs of a session share.
+type Env struct {
+	// Resources holds the variables, tables and queues.
+	Resources *Resources
+	// Files is all that ops may read and write.
+	Files vfs.FS
+	// Stdout and Stderr receive what ops print.
+	Stdout, Stderr io.Writer
+	// MemoryLimit is the most bytes of one tensor; zero means the machine's memory.
+	MemoryLimit int
+}
+
+// NewEnv returns an environment with no resources, which prints to the process's streams.
+func NewEnv(files vfs.FS) *Env {
+	return &Env{Resources: new(Resources), Files: files, Stdout: os.Stdout, Stderr: os.Stderr}
+}
+
+// MaxBytes returns the size of the largest tensor that an op may make.
+func (e *Env) MaxBytes() int {
+	if e.MemoryLimit > 0 {
+		return e.MemoryLimit
+	}
+	return tensor.MaxBytes()
+}
+
+// Run is what the nodes of one run share. It serves one goroutine at a time.
+type Run struct {
+	*Env
+	// Ctx ends the run early. A kernel that waits, or may loop for long, watches it.
+	Ctx context.Context
+	// Team runs a kernel's work in parallel. Nil means one thread.
+	Team *cpu.Team
+
+	step *Resources
+}
+
+// Step returns the resources that last for this run only, such as TensorArrays and stacks.
+func (r *Run) Step() *Resources {
+	if r.step == nil {
+		r.step = new(Resources)
+	}
+	return r.step
+}
+
+// EndStep closes the run's own resources, so that r can serve another.
+func (r *Run) EndStep() error {
+	step := r.step
+	if step == nil {
+		return nil
+	}
+	r.step = nil
+	return step.Close()
+}
+
+// Interrupted returns the error that ends the run, once its context is done.
+func (r *Run) Interrupted() error {
+	if err := r.Ctx.Err(); err != nil {
+		return status.Errorf(status.CodeOf(err), "the run was stopped: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,112 @@
+// Package basic holds constants, placeholders, identities and assertions.
+package basic
+
+import (
+	"strings"
+
+	"github.com/runnel-ml/runnel/internal/kernel"
+	"github.com/runnel-ml/runnel/internal/status"
+	"github.com/runnel-ml/runnel/internal/tensor"
+)
+
+// Register adds the family's ops.
+func Register(r *kernel.Registry) {
+	r.Add([]kernel.Op{
+		{Name: "Const", Shape: constShape, New: newConst},
+		{Name: "HostConst", Shape: constShape, New: newConst},
+		{Name: "Placeholder", Shape: declaredShape, Run: unfed},
+		{Name: "PlaceholderV2", Shape: declaredShape, Run: unfed},
+		{Name: "PlaceholderWithDefault", Shape: ensureShape, Run: kernel.View, View: true},
+		{Name: "EnsureShape", Shape: ensureShape, Run: kernel.View, View: true, Checks: true},
+		{Name: "IdentityN", Shape: identityShapes, Run: forwardAll},
+		{Name: "NoOp", Shape: kernel.ScalarOutputs, Run: forwardAll},
+		{Name: "Assert", Shape: assertShape, Run: assert},
+	}...)
+	for _, name := range Identities() {
+		r.Add(kernel.Op{Name: name, Shape: kernel.Unchanged, Run: kernel.View, View: true})
+	}
+}
+
+// Identities lists the ops whose output is their input, unchecked.
+func Identities() []string {
+	return []string{
+		"Identity", "StopGradient", "PreventGradient", "Snapshot", "GuaranteeConst",
+		"DeepCopy", "DebugGradientIdentity", "_EagerConst",
+	}
+}
+
+func constShape(s *kernel.Shapes) {
+	s.SetPartial(0, tensor.PartialFromProto(s.Attr.Value("value").GetTensor().GetTensorShape()))
+}
+
+func newConst(n *kernel.Node) (kernel.Kernel, error) {
+	value, err := n.Attr.Tensor("value")
+	if err != nil {
+		return nil, err
+	}
+	if value.DType() != n.OutTypes[0] {
+		return nil, status.Invalidf("the value has type %v, but dtype is %v", value.DType(), n.OutTypes[0])
+	}
+	return func(c *kernel.Context) error {
+		c.Set(0, value)
+		return nil
+	}, nil
+}
+
+func declaredShape(s *kernel.Shapes) { s.SetPartial(0, s.Attr.Shape("shape")) }
+
+func unfed(c *kernel.Context) error {
+	return status.Invalidf("this placeholder, of type %v and shape %v, must be fed a value", c.OutTypes[0], c.Attr.Shape("shape"))
+}
+
+func ensureShape(s *kernel.Shapes) {
+	shape, ok := s.Partial(0).Merge(s.Attr.Shape("shape"))
+	if !ok {
+		s.Fail("shape %v does not fit the expected shape %v", s.Partial(0), s.Attr.Shape("shape"))
+	}
+	s.SetPartial(0, shape)
+}
+
+func identityShapes(s *kernel.Shapes) {
+	for i := range s.NumInputs() {
+		s.SetPartial(i, s.Partial(i))
+	}
+}
+
+func forwardAll(c *kernel.Context) error {
+	copy(c.Outputs, c.Inputs)
+	return nil
+}
+
+func assertShape(s *kernel.Shapes) {
+	if dims, _ := s.In(0); len(dims) > 1 || dims.Known() && dims.Len() != 1 {
+		s.Fail("the condition must be a scalar, but has shape %v", dims)
+	}
+}
+
+func assert(c *kernel.Context) error {
+	if kernel.In[bool](c, 0)[0] {
+		return nil
+	}
+	var message strings.Builder
+	for _, t := range c.Inputs[1:] {
+		message.WriteString(" [" + summarize(t, c.Attr.Int("summarize")) + "]")
+	}
+	return status.Invalidf("assertion failed:%s", message.String())
+}
+
+// summarize lists at most limit elements, or all of them if limit is negative.
+func summarize(t *tensor.Tensor, limit int) string {
+	var elements []string
+	for i := range t.Len() {
+		if i == limit {
+			return strings.Join(elements, " ") + "..."
+		}
+		if t.DType() == tensor.String {
+			elements = append(elements, tensor.Data[string](t)[i])
+		} else {
+			elements = append(elements, t.Format(i))
+		}
+	}
+	return strings.Join(elements, " ")
+}
