@@ -1,7 +1,10 @@
-// Package list holds TensorList, TensorArray, Stack and Optional.
+// Package list holds TensorList, TensorArray, Stack, Optional and TensorMap.
 package list
 
 import "github.com/runnel-ml/runnel/internal/kernel"
 
 // Register adds the family's ops.
-func Register(*kernel.Registry) {}
+func Register(r *kernel.Registry) {
+	r.Add(itemOps()...)
+	r.Add(bulkOps()...)
+}

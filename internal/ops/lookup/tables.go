@@ -1,0 +1,129 @@
+package lookup
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"github.com/runnel-ml/runnel/internal/kernel"
+	"github.com/runnel-ml/runnel/internal/status"
+	"github.com/runnel-ml/runnel/internal/tensor"
+)
+
+// static is a table that is filled once, and then read without a lock.
+type static struct {
+	schema
+	contents atomic.Pointer[entries]
+}
+
+func newStatic(_ *kernel.Context, s schema) (table, error) { return &static{schema: s}, nil }
+
+func (*static) TypeName() string { return "static table" }
+
+func (t *static) size() int {
+	if e := t.contents.Load(); e != nil {
+		return e.len()
+	}
+	return 0
+}
+
+func (t *static) find(keys, defaults, out *tensor.Tensor) error {
+	e := t.contents.Load()
+	if e == nil {
+		return status.Errorf(status.FailedPrecondition, "the table is not initialized")
+	}
+	e.find(keys, defaults, out)
+	return nil
+}
+
+func (*static) insert(_, _ *tensor.Tensor, _ int) error {
+	return status.Errorf(status.Unimplemented, "a static table takes no new keys")
+}
+
+func (*static) remove(*tensor.Tensor) error {
+	return status.Errorf(status.Unimplemented, "keys cannot be removed from a static table")
+}
+
+// replace initializes the table. Models run their initializers more than once, so
+// a repeat is accepted, and, as in TensorFlow, recognised by its size alone.
+func (t *static) replace(keys, values *tensor.Tensor, maxBytes int) error {
+	if err := t.checkShapes(keys, values); err != nil {
+		return err
+	}
+	e := newEntries(&t.schema, keys.Len())
+	if err := e.insert(keys, values, false, maxBytes); err != nil {
+		return err
+	}
+	if !t.contents.CompareAndSwap(nil, e) && t.size() != e.len() {
+		return status.Errorf(status.FailedPrecondition, "the table is already initialized with other data")
+	}
+	return nil
+}
+
+func (t *static) export() (keys, values *tensor.Tensor, err error) {
+	e := t.contents.Load()
+	if e == nil {
+		return nil, nil, status.Errorf(status.Aborted, "the table is not initialized")
+	}
+	keys, values = e.export()
+	return keys, values, nil
+}
+
+// mutable is a table of scalars or vectors that can change.
+type mutable struct {
+	schema
+	mu       sync.RWMutex
+	contents *entries
+}
+
+func newMutable(_ *kernel.Context, s schema) (table, error) {
+	return &mutable{schema: s, contents: newEntries(&s, 0)}, nil
+}
+
+func (*mutable) TypeName() string { return "mutable table" }
+
+func (t *mutable) size() int {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	return t.contents.len()
+}
+
+func (t *mutable) find(keys, defaults, out *tensor.Tensor) error {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	t.contents.find(keys, defaults, out)
+	return nil
+}
+
+func (t *mutable) insert(keys, values *tensor.Tensor, maxBytes int) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.contents.insert(keys, values, true, maxBytes)
+}
+
+func (t *mutable) remove(keys *tensor.Tensor) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.contents.remove(keys)
+	return nil
+}
+
+func (t *mutable) replace(keys, values *tensor.Tensor, maxBytes int) error {
+	if err := t.checkShapes(keys, values); err != nil {
+		return err
+	}
+	e := newEntries(&t.schema, keys.Len())
+	if err := e.insert(keys, values, true, maxBytes); err != nil {
+		return err
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.contents = e
+	return nil
+}
+
+func (t *mutable) export() (keys, values *tensor.Tensor, err error) {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	keys, values = t.contents.export()
+	return keys, values, nil
+}
