@@ -1,7 +1,87 @@
-// Package files holds the ops that read and write files: checkpoints, summaries and plain files.
+// Package files holds the ops that read and write files: checkpoints, summaries and plain ones.
 package files
 
-import "github.com/runnel-ml/runnel/internal/kernel"
+import (
+	"fmt"
+	"slices"
+
+	"github.com/runnel-ml/runnel/internal/kernel"
+	"github.com/runnel-ml/runnel/internal/tensor"
+	"github.com/runnel-ml/runnel/internal/vfs"
+)
 
 // Register adds the family's ops.
-func Register(*kernel.Registry) {}
+func Register(r *kernel.Registry) {
+	r.Add(slices.Concat(plainOps(), checkpointOps())...)
+}
+
+func plainOps() []kernel.Op {
+	return []kernel.Op{
+		{Name: "ReadFile", Shape: scalars(0), Run: readFile},
+		{Name: "WriteFile", Shape: scalars(0, 1), Run: writeFile},
+		{Name: "MatchingFiles", Shape: matchingShape, Run: matchingFiles},
+		{Name: "ShardedFilename", Shape: scalars(0, 1, 2), Run: shardedFilename},
+		{Name: "ShardedFilespec", Shape: scalars(0, 1), Run: shardedFilespec},
+	}
+}
+
+// scalars is the rule of an op whose outputs, and the given inputs, are scalars.
+func scalars(inputs ...int) kernel.Rule {
+	return func(s *kernel.Shapes) {
+		s.Scalars(inputs...)
+		kernel.ScalarOutputs(s)
+	}
+}
+
+// text returns a string input that has one element.
+func text(c *kernel.Context, i int) string { return kernel.In[string](c, i)[0] }
+
+func setText(c *kernel.Context, value string) error {
+	kernel.Out[string](c, 0)[0] = value
+	return nil
+}
+
+func readFile(c *kernel.Context) error {
+	content, err := vfs.ReadFile(c.Files, text(c, 0), c.MaxBytes())
+	if err != nil {
+		return err
+	}
+	return setText(c, string(content))
+}
+
+func writeFile(c *kernel.Context) error {
+	dir, _ := vfs.Split(text(c, 0))
+	if err := c.Files.MkdirAll(dir); err != nil {
+		return err
+	}
+	return vfs.WriteFile(c.Files, text(c, 0), []byte(text(c, 1)))
+}
+
+func matchingShape(s *kernel.Shapes) {
+	if dims, _ := s.In(0); len(dims) > 1 {
+		s.Fail("the patterns must be a scalar or a vector, but have shape %v", dims)
+	}
+	s.Set(0, tensor.Unknown)
+}
+
+func matchingFiles(c *kernel.Context) error {
+	var names []string
+	for _, pattern := range kernel.In[string](c, 0) {
+		matches, err := vfs.Glob(c.Files, pattern)
+		if err != nil {
+			return err
+		}
+		names = append(names, matches...)
+	}
+	slices.Sort(names)
+	c.Set(0, tensor.Vector(names...))
+	return nil
+}
+
+func shardedFilename(c *kernel.Context) error {
+	return setText(c, fmt.Sprintf("%s-%05d-of-%05d", text(c, 0), c.Int(1), c.Int(2)))
+}
+
+func shardedFilespec(c *kernel.Context) error {
+	return setText(c, fmt.Sprintf("%s-?????-of-%05d", text(c, 0), c.Int(1)))
+}
