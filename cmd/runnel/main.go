@@ -1,0 +1,81 @@
+// Command runnel runs, inspects and times TensorFlow models.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/runnel-ml/runnel/internal/report"
+	"github.com/runnel-ml/runnel/internal/status"
+)
+
+const (
+	exitOK = iota
+	exitFailure
+	exitUsage
+)
+
+func main() { os.Exit(execute(context.Background(), os.Args[1:], os.Stdout, os.Stderr)) }
+
+// execute runs a command line and returns its exit code.
+func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	root := &cobra.Command{
+		Use:   "runnel",
+		Short: "Run TensorFlow models, without TensorFlow",
+		Long: "Runnel runs TensorFlow SavedModels and frozen graphs as they are.\n\n" +
+			"It exits with 0 on success, 1 on failure, and 2 for a mistake in the command line.",
+		Example: `  runnel inspect my_model
+  runnel run my_model --input photo.jpg --top 5 --labels labels.txt
+  runnel bench my_model`,
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.AddCommand(runCommand(), inspectCommand(), benchCommand(), opsCommand(), versionCommand())
+	root.SetArgs(append([]string{}, args...)) // nil would mean the process's own
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return exitOK
+	}
+	message := report.Message(err.Error())
+	if _, failed := errors.AsType[failure](err); !failed {
+		fmt.Fprintf(stderr, "runnel: %s\nSee '%s --help'.\n", message, cmd.CommandPath())
+		return exitUsage
+	}
+	if code := status.CodeOf(err); code != status.Unknown {
+		message += " [" + code.String() + "]"
+	}
+	fmt.Fprintln(stderr, "runnel:", message)
+	return exitFailure
+}
+
+// failure is an error from a command's work. Every other error is a mistake in the command line.
+type failure struct{ error }
+
+func (f failure) Unwrap() error { return f.error }
+
+// usageError is a mistake in the command line that shows only once the work has begun.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+type commandFunc = func(cmd *cobra.Command, args []string) error
+
+// work marks the errors of a command's body as failures.
+func work(body commandFunc) commandFunc {
+	return func(cmd *cobra.Command, args []string) error {
+		err := body(cmd, args)
+		if _, isUsage := errors.AsType[usageError](err); err == nil || isUsage {
+			return err
+		}
+		return failure{err}
+	}
+}

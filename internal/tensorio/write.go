@@ -1,0 +1,116 @@
+package tensorio
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/runnel-ml/runnel/internal/format/npy"
+	"github.com/runnel-ml/runnel/internal/status"
+	"github.com/runnel-ml/runnel/internal/tensor"
+)
+
+// Output is a file to write, in the format of its extension.
+type Output struct {
+	Path string
+	// Name chooses the tensor. Empty means all of them, by name.
+	Name string
+}
+
+// HoldsMany reports whether a file of this name can hold several named tensors.
+func HoldsMany(path string) bool { return extension(path) == ".npz" || extension(path) == ".json" }
+
+// Check reports an unknown format before any work is spent on the contents.
+func (o Output) Check() error {
+	_, err := o.encoder()
+	return err
+}
+
+func (o Output) encoder() (func(io.Writer, Tensors) error, error) {
+	var encode func(io.Writer, *tensor.Tensor) error
+	switch ext := extension(o.Path); {
+	case ext == ".npz" && o.Name == "":
+		return npy.EncodeArchive, nil
+	case ext == ".json" && o.Name == "":
+		return encodeObject, nil
+	case ext == ".npz":
+		encode = func(w io.Writer, t *tensor.Tensor) error { return npy.EncodeArchive(w, Tensors{o.Name: t}) }
+	case ext == ".json":
+		encode = EncodeLists
+	case ext == ".npy":
+		encode = npy.Encode
+	case ext == ".pb":
+		encode = encodeProto
+	case ext == ".csv":
+		encode = encodeCSV
+	default:
+		return nil, status.Invalidf("%s: an output's extension must be .npy, .npz, .pb, .json or .csv", o.Path)
+	}
+	return func(w io.Writer, values Tensors) error {
+		if values[o.Name] == nil {
+			return status.Invalidf("there is no output %q", o.Name)
+		}
+		return encode(w, values[o.Name])
+	}, nil
+}
+
+// Write saves values to files. It replaces none of them until all are written in full.
+func Write(outputs []Output, values Tensors) error {
+	type draft struct{ path, target string }
+	var drafts []draft
+	defer func() {
+		for _, d := range drafts {
+			os.Remove(d.path)
+		}
+	}()
+	for _, output := range outputs {
+		target := output.Path
+		if resolved, err := filepath.EvalSymlinks(target); err == nil {
+			target = resolved
+		}
+		d := draft{filepath.Join(filepath.Dir(target), ".runnel-"+rand.Text()), target}
+		drafts = append(drafts, d)
+		if err := output.writeDraft(d.path, values); err != nil {
+			if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+				err = pathErr.Err // the draft's name would only confuse
+			}
+			return fmt.Errorf("writing %s: %w", output.Path, err)
+		}
+	}
+	for ; len(drafts) > 0; drafts = drafts[1:] {
+		if err := os.Rename(drafts[0].path, drafts[0].target); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (o Output) writeDraft(path string, values Tensors) error {
+	encode, err := o.encoder()
+	if err != nil {
+		return err
+	}
+	mode := fs.FileMode(0o666)
+	if old, err := os.Stat(o.Path); err == nil {
+		if !old.Mode().IsRegular() {
+			return errors.New("it is not a regular file")
+		}
+		mode = old.Mode().Perm()
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if err := encode(file, values); err != nil {
+		return err
+	}
+	if err := file.Sync(); err != nil {
+		return err
+	}
+	return file.Close()
+}
