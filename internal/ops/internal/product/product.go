@@ -26,21 +26,25 @@ func Dense[T tensor.Number](data []T, rows, cols int, transposed bool) Operand[T
 // Multiply sets each of batch adjacent m×n matrices in c to a·b, where a is m×k and b is k×n.
 // Any size may be zero, and the team may be nil.
 func Multiply[T tensor.Number](team *cpu.Team, batch, m, n, k int, a, b Operand[T], c []T) {
-	if batch == 0 || m == 0 || n == 0 || k == 0 {
-		clear(c[:batch*m*n])
+	MultiplyStrided(team, batch, m, n, k, a, b, c, n)
+}
+
+// MultiplyStrided is Multiply where the rows of c are ldc apart, and its matrices m*ldc apart.
+func MultiplyStrided[T tensor.Number](team *cpu.Team, batch, m, n, k int, a, b Operand[T], c []T, ldc int) {
+	if batch == 0 || m == 0 || n == 0 {
 		return
 	}
-	if floats, ok := any(&c).(*[]float32); ok {
-		cpu.MatMul(team, batch, m, n, k, cpu.Operand(*any(&a).(*Operand[float32])), cpu.Operand(*any(&b).(*Operand[float32])), *floats, n, nil)
+	if floats, ok := any(&c).(*[]float32); ok && k > 0 {
+		cpu.MatMul(team, batch, m, n, k, cpu.Operand(*any(&a).(*Operand[float32])), cpu.Operand(*any(&b).(*Operand[float32])), *floats, ldc, nil)
 		return
 	}
-	job[T]{m, n, k, a, b, c}.run(team, batch)
+	job[T]{m, n, k, ldc, a, b, c}.run(team, batch)
 }
 
 type job[T tensor.Number] struct {
-	m, n, k int
-	a, b    Operand[T]
-	c       []T
+	m, n, k, ldc int
+	a, b         Operand[T]
+	c            []T
 }
 
 // panel is how many elements of b serve all the rows of a before the next are read, to stay in cache.
@@ -48,7 +52,9 @@ const panel = 16 << 10
 
 func (j job[T]) run(team *cpu.Team, batch int) {
 	team.For(batch*j.m, j.n*j.k, func(lo, hi int) {
-		clear(j.c[lo*j.n : hi*j.n])
+		for row := lo; row < hi; row++ {
+			clear(j.c[row*j.ldc:][:j.n])
+		}
 		depth := max(panel/j.n&^3, 16)
 		for from := 0; from < j.k; from += depth {
 			for row := lo; row < hi; row++ {
@@ -60,7 +66,7 @@ func (j job[T]) run(team *cpu.Team, batch int) {
 
 // addRow adds the terms [from, to) to one row of the output.
 func (j *job[T]) addRow(row, from, to int) {
-	out := j.c[row*j.n:][:j.n]
+	out := j.c[row*j.ldc:][:j.n]
 	rowStride, step := j.a.Stride, 1
 	if j.a.Transposed {
 		rowStride, step = 1, j.a.Stride

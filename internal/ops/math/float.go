@@ -1,0 +1,181 @@
+package math
+
+import (
+	"math"
+
+	"github.com/runnel-ml/runnel/internal/kernel"
+	"github.com/runnel-ml/runnel/internal/ops/internal/broadcast"
+	"github.com/runnel-ml/runnel/internal/ops/internal/special"
+	"github.com/runnel-ml/runnel/internal/tensor"
+)
+
+// named is an op that a scalar function in double precision defines for every precision.
+type named[F any] struct {
+	name string
+	f    F
+}
+
+func realFunctions() []named[func(float64) float64] {
+	reciprocal := func(x float64) float64 { return 1 / x }
+	// TensorFlow gives the limit at zero for every argument below it.
+	secondKind := func(f func(float64) float64) func(float64) float64 {
+		return func(x float64) float64 { return f(max(x, 0)) }
+	}
+	return []named[func(float64) float64]{
+		{"Abs", math.Abs}, {"Inv", reciprocal}, {"Reciprocal", reciprocal},
+		{"Sqrt", math.Sqrt}, {"Rsqrt", func(x float64) float64 { return 1 / math.Sqrt(x) }},
+		{"Exp", math.Exp}, {"Expm1", math.Expm1}, {"Log", math.Log}, {"Log1p", math.Log1p},
+		{"Sin", math.Sin}, {"Cos", math.Cos}, {"Tan", math.Tan},
+		{"Asin", math.Asin}, {"Acos", math.Acos}, {"Atan", math.Atan},
+		{"Sinh", math.Sinh}, {"Cosh", math.Cosh}, {"Tanh", math.Tanh},
+		{"Asinh", math.Asinh}, {"Acosh", math.Acosh}, {"Atanh", math.Atanh},
+		{"Sigmoid", func(x float64) float64 { return 1 / (1 + math.Exp(-x)) }},
+		{"Erf", math.Erf}, {"Erfc", math.Erfc}, {"Erfinv", math.Erfinv}, {"Ndtri", special.Ndtri},
+		{"Lgamma", special.Lgamma}, {"Digamma", special.Digamma},
+		{"Dawsn", special.Dawson}, {"Expint", special.Expint}, {"Spence", special.Spence},
+		{"FresnelCos", special.FresnelCos}, {"FresnelSin", special.FresnelSin},
+		{"BesselJ0", math.J0}, {"BesselJ1", math.J1}, {"BesselY0", secondKind(math.Y0)}, {"BesselY1", secondKind(math.Y1)},
+		{"BesselI0e", func(x float64) float64 { return special.BesselIe(0, x) }},
+		{"BesselI1e", func(x float64) float64 { return special.BesselIe(1, x) }},
+		{"BesselK0e", func(x float64) float64 { return special.BesselKe(0, x) }},
+		{"BesselK1e", func(x float64) float64 { return special.BesselKe(1, x) }},
+		{"BesselI0", func(x float64) float64 { return special.BesselIe(0, x) * math.Exp(math.Abs(x)) }},
+		{"BesselI1", func(x float64) float64 { return special.BesselIe(1, x) * math.Exp(math.Abs(x)) }},
+		{"BesselK0", func(x float64) float64 { return special.BesselKe(0, x) * math.Exp(-x) }},
+		{"BesselK1", func(x float64) float64 { return special.BesselKe(1, x) * math.Exp(-x) }},
+	}
+}
+
+func floatUnaryOps[T tensor.Float]() []kernel.Op {
+	round := func(dst, src []T) {
+		for i, x := range src {
+			dst[i] = T(math.RoundToEven(float64(x)))
+		}
+	}
+	ops := []kernel.Op{
+		unary("Round", round),
+		unary("Rint", round),
+		unary("Floor", func(dst, src []T) {
+			for i, x := range src {
+				dst[i] = T(math.Floor(float64(x)))
+			}
+		}),
+		unary("Ceil", func(dst, src []T) {
+			for i, x := range src {
+				dst[i] = T(math.Ceil(float64(x)))
+			}
+		}),
+		unary("IsNan", func(dst []bool, src []T) { equal(dst, src, src, false) }),
+		unaryFunc("IsInf", func(x T) bool { return math.IsInf(float64(x), 0) }),
+		unaryFunc("IsFinite", func(x T) bool { return x*0 == 0 }),
+	}
+	for _, function := range realFunctions() {
+		f := function.f
+		ops = append(ops, unaryOfCost(function.name, costly, func(dst, src []T) {
+			for i, x := range src {
+				dst[i] = T(f(float64(x)))
+			}
+		}))
+	}
+	return ops
+}
+
+func realPairFunctions() []named[func(x, y float64) float64] {
+	return []named[func(x, y float64) float64]{
+		{"Pow", math.Pow}, {"Atan2", math.Atan2}, {"Mod", math.Mod}, {"TruncateMod", math.Mod},
+		{"FloorMod", func(x, y float64) float64 { return towardDivisor(math.Mod(x, y), y) }},
+		{"Xlogy", func(x, y float64) float64 { return unlessZero(x, x*math.Log(y)) }},
+		{"Xlog1py", func(x, y float64) float64 { return unlessZero(x, x*math.Log1p(y)) }},
+		{"Igamma", special.Igamma}, {"Igammac", special.Igammac}, {"IgammaGradA", special.IgammaGradA},
+		{"RandomGammaGrad", special.GammaSampleGrad}, {"Zeta", special.Zeta}, {"Polygamma", special.Polygamma},
+	}
+}
+
+// unlessZero returns value, or zero if the guard is zero, whatever value is.
+func unlessZero[T tensor.Inexact](guard, value T) T {
+	if guard == 0 {
+		return 0
+	}
+	return value
+}
+
+func floatBinaryOps[T tensor.Float]() []kernel.Op {
+	ops := append(gradOps(func(y T) T { return y }),
+		binaryFunc("DivNoNan", func(x, y T) T { return unlessZero(y, x/y) }),
+		binaryFunc("NextAfter", ifFloat32(math.Nextafter32, func(x, y T) T { return T(math.Nextafter(float64(x), float64(y))) })),
+		roundedQuotient[T]("FloorDiv", math.Floor),
+		roundedQuotient[T]("TruncateDiv", math.Trunc),
+		kernel.Op{Name: "Betainc", Shape: scalarsOrSameShape, Run: betainc[T]},
+		kernel.Op{Name: "ApproximateEqual", Shape: sameShapes, New: func(n *kernel.Node) (kernel.Kernel, error) {
+			tolerance := T(n.Attr.Float("tolerance"))
+			return binaryKernel(cheap, pairwise(func(x, y T) bool { return max(x-y, y-x) <= tolerance })), nil
+		}})
+	for _, function := range realPairFunctions() {
+		f := function.f
+		ops = append(ops, binaryFunc(function.name, func(x, y T) T { return T(f(float64(x), float64(y))) }))
+	}
+	return ops
+}
+
+// roundedQuotient is a division to a whole number. The quotient of 16-bit floats is
+// first rounded to their precision, which may carry it up to the next whole number.
+func roundedQuotient[T tensor.Float](name string, whole func(float64) float64) kernel.Op {
+	return kernel.Op{Name: name, Shape: broadcastShape, New: func(n *kernel.Node) (kernel.Kernel, error) {
+		dtype := n.Attr.Type("T")
+		return binaryKernel(costly, pairwise(func(x, y T) T { return T(whole(float64(roundTo(dtype, x/y)))) })), nil
+	}}
+}
+
+// roundTo rounds x to the precision of dtype, if that is a 16-bit float.
+func roundTo[T tensor.Real](dtype tensor.DType, x T) T {
+	switch dtype {
+	case tensor.Float16:
+		return T(tensor.ToHalf(float32(x)).Float32())
+	case tensor.BFloat16:
+		return T(tensor.ToBHalf(float32(x)).Float32())
+	}
+	return x
+}
+
+func betainc[T tensor.Float](c *kernel.Context) error {
+	plan := broadcast.New(nil, c.OutShape(0), c.In(0).Shape(), c.In(1).Shape(), c.In(2).Shape())
+	broadcast.Map3(plan, kernel.Out[T](c, 0), kernel.In[T](c, 0), kernel.In[T](c, 1), kernel.In[T](c, 2), func(a, b, x T) T {
+		return T(special.Betainc(float64(a), float64(b), float64(x)))
+	})
+	return nil
+}
+
+func inexactOps[T tensor.Inexact]() []kernel.Op {
+	return []kernel.Op{
+		binary("Div", divide[T]),
+		binary("RealDiv", divide[T]),
+		binaryFunc("MulNoNan", func(x, y T) T { return unlessZero(y, x*y) }),
+		binaryFunc("Xdivy", func(x, y T) T { return unlessZero(x, x/y) }),
+		sameShaped(binary("TanhGrad", func(dst, y, dy []T) {
+			for i := range dst {
+				dst[i] = dy[i] * (1 - y[i]*y[i])
+			}
+		})),
+		sameShaped(binary("SigmoidGrad", func(dst, y, dy []T) {
+			for i := range dst {
+				dst[i] = dy[i] * y[i] * (1 - y[i])
+			}
+		})),
+	}
+}
+
+// gradOps lists the gradients that conjugate the forward op's output y.
+func gradOps[T tensor.Inexact](conj func(T) T) []kernel.Op {
+	reciprocal := func(y, dy T) T { y = conj(y); return unlessZero(dy, -y*y*dy) }
+	return []kernel.Op{
+		sameShaped(binaryFunc("InvGrad", reciprocal)),
+		sameShaped(binaryFunc("ReciprocalGrad", reciprocal)),
+		sameShaped(binaryFunc("SqrtGrad", func(y, dy T) T { return unlessZero(dy, 0.5*dy/conj(y)) })),
+		sameShaped(binaryFunc("RsqrtGrad", func(y, dy T) T { y = conj(y); return unlessZero(dy, -0.5*(dy*y)*(y*y)) })),
+	}
+}
+
+func sameShaped(op kernel.Op) kernel.Op {
+	op.Shape = sameShapes
+	return op
+}
