@@ -7,4 +7,8 @@ import "github.com/runnel-ml/runnel/internal/kernel"
 func Register(r *kernel.Registry) {
 	r.Add(itemOps()...)
 	r.Add(bulkOps()...)
+	r.Add(arrayOps()...)
+	r.Add(stackOps()...)
+	r.Add(optionalOps()...)
+	r.Add(mapOps()...)
 }

@@ -20,7 +20,7 @@ type tensorList struct {
 	length int
 	limit  int
 
-	items *tree
+	items *tree[tensor.Tensor]
 	// The first baseRows items are the rows of base, unless items has others.
 	base     *tensor.Tensor
 	baseRows int

@@ -1,18 +1,16 @@
 package list
 
-import "github.com/runnel-ml/runnel/internal/tensor"
-
 // fanout makes a node one cache line.
 const fanout = 7
 
 // tree is a sparse, persistent array: a change copies one path and shares the rest.
 // The root holds item 0, and the later items are dealt to the children in turn. Nil is empty.
-type tree struct {
-	item     *tensor.Tensor
-	children [fanout]*tree
+type tree[T any] struct {
+	item     *T
+	children [fanout]*tree[T]
 }
 
-func (t *tree) at(i int) *tensor.Tensor {
+func (t *tree[T]) at(i int) *T {
 	for ; t != nil; t, i = t.children[(i-1)%fanout], (i-1)/fanout {
 		if i == 0 {
 			return t.item
@@ -21,8 +19,8 @@ func (t *tree) at(i int) *tensor.Tensor {
 	return nil
 }
 
-func (t *tree) with(i int, item *tensor.Tensor) *tree {
-	changed := new(tree)
+func (t *tree[T]) with(i int, item *T) *tree[T] {
+	changed := new(tree[T])
 	if t != nil {
 		*changed = *t
 	}
@@ -36,11 +34,11 @@ func (t *tree) with(i int, item *tensor.Tensor) *tree {
 }
 
 // truncated drops the items from count on.
-func (t *tree) truncated(count int) *tree {
+func (t *tree[T]) truncated(count int) *tree[T] {
 	if t == nil || count == 0 {
 		return nil
 	}
-	kept := &tree{item: t.item}
+	kept := &tree[T]{item: t.item}
 	for k, child := range t.children {
 		kept.children[k] = child.truncated((count - 2 - k + fanout) / fanout)
 	}
@@ -49,7 +47,7 @@ func (t *tree) truncated(count int) *tree {
 
 // walk visits the items that are present, in no useful order, while visit returns true.
 // Item i of t is reported as first + i*step.
-func (t *tree) walk(first, step int, visit func(i int, item *tensor.Tensor) bool) bool {
+func (t *tree[T]) walk(first, step int, visit func(i int, item *T) bool) bool {
 	if t == nil {
 		return true
 	}
