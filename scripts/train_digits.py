@@ -14,8 +14,8 @@ import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
 
-Images = NDArray[np.float32]
-Digits = NDArray[np.int32]
+type Images = NDArray[np.float32]
+type Digits = NDArray[np.int32]
 
 LABELS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 SIDE = 28

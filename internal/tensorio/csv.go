@@ -180,7 +180,7 @@ func isHeading(cell string) bool {
 	}
 	first, _ := utf8.DecodeRuneInString(cell)
 	word, _, _ := strings.Cut(cell, " ")
-	_, isNumber := parseNumber(word, tensor.Float64)
+	_, isNumber := parseNumber(word, tensor.Complex128)
 	return !isNumber && strings.ContainsFunc(cell, unicode.IsLetter) && !unicode.IsDigit(first) && !strings.ContainsRune("+-−.", first)
 }
 

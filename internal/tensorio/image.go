@@ -71,6 +71,9 @@ func findLayout(want tensor.Partial, size image.Point) (layout, error) {
 	}
 	arrangements := map[int][]string{1: {"F"}, 2: {"NF", "HW"}, 3: {"HWC", "NHW", "CHW"}, 4: {"NHWC", "NCHW"}}
 	for _, axes := range arrangements[len(dims)] {
+		if axes == "HW" && dims[0] < 0 && dims[1] >= 0 {
+			continue // a batch of feature vectors
+		}
 		if l, ok := arrange(axes, dims, size); ok {
 			return l, nil
 		}
