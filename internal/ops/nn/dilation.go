@@ -1,0 +1,75 @@
+package nn
+
+import (
+	"github.com/runnel-ml/runnel/internal/kernel"
+	"github.com/runnel-ml/runnel/internal/ops/window"
+	"github.com/runnel-ml/runnel/internal/tensor"
+)
+
+// Morphological dilation is a depthwise convolution with max for the sum and plus for the product.
+func dilationOps[T tensor.Real]() []kernel.Op {
+	op := func(name string, result convPart) kernel.Op {
+		return kernel.Op{Name: name, Shape: dilationShape(result), Run: func(c *kernel.Context) error { return dilate[T](c, result) }}
+	}
+	return []kernel.Op{op("Dilation2D", convOutput), op("Dilation2DBackpropInput", convInput), op("Dilation2DBackpropFilter", convFilter)}
+}
+
+func dilationFrame(n *kernel.Node, input, filter tensor.Shape) (window.Frame, error) {
+	spec, err := window.Parse(n, 2)
+	if err != nil {
+		return window.Frame{}, err
+	}
+	return spec.Frame(input, filter)
+}
+
+func dilationShape(result convPart) kernel.Rule {
+	return func(s *kernel.Shapes) {
+		input, filter := s.Rank(0, 4), s.Rank(1, 3)
+		f, err := dilationFrame(s.Node, input, filter)
+		if !s.Check(err) {
+			return
+		}
+		output := f.OutShape(s.Merge("the channels of the input and the filter", input[3], filter[2]))
+		if result != convOutput {
+			s.Want(int(convOutput), output...)
+		}
+		s.Set(0, [...]tensor.Shape{input, filter, output}[result]...)
+	}
+}
+
+func dilate[T tensor.Real](c *kernel.Context, result convPart) error {
+	f, err := dilationFrame(c.Node, c.In(0).Shape(), c.In(1).Shape())
+	x, filter, out := kernel.In[T](c, 0), kernel.In[T](c, 1), kernel.Zeros[T](c, 0)
+	if err != nil || len(x) == 0 || len(out) == 0 {
+		return err
+	}
+	// For each element of an output row: the best sum, and where in the gradient's tensor it came from.
+	depth, rowLen := f.Channels, f.Axes[2].Out*f.Channels
+	best, sources := make([]T, rowLen), make([]int, rowLen)
+	for row := 0; row < f.Rows() && !c.Team.Cancelled(); row++ {
+		fill(best, lowest[T]())
+		for i := range sources {
+			sources[i] = -1
+		}
+		f.Runs(row, row+1, func(r window.Run) {
+			for i := range r.Len {
+				to, from, tap := (r.Out+i)*depth-row*rowLen, (r.In+i*r.Stride)*depth, r.Tap*depth
+				for channel := range depth {
+					if value := x[from+channel] + filter[tap+channel]; value > best[to+channel] {
+						best[to+channel], sources[to+channel] = value, [2]int{from, tap}[bit(result == convFilter)]+channel
+					}
+				}
+			}
+		})
+		if result == convOutput {
+			copy(out[row*rowLen:], best)
+			continue
+		}
+		for i, grad := range kernel.In[T](c, 2)[row*rowLen:][:rowLen] {
+			if sources[i] >= 0 {
+				out[sources[i]] += grad
+			}
+		}
+	}
+	return c.Interrupted()
+}

@@ -1,0 +1,214 @@
+package nn
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"sync"
+
+	"github.com/runnel-ml/runnel/internal/kernel"
+	"github.com/runnel-ml/runnel/internal/tensor"
+)
+
+func topOps[T tensor.Real]() []kernel.Op {
+	return []kernel.Op{
+		{Name: "TopK", Shape: topKShape, Run: topK[T]},
+		{Name: "TopKV2", Shape: topKShape, Run: topK[T]},
+		{Name: "NthElement", Shape: nthElementShape, Run: nthElement[T]},
+	}
+}
+
+func rankingOps() []kernel.Op {
+	return []kernel.Op{
+		{Name: "InTopK", Shape: inTopKShape, Run: inTopK},
+		{Name: "InTopKV2", Shape: inTopKShape, Run: inTopK},
+		{Name: "ComputeAccidentalHits", Shape: accidentalHitsShape, Run: accidentalHits},
+	}
+}
+
+// ranked is an element's position, and a key that sorts greater elements first.
+type ranked struct {
+	key   uint64
+	index int
+}
+
+var rankings = sync.Pool{New: func() any { return new([]ranked) }}
+
+// rankKey lets one sort serve all types. NaN is the greatest value, and the two zeros are equal.
+func rankKey[T tensor.Real](x T) uint64 {
+	var one T = 1
+	switch {
+	case x != x: //nolint:gocritic,staticcheck // NaN
+		return 0
+	case one/2 != 0:
+		bits := math.Float64bits(float64(x) + 0)
+		if x < 0 {
+			return bits
+		}
+		return math.MaxInt64 - bits&math.MaxInt64
+	case -one < 0:
+		return math.MaxInt64 - uint64(int64(x))
+	}
+	return ^uint64(x)
+}
+
+func keepBest(candidates []ranked, k int) []ranked {
+	slices.SortFunc(candidates, func(a, b ranked) int {
+		if a.key != b.key {
+			return cmp.Compare(a.key, b.key)
+		}
+		return a.index - b.index
+	})
+	return candidates[:k]
+}
+
+// greatest returns the k greatest elements of a row in order, the earlier of equals first. k is positive.
+// It gathers what beats the k-th best so far, and sorts only when that has doubled the list.
+func greatest[T tensor.Real](best []ranked, row []T, k int) []ranked {
+	const minSlack = 8
+	var bar T
+	best, barred := best[:0], false
+	for i, x := range row {
+		if barred && x <= bar {
+			continue
+		}
+		if best = append(best, ranked{rankKey(x), i}); len(best)-k >= max(k, minSlack) {
+			best = keepBest(best, k)
+			bar, barred = row[best[k-1].index], true
+		}
+	}
+	return keepBest(best, k)
+}
+
+// selection takes the last keep of the k greatest elements in each row.
+type selection[T tensor.Real] struct {
+	x, values     []T
+	indices       *tensor.Tensor // may be nil
+	cols, k, keep int
+}
+
+func (s selection[T]) run(lo, hi int) {
+	list := rankings.Get().(*[]ranked)
+	defer rankings.Put(list)
+	indices, memory := borrow[int64](s.keep)
+	defer memory.release()
+	for i := lo; i < hi; i++ {
+		row := s.x[i*s.cols:][:s.cols]
+		*list = greatest(*list, row, s.k)
+		for j, r := range (*list)[s.k-s.keep:] {
+			s.values[i*s.keep+j], indices[j] = row[r.index], int64(r.index)
+		}
+		if s.indices != nil {
+			storeIndices(s.indices, i*s.keep, indices)
+		}
+	}
+}
+
+func (s selection[T]) apply(c *kernel.Context) {
+	if s.x, s.values, s.cols = kernel.In[T](c, 0), kernel.Out[T](c, 0), c.In(0).Dim(-1); len(s.values) > 0 {
+		const sortCost = 64
+		spread(c.Team, len(s.x)/s.cols, s.cols+s.k*sortCost, s)
+	}
+}
+
+func topKShape(s *kernel.Shapes) {
+	k := s.Attr.Int("k")
+	if s.NumInputs() > 1 {
+		s.Scalars(1)
+		k = s.Size(1)
+	}
+	if dims, ok := s.MinRank(0, 1); ok {
+		last := len(dims) - 1
+		if dims[last] >= 0 && dims[last] < k {
+			s.Fail("k is %d, but the rows have only %d elements", k, dims[last])
+		}
+		if bits := 8*s.OutTypes[1].Size() - 1; dims[last] > 0 && (dims[last]-1)>>bits > 0 {
+			s.Fail("%v cannot index rows of %d elements", s.OutTypes[1], dims[last])
+		}
+		dims = append(dims[:last:last], k)
+		s.Set(0, dims...)
+		s.Set(1, dims...)
+	}
+}
+
+func topK[T tensor.Real](c *kernel.Context) error {
+	indices := c.Out(1)
+	selection[T]{indices: indices, k: indices.Dim(-1), keep: indices.Dim(-1)}.apply(c)
+	return nil
+}
+
+func nthElementShape(s *kernel.Shapes) {
+	s.Scalars(1)
+	n := s.Size(1)
+	if dims, ok := s.MinRank(0, 1); ok {
+		last := len(dims) - 1
+		if dims[last] >= 0 && dims[last] <= n {
+			s.Fail("n is %d, but the rows have only %d elements", n, dims[last])
+		}
+		s.Set(0, dims[:last]...)
+	}
+}
+
+func nthElement[T tensor.Real](c *kernel.Context) error {
+	k := c.In(0).Dim(-1) - c.Int(1)
+	if c.Attr.Bool("reverse") {
+		k = c.Int(1) + 1
+	}
+	selection[T]{k: k, keep: 1}.apply(c)
+	return nil
+}
+
+func inTopKShape(s *kernel.Shapes) {
+	if s.NumInputs() > 2 {
+		s.Scalars(2)
+	}
+	s.Set(0, s.Merge("the batch sizes of the predictions and the targets", s.Rank(0, 2)[0], s.Rank(1, 1)[0]))
+}
+
+func inTopK(c *kernel.Context) error {
+	k, classes, out := c.Attr.Int("k"), c.In(0).Dim(1), kernel.Zeros[bool](c, 0)
+	if len(c.Inputs) > 2 {
+		k = c.Int(2)
+	}
+	for i, target := range c.Ints(1) {
+		if target < 0 || target >= classes {
+			continue
+		}
+		row, ahead, finite := kernel.In[float32](c, 0)[i*classes:][:classes], 0, true
+		for _, p := range row {
+			ahead += bit(p > row[target])
+			finite = finite && abs(p) <= math.MaxFloat32
+		}
+		out[i] = finite && ahead < k
+	}
+	return nil
+}
+
+func accidentalHitsShape(s *kernel.Shapes) {
+	if count := s.Attr.Int("num_true"); count < 0 {
+		s.Fail("num_true must not be negative, but is %d", count)
+	}
+	s.Want(0, tensor.Unknown, s.Attr.Int("num_true"))
+	s.Rank(1, 1)
+	for i := range s.OutTypes {
+		s.Set(i, tensor.Unknown)
+	}
+}
+
+func accidentalHits(c *kernel.Context) error {
+	positions := make(map[int64]int64, c.In(1).Len())
+	for i, candidate := range kernel.In[int64](c, 1) {
+		positions[candidate] = int64(i)
+	}
+	var rows []int32
+	var ids []int64
+	for i, class := range kernel.In[int64](c, 0) {
+		if position, hit := positions[class]; hit {
+			rows, ids = append(rows, int32(i/c.In(0).Dim(1))), append(ids, position)
+		}
+	}
+	c.Set(0, tensor.Vector(rows...))
+	c.Set(1, tensor.Vector(ids...))
+	c.Set(2, tensor.Vector(slices.Repeat([]float32{-math.MaxFloat32}, len(ids))...))
+	return nil
+}
