@@ -10,3 +10,5 @@
 // Functions that take a [*Team] spread their work over it, and allocate nothing
 // once the team's scratch memory has grown. The others run on the caller.
 package cpu
+
+//go:generate go run -C gen . ..

@@ -48,3 +48,35 @@ func (e *Epilogue) orNone() Epilogue {
 	}
 	return *e
 }
+
+// check verifies the slices for an output of the given channels and extent.
+func (e *Epilogue) check(channels, extent int) {
+	needOrNil(e.Bias, channels)
+	needOrNil(e.Residual, extent)
+}
+
+// part returns the epilogue for the part of the output that starts at the given
+// channel and element.
+func (e *Epilogue) part(channel, element int) Epilogue {
+	return Epilogue{from(e.Bias, channel), from(e.Residual, element), e.Act}
+}
+
+// inStore reports whether the kernels apply the activation as they store. The
+// others run afterwards, while the output is in cache.
+func (a Activation) inStore() bool { return a.Kind <= ActClamp }
+
+// clampFlag is the clamp argument of a kernel.
+func (a Activation) clampFlag() int {
+	if a.Kind == ActClamp {
+		return 1
+	}
+	return 0
+}
+
+// finishValue is the portable kernels' share of the activation.
+func finishValue(x float32, clamp int, lo, hi float32) float32 {
+	if clamp != 0 {
+		return min(max(x, lo), hi)
+	}
+	return x
+}

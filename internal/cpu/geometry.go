@@ -37,3 +37,40 @@ func (w Window) normal() Window {
 
 func (w Window) spanH() int { return (w.KH-1)*w.DilationH + 1 }
 func (w Window) spanW() int { return (w.KW-1)*w.DilationW + 1 }
+
+// pointwise reports whether the window maps each pixel to itself.
+func (w Window) pointwise() bool {
+	return w.KH == 1 && w.KW == 1 && w.StrideH == 1 && w.StrideW == 1
+}
+
+// A layer is a window on a batch of images, with the size of its output.
+type layer struct {
+	Window
+	Geometry
+	outH, outW int
+}
+
+// newLayer checks the sizes, and that in and out hold images with the given channels.
+func newLayer(w Window, g Geometry, in []float32, inChannels int, out []float32, outChannels int) layer {
+	if min(w.KH, w.KW) < 1 || min(g.PadTop, g.PadBottom, g.PadLeft, g.PadRight) < 0 {
+		panic("cpu: a window is empty or its padding is negative")
+	}
+	l := layer{Window: w.normal(), Geometry: g}
+	volume(l.KH, l.DilationH)
+	volume(l.KW, l.DilationW)
+	l.outH, l.outW = w.OutSize(g)
+	need(in, volume(g.N, g.H, g.W, inChannels))
+	need(out, volume(g.N, l.outH, l.outW, outChannels))
+	return l
+}
+
+func (l *layer) pixels() int { return l.N * l.outH * l.outW }
+
+// tapsInside returns which of count taps, step apart from start, fall in [0, size).
+func tapsInside(start, step, count, size int) (lo, hi int) {
+	if start >= 0 && start+(count-1)*step < size {
+		return 0, count
+	}
+	lo = min(count, ceilDiv(max(-start, 0), step))
+	return lo, max(lo, min(count, ceilDiv(max(size-start, 0), step)))
+}

@@ -3,37 +3,51 @@ package cpu
 import (
 	"fmt"
 	"os"
-	"runtime"
 	"slices"
-
-	"golang.org/x/sys/cpu"
 )
 
-var active = chooseISA(os.Getenv("RUNNEL_ISA"))
+// An isa is a set of kernels. The tables hold addresses of assembly routines, and
+// are nil in the portable set, which runs their Go twins.
+type isa struct {
+	name  string
+	lanes int // floats in a vector
+	panel int // columns in a panel of packed weights: the width of a product's tile
 
-func chooseISA(limit string) string {
-	all := ISAs()
-	if slices.Contains(all, limit) {
-		return limit
+	gemmCode     *[gemmKernels]uintptr
+	windowCode   *[windowKernels]uintptr
+	winogradCode *[winogradKernels]uintptr
+	mapCode      *[mapKernels]uintptr
+	rowCode      *[rowKernels]uintptr
+}
+
+// maxLanes is the longest vector of any set, and a cache line.
+const maxLanes = 16
+
+var (
+	portable  = &isa{name: "portable", lanes: 4, panel: 4}
+	available = append([]*isa{portable}, nativeISAs()...)
+	active    = bestISA(os.Getenv("RUNNEL_ISA"))
+)
+
+func bestISA(limit string) *isa {
+	if i := slices.Index(ISAs(), limit); i >= 0 {
+		return available[i]
 	}
-	return all[len(all)-1]
+	return available[len(available)-1]
 }
 
 // ISA names the instruction set in use: "portable", "avx2", "avx512" or "neon". It
 // is the best that the processor has, unless the environment variable RUNNEL_ISA
 // names a lower one.
-func ISA() string { return active }
+func ISA() string { return active.name }
 
 // ISAs lists the instruction sets that this processor can run, from "portable" up.
 func ISAs() []string {
-	all := []string{"portable"}
-	if cpu.X86.HasAVX2 && cpu.X86.HasFMA {
-		all = append(all, "avx2")
+	names := make([]string, len(available))
+	for i, k := range available {
+		names[i] = k.name
 	}
-	if runtime.GOARCH == "arm64" {
-		all = append(all, "neon")
-	}
-	return all
+	return names
 }
 
 // SetISA selects one of [ISAs]. It is for tests, and no kernel may be running.
@@ -42,6 +56,9 @@ func SetISA(name string) error {
 	if !slices.Contains(ISAs(), name) {
 		return fmt.Errorf("instruction set %q is not one of this processor's: %v", name, ISAs())
 	}
-	active = name
+	active = bestISA(name)
 	return nil
 }
+
+// cycles estimates how long a number of multiply-adds takes in a product.
+func (k *isa) cycles(factors ...int) int { return work(factors...) / (2 * k.lanes) }

@@ -1,6 +1,8 @@
 package cpu
 
 import (
+	"math"
+	"math/bits"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -10,10 +12,8 @@ const (
 	// minShare is the least work worth handing to another thread, in the units of
 	// [Team.For]: about five microseconds.
 	minShare = 16 << 10
-	// chunksPerThread is how finely For cuts its range, so that threads finish together.
-	chunksPerThread = 4
-	// maxChunk is the most work that For does between two checks for cancellation.
-	maxChunk = 1 << 22
+	// minKernelShare is the same for this package's kernels, whose estimates are tighter.
+	minKernelShare = 3 << 10
 )
 
 // A Team is one run's handle on the process's worker pool. It is cheap, should be
@@ -101,7 +101,7 @@ func (t *Team) Cancelled() bool {
 // For calls fn on disjoint ranges that cover [0, n), perhaps concurrently, and
 // returns when all are done. cost estimates one item's work in simple scalar
 // operations (about a cycle each); small totals stay on the caller. A panic in fn
-// is raised again in the caller. Inside fn, For and the kernels use one thread.
+// is raised again in the caller. fn may itself use the team.
 func (t *Team) For(n, cost int, fn func(lo, hi int)) {
 	if n <= 0 {
 		return
@@ -111,15 +111,15 @@ func (t *Team) For(n, cost int, fn func(lo, hi int)) {
 		fn(0, n)
 		return
 	}
-	width := t.width(total)
-	chunks := min(n, total/maxChunk+1)
-	if width > 1 {
-		chunks = min(n, max(chunks, width*chunksPerThread))
-	}
-	if chunks == 1 {
-		fn(0, n)
+	width := t.width(total / minShare)
+	chunks := min(n, total/maxItemCycles+1)
+	if width == 1 || n == 1 {
+		for i := 0; i < chunks && (i == 0 || !t.Cancelled()); i++ {
+			fn(share(n, chunks, i))
+		}
 		return
 	}
+	chunks = min(n, max(chunks, width*itemsPerThread))
 	j := &t.jobs.ranges
 	*j = rangeJob{fn, n, chunks}
 	t.run(j, chunks, width)
@@ -143,18 +143,25 @@ func share(n, parts, i int) (lo, hi int) {
 
 // work multiplies sizes into an estimate of cost that saturates instead of overflowing.
 func work(factors ...int) int {
-	product := 1.0
+	const limit = math.MaxInt >> 2
+	product := uint(1)
 	for _, f := range factors {
-		product *= float64(f)
+		high, low := bits.Mul(product, uint(f))
+		if product = low; high != 0 || low > limit {
+			product = limit
+		}
 	}
-	return int(min(product, 1<<30))
+	return int(product)
 }
 
-// width returns how many threads a job of the given cost should use now. A run
+// kernelWidth returns how many threads a kernel that takes so many cycles should use.
+func (t *Team) kernelWidth(cycles int) int { return t.width(cycles / minKernelShare) }
+
+// width returns how many threads a job worth so many shares should use now. A run
 // counts as load on the pool only from its first large job, so that tiny models
 // never touch shared memory.
-func (t *Team) width(cost int) int {
-	if cost < 2*minShare || t.spare {
+func (t *Team) width(shares int) int {
+	if shares < 2 || t.spare {
 		return 1
 	}
 	if !t.counted {
@@ -168,7 +175,7 @@ func (t *Team) width(cost int) int {
 	if !t.counted {
 		runs++
 	}
-	return max(1, min(t.threads, t.procs/runs, cost/minShare))
+	return max(1, min(t.threads, t.procs/runs, shares))
 }
 
 // spareTeams lends scratch memory to kernels called with a nil or busy team.

@@ -1,0 +1,3 @@
+module github.com/runnel-ml/runnel/internal/cpu/gen
+
+go 1.26
