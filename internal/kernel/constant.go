@@ -2,6 +2,7 @@ package kernel
 
 import (
 	"sync"
+	"sync/atomic"
 
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
@@ -12,6 +13,7 @@ type Constant struct {
 	DType tensor.DType
 	Shape tensor.Shape
 
+	id      atomic.Uint64
 	mu      sync.Mutex
 	value   *tensor.Tensor
 	load    func() (*tensor.Tensor, error)
@@ -51,6 +53,32 @@ func (c *Constant) Peek() (*tensor.Tensor, error) {
 		return value, nil
 	}
 	return load()
+}
+
+var constantCount atomic.Uint64
+
+// ID returns a number that no other constant of the process has.
+func (c *Constant) ID() uint64 {
+	c.id.CompareAndSwap(0, constantCount.Add(1))
+	return c.id.Load()
+}
+
+// Reshape returns c with another shape of the same length, without reading it.
+func (c *Constant) Reshape(shape tensor.Shape) *Constant {
+	if shape.Equal(c.Shape) {
+		return c
+	}
+	type shapeKey string
+	view, _ := Derive(c, shapeKey(shape.String()), func() (*Constant, error) {
+		return LazyConstant(c.DType, shape, func() (*tensor.Tensor, error) {
+			value, err := c.Peek()
+			if err != nil {
+				return nil, err
+			}
+			return value.Reshape(shape...), nil
+		}), nil
+	})
+	return view
 }
 
 // Derive returns the form of c that key names, such as a packed one, building it on first use.

@@ -66,9 +66,4 @@ func (r *Run) EndStep() error {
 }
 
 // Interrupted returns the error that ends the run, once its context is done.
-func (r *Run) Interrupted() error {
-	if err := r.Ctx.Err(); err != nil {
-		return status.Errorf(status.CodeOf(err), "the run was stopped: %w", err)
-	}
-	return nil
-}
+func (r *Run) Interrupted() error { return status.FromContext(r.Ctx) }

@@ -116,6 +116,17 @@ func (n *Node) CheckInputs(types []tensor.DType) error {
 // The range is empty, at -1, if the op has no such argument.
 func (n *Node) InputRange(arg string) (start, end int) { return n.argRange(n.Def.GetInputArg(), arg) }
 
+// InputArgs returns the name of the argument that each input belongs to.
+func (n *Node) InputArgs() []string {
+	names := make([]string, 0, len(n.InTypes))
+	for _, arg := range n.Def.GetInputArg() {
+		for range n.argLen(arg) {
+			names = append(names, arg.Name)
+		}
+	}
+	return names
+}
+
 // OutputRange is InputRange for outputs.
 func (n *Node) OutputRange(arg string) (start, end int) { return n.argRange(n.Def.GetOutputArg(), arg) }
 

@@ -101,6 +101,14 @@ func CodeOf(err error) Code {
 	return Unknown
 }
 
+// FromContext returns the error that ends a run once its context is done, and nil until then.
+func FromContext(ctx context.Context) error {
+	if err := ctx.Err(); err != nil {
+		return Errorf(CodeOf(err), "the run was stopped: %w", err)
+	}
+	return nil
+}
+
 // AtNode attributes err to a node, unless it already names one further in.
 func AtNode(err error, node, op string) error {
 	if coded, ok := errors.AsType[*Error](err); err == nil || ok && coded.Op != "" {

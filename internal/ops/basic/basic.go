@@ -18,6 +18,8 @@ func Register(r *kernel.Registry) {
 		{Name: "PlaceholderV2", Shape: declaredShape, Run: unfed},
 		{Name: "PlaceholderWithDefault", Shape: ensureShape, Run: kernel.View, View: true},
 		{Name: "EnsureShape", Shape: ensureShape, Run: kernel.View, View: true, Checks: true},
+		{Name: "RefIdentity", Shape: kernel.Unchanged, Run: forwardAll},
+		{Name: "LoopCond", Shape: kernel.Unchanged, Run: kernel.View, View: true},
 		{Name: "IdentityN", Shape: identityShapes, Run: forwardAll},
 		{Name: "NoOp", Shape: kernel.ScalarOutputs, Run: forwardAll},
 		{Name: "Assert", Shape: assertShape, Run: assert},

@@ -1,0 +1,262 @@
+package exec
+
+import (
+	"context"
+	"slices"
+
+	"github.com/runnel-ml/runnel/internal/compile"
+	"github.com/runnel-ml/runnel/internal/compile/ir"
+	"github.com/runnel-ml/runnel/internal/kernel"
+	"github.com/runnel-ml/runnel/internal/status"
+	"github.com/runnel-ml/runnel/internal/tensor"
+)
+
+// scheduler runs each step of a dataflow plan when its inputs have arrived.
+//
+// The untaken side of a Switch is dead, and so is all that follows from it up to a Merge.
+// Steps run on the caller's goroutine, each with all the run's threads; only those
+// that may block get a goroutine of their own.
+type scheduler struct {
+	*frame
+	*topology
+	ready   []task
+	outputs []*tensor.Tensor // scratch
+
+	waiting  int // blocking steps in flight
+	finished chan completion
+	waitCtx  context.Context
+	stopWait context.CancelFunc
+}
+
+// task is one step in one trip.
+type task struct {
+	step int
+	trip *trip
+}
+
+type completion struct {
+	task
+	outputs []*tensor.Tensor
+	err     error
+}
+
+func (f *frame) schedule() error {
+	if f.dataflow == nil {
+		t, err := analyse(f.plan)
+		if err != nil {
+			return err
+		}
+		f.dataflow = &scheduler{frame: f, topology: t, finished: make(chan completion)}
+	}
+	// Values outlive steps in no fixed order, so they all live on the heap.
+	for i := range f.plan.Params {
+		f.slots[i] = f.slots[i].Keep()
+	}
+	for i, result := range f.plan.Results {
+		f.results[i] = f.slots[result.Slot]
+	}
+	if err := f.dataflow.drain(); err != nil {
+		return err
+	}
+	if i := slices.Index(f.results, nil); i >= 0 {
+		producer := f.plan.Steps[f.dataflow.producer[f.plan.Results[i].Slot]]
+		return producer.Node.Blame(status.Invalidf("the tensor has no value: it lies on a branch that was not taken"))
+	}
+	return nil
+}
+
+func (s *scheduler) drain() error {
+	defer s.abandon()
+	root := s.addTrip(&loop{region: s.root}, 0)
+	for _, source := range s.sources {
+		s.start(task{source, root})
+	}
+	for next := 0; next < len(s.ready) || s.waiting > 0; {
+		if next == len(s.ready) {
+			done := <-s.finished
+			if s.waiting--; done.err != nil {
+				return done.err
+			}
+			s.complete(done.task, done.outputs, false)
+			continue
+		}
+		if err := s.runTask(s.ready[next]); err != nil {
+			return err
+		}
+		if next++; next > len(s.ready)/2 {
+			s.ready, next = slices.Delete(s.ready, 0, next), 0
+			if err := s.interrupted(); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// abandon stops the blocking steps that an error left behind, and waits for them.
+func (s *scheduler) abandon() {
+	if s.stopWait != nil {
+		s.stopWait()
+	}
+	for ; s.waiting > 0; s.waiting-- {
+		<-s.finished
+	}
+	s.ready, s.waitCtx, s.stopWait = nil, nil, nil
+}
+
+func (s *scheduler) start(t task) {
+	t.trip.nodes[s.sites[t.step].index].started = true
+	t.trip.active++
+	s.ready = append(s.ready, t)
+}
+
+func (s *scheduler) runTask(t task) error {
+	step, site := &s.plan.Steps[t.step], &s.sites[t.step]
+	state := &t.trip.nodes[site.index]
+	inputs := t.trip.inputs[site.inputs:][:len(step.Inputs)]
+	for i, slot := range step.Inputs {
+		if s.producer[slot] < 0 {
+			inputs[i] = s.slots[slot]
+		}
+	}
+	outputs := slices.Grow(s.outputs[:0], len(step.Node.OutTypes))[:len(step.Node.OutTypes)]
+	s.outputs = outputs
+	clear(outputs)
+	dead := state.dead > 0 && step.Kind != ir.ControlTrigger
+	switch {
+	case step.Kind == ir.Merge:
+		dead = merge(state, inputs, outputs)
+	case dead:
+	case step.Kind == ir.Switch:
+		if err := route(inputs, outputs); err != nil {
+			return step.Node.Blame(err)
+		}
+	case step.Kind > ir.Switch:
+		copy(outputs, inputs)
+	case step.Blocks:
+		s.runAside(t, step, slices.Clone(inputs))
+		clear(inputs)
+		return nil
+	default:
+		c := s.contexts[t.step]
+		copy(c.Inputs, inputs)
+		if err := s.execute(step, c); err != nil {
+			return err
+		}
+		copy(outputs, c.Outputs)
+		clear(c.Inputs)
+		clear(c.Outputs)
+	}
+	clear(inputs)
+	s.complete(t, outputs, dead)
+	return nil
+}
+
+func merge(state *nodeState, inputs, outputs []*tensor.Tensor) (dead bool) {
+	chosen := state.chosen - 1
+	if chosen < 0 {
+		chosen = slices.IndexFunc(inputs, func(t *tensor.Tensor) bool { return t != nil })
+	}
+	if chosen >= 0 {
+		outputs[0], outputs[1] = inputs[chosen], tensor.Scalar(int32(chosen))
+	}
+	return chosen < 0
+}
+
+// route sends a Switch's data to the output that its predicate or index selects.
+func route(inputs, outputs []*tensor.Tensor) error {
+	switch selector := inputs[1]; {
+	case selector.Rank() != 0:
+		return status.Invalidf("the predicate must be a scalar, but has shape %v", selector.Shape())
+	case selector.DType() == tensor.Int32:
+		outputs[compile.Branch(tensor.Data[int32](selector)[0], len(outputs))] = inputs[0]
+	case compile.Truth(selector):
+		outputs[1] = inputs[0]
+	default:
+		outputs[0] = inputs[0]
+	}
+	return nil
+}
+
+func (s *scheduler) runAside(t task, step *compile.Step, inputs []*tensor.Tensor) {
+	if s.waitCtx == nil {
+		s.waitCtx, s.stopWait = context.WithCancel(s.run.Ctx)
+	}
+	s.run.Step() // made now, so that the copy shares it
+	run := s.run
+	run.Ctx, run.Team = s.waitCtx, nil
+	s.waiting++
+	go func() {
+		outputs, err := kernel.Invoke(&run, step.Node, step.Impl, inputs...)
+		s.finished <- completion{t, outputs, err}
+	}()
+}
+
+// complete passes a task's outputs on. Nil ones are dead.
+func (s *scheduler) complete(t task, outputs []*tensor.Tensor, dead bool) {
+	switch s.plan.Steps[t.step].Kind {
+	case ir.Enter:
+		s.enter(t.trip, token{t.step, outputs[0]})
+	case ir.Exit:
+		s.exit(t.trip, token{t.step, outputs[0]})
+	case ir.NextIteration:
+		s.nextIteration(t.trip, token{t.step, outputs[0]})
+	default:
+		s.deliver(t.trip, t.step, outputs, dead)
+	}
+	t.trip.active--
+	s.retire(t.trip.loop)
+}
+
+func (s *scheduler) deliver(t *trip, from int, outputs []*tensor.Tensor, dead bool) {
+	step := &s.plan.Steps[from]
+	for i, value := range outputs {
+		for _, e := range s.sites[from].data[i] {
+			s.receive(task{e.step, t}, e.input, value, step.Kind == ir.Enter)
+		}
+		if t.loop.parent == nil {
+			for _, result := range s.fetched[step.Output+i] {
+				s.results[result] = value
+			}
+		}
+	}
+	for _, after := range s.sites[from].controls {
+		state := &t.nodes[s.sites[after].index]
+		if state.waits--; dead && s.plan.Steps[after].Kind != ir.Merge {
+			state.dead++
+		}
+		s.startIfReady(task{after, t})
+	}
+}
+
+func (s *scheduler) receive(t task, input int, value *tensor.Tensor, entering bool) {
+	step, site := &s.plan.Steps[t.step], &s.sites[t.step]
+	state := &t.trip.nodes[site.index]
+	switch {
+	case state.started:
+		return
+	case value != nil:
+		if t.trip.inputs[site.inputs+input] = value; state.chosen == 0 {
+			state.chosen = input + 1
+		}
+	case entering: // a loop that is entered dead has no back edge to wait for
+		state.dead += len(step.Inputs)
+	default:
+		state.dead++
+	}
+	if step.Kind != ir.Merge {
+		state.waits--
+	}
+	s.startIfReady(t)
+}
+
+func (s *scheduler) startIfReady(t task) {
+	step, state := &s.plan.Steps[t.step], &t.trip.nodes[s.sites[t.step].index]
+	if state.started || state.waits > 0 {
+		return
+	}
+	untracked := func(slot int) bool { return s.producer[slot] < 0 }
+	if step.Kind != ir.Merge || state.chosen > 0 || state.dead >= len(step.Inputs) || slices.ContainsFunc(step.Inputs, untracked) {
+		s.start(t)
+	}
+}

@@ -1,0 +1,110 @@
+// Package session runs a graph: it compiles a plan for each set of feeds and fetches, and keeps it.
+package session
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/runnel-ml/runnel/internal/compile"
+	"github.com/runnel-ml/runnel/internal/graph"
+	"github.com/runnel-ml/runnel/internal/kernel"
+	"github.com/runnel-ml/runnel/internal/ops"
+	"github.com/runnel-ml/runnel/internal/pb"
+	"github.com/runnel-ml/runnel/internal/status"
+	"github.com/runnel-ml/runnel/internal/tensor"
+)
+
+// Options configures a session.
+type Options struct {
+	// Env holds the session's resources and says what its ops may touch.
+	Env *kernel.Env
+	// Threads caps the threads of one run. Zero means all cores.
+	Threads int
+	// NoOptimize runs each node as it was written.
+	NoOptimize bool
+}
+
+// Session is a graph with its variables and other state. It is safe for concurrent use.
+type Session struct {
+	program *compile.Program
+
+	mu     sync.Mutex
+	idle   sync.Cond
+	active int
+	closed bool
+}
+
+// New returns a session for def, which must not change afterwards. Device placements are ignored.
+func New(def *pb.GraphDef, options Options) (*Session, error) {
+	g, err := graph.New(def)
+	if err != nil {
+		return nil, err
+	}
+	s := &Session{program: &compile.Program{
+		Graph: g, Registry: ops.Builtin(), Env: options.Env, Threads: options.Threads, NoOptimize: options.NoOptimize,
+	}}
+	s.idle.L = &s.mu
+	return s, nil
+}
+
+// Graph returns the session's graph.
+func (s *Session) Graph() *graph.Graph { return s.program.Graph }
+
+// UsedOps returns the ops that a run would need, sorted.
+func (s *Session) UsedOps(feeds, fetches, targets []string) ([]string, error) {
+	return s.Graph().Ops(graph.Request{Feeds: feeds, Fetches: fetches, Targets: targets})
+}
+
+// MissingOps returns those of UsedOps that Runnel cannot run.
+func (s *Session) MissingOps(feeds, fetches, targets []string) ([]string, error) {
+	return s.program.MissingOps(graph.Request{Feeds: feeds, Fetches: fetches, Targets: targets})
+}
+
+// Run runs the graph once, and keeps no plan. Use Prepare for anything that runs again.
+func (s *Session) Run(ctx context.Context, feeds map[string]*tensor.Tensor, fetches, targets []string) ([]*tensor.Tensor, error) {
+	names := slices.Sorted(maps.Keys(feeds))
+	callable, err := s.Prepare(names, fetches, targets)
+	if err != nil {
+		return nil, err
+	}
+	values := make([]*tensor.Tensor, len(names))
+	for i, name := range names {
+		values[i] = feeds[name]
+	}
+	results := make([]*tensor.Tensor, len(fetches))
+	if err := callable.Run(ctx, values, results); err != nil {
+		return nil, err
+	}
+	return results, nil
+}
+
+func (s *Session) begin() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return status.Errorf(status.FailedPrecondition, "the model or session is closed")
+	}
+	s.active++
+	return nil
+}
+
+func (s *Session) end() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.active--; s.active == 0 && s.closed {
+		s.idle.Broadcast()
+	}
+}
+
+// Close waits for the runs in flight, and then releases the session's resources. Later runs fail.
+func (s *Session) Close() error {
+	s.mu.Lock()
+	s.closed = true
+	for s.active > 0 {
+		s.idle.Wait()
+	}
+	s.mu.Unlock()
+	return s.program.Env.Resources.Close()
+}
