@@ -15,7 +15,9 @@ type Plain struct {
 	impl kernel.Impl
 }
 
-func plain(rule kernel.Rule, run kernel.Kernel) Plain { return Plain{kernel.Impl{Shape: rule, Run: run}} }
+func plain(rule kernel.Rule, run kernel.Kernel) Plain {
+	return Plain{kernel.Impl{Shape: rule, Run: run}}
+}
 
 // Shape implements ir.Fused.
 func (p Plain) Shape(s *kernel.Shapes) { p.impl.Shape(s) }
