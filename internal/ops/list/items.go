@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/runnel-ml/runnel/internal/kernel"
+	"github.com/runnel-ml/runnel/internal/ops/internal/layout"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
@@ -64,13 +65,7 @@ func describeElements(c *kernel.Context, l *tensorList) error {
 	if err != nil {
 		return err
 	}
-	for i, size := range sizes {
-		if out.DType() == tensor.Int32 {
-			tensor.Data[int32](out)[i] = int32(size)
-		} else {
-			tensor.Data[int64](out)[i] = int64(size)
-		}
-	}
+	layout.SetInts(out, sizes)
 	return nil
 }
 

@@ -2,7 +2,6 @@ package list
 
 import (
 	"github.com/runnel-ml/runnel/internal/kernel"
-	"github.com/runnel-ml/runnel/internal/ops/internal/combine"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
@@ -14,7 +13,7 @@ func (*optional) TypeName() string { return "tensorflow::data::Optional" }
 
 // ZerosLike returns an optional with zeros in place of each value.
 func (o *optional) ZerosLike() (tensor.Object, error) {
-	return o.mapped(func(i int) (*tensor.Tensor, error) { return combine.ZerosLike(o.values[i]) })
+	return o.mapped(func(i int) (*tensor.Tensor, error) { return zerosLike(o.values[i]) })
 }
 
 // Add returns the sum of two optionals, of which both or neither must have a value.
@@ -23,7 +22,7 @@ func (o *optional) Add(object tensor.Object) (tensor.Object, error) {
 	if !ok || len(other.values) != len(o.values) {
 		return nil, status.Invalidf("an optional of %d tensors can only be added to another such", len(o.values))
 	}
-	return o.mapped(func(i int) (*tensor.Tensor, error) { return combine.Sum(o.values[i], other.values[i]) })
+	return o.mapped(func(i int) (*tensor.Tensor, error) { return addTensors(o.values[i], other.values[i]) })
 }
 
 func (o *optional) mapped(value func(i int) (*tensor.Tensor, error)) (_ tensor.Object, err error) {

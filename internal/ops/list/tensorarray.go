@@ -5,7 +5,6 @@ import (
 	"sync"
 	"unsafe"
 
-	"github.com/runnel-ml/runnel/internal/ops/internal/combine"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
@@ -74,7 +73,7 @@ func (a *tensorArray) write(i int, value *tensor.Tensor) error {
 	case !target.shape.Admits(value.Shape()):
 		return status.Invalidf("a gradient of shape %v does not fit index %d, of shape %v", value.Shape(), i, target.shape)
 	case target.value != nil:
-		if value, err = combine.Sum(target.value, value); err != nil {
+		if value, err = addTensors(target.value, value); err != nil {
 			return err
 		}
 		a.summed = true

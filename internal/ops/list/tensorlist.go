@@ -4,7 +4,6 @@ import (
 	"math"
 
 	"github.com/runnel-ml/runnel/internal/kernel"
-	"github.com/runnel-ml/runnel/internal/ops/internal/combine"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
@@ -92,7 +91,7 @@ func (l *tensorList) blank() *tensorList {
 func (l *tensorList) ZerosLike() (tensor.Object, error) {
 	zeros := l.blank()
 	for i, item := range l.present {
-		zero, err := combine.ZerosLike(item)
+		zero, err := zerosLike(item)
 		if err != nil {
 			return nil, err
 		}
@@ -115,7 +114,7 @@ func (l *tensorList) Add(object tensor.Object) (tensor.Object, error) {
 	for i, item := range other.present {
 		if own := l.at(i); own != nil {
 			var err error
-			if item, err = combine.Sum(own, item); err != nil {
+			if item, err = addTensors(own, item); err != nil {
 				return nil, err
 			}
 		}

@@ -6,7 +6,6 @@ import (
 	"maps"
 
 	"github.com/runnel-ml/runnel/internal/kernel"
-	"github.com/runnel-ml/runnel/internal/ops/internal/combine"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
@@ -76,7 +75,7 @@ func (m *tensorMap) Add(object tensor.Object) (_ tensor.Object, err error) {
 	}
 	for _, e := range other.entries() {
 		if own := m.get(e.key); own != nil {
-			if e.value, err = combine.Sum(own, e.value); err != nil {
+			if e.value, err = addTensors(own, e.value); err != nil {
 				return nil, err
 			}
 		}

@@ -1,8 +1,9 @@
 package variable
 
 import (
+	"github.com/runnel-ml/runnel/internal/cpu"
 	"github.com/runnel-ml/runnel/internal/kernel"
-	"github.com/runnel-ml/runnel/internal/ops/internal/combine"
+	"github.com/runnel-ml/runnel/internal/ops/internal/layout"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
@@ -10,11 +11,11 @@ import (
 func assignOps() []kernel.Op {
 	return []kernel.Op{
 		{Name: "AssignVariableOp", Shape: assignShape, Run: assign},
-		{Name: "AssignAddVariableOp", Shape: assignShape, Run: assignWith(combine.Add)},
-		{Name: "AssignSubVariableOp", Shape: assignShape, Run: assignWith(combine.Sub)},
+		{Name: "AssignAddVariableOp", Shape: assignShape, Run: assignWith(layout.Add)},
+		{Name: "AssignSubVariableOp", Shape: assignShape, Run: assignWith(layout.Sub)},
 		{Name: "Assign", Shape: assignShape, Run: assign},
-		{Name: "AssignAdd", Shape: assignShape, Run: assignWith(combine.Add)},
-		{Name: "AssignSub", Shape: assignShape, Run: assignWith(combine.Sub)},
+		{Name: "AssignAdd", Shape: assignShape, Run: assignWith(layout.Add)},
+		{Name: "AssignSub", Shape: assignShape, Run: assignWith(layout.Sub)},
 		{Name: "CountUpTo", Shape: kernel.ScalarOutputs, Run: countUpTo},
 		{Name: "ResourceCountUpTo", Shape: kernel.ScalarOutputs, Run: countUpTo},
 	}
@@ -43,14 +44,22 @@ func assign(c *kernel.Context) error {
 	return nil
 }
 
-func assignWith(op combine.Op) kernel.Kernel {
+func assignWith(op layout.Combiner) kernel.Kernel {
 	return func(c *kernel.Context) error {
 		delta := c.In(1)
 		return update(c, delta.DType(), func(value *tensor.Tensor) error {
 			if !value.Shape().Equal(delta.Shape()) {
 				return status.Invalidf("the variable has shape %v, but the update has shape %v", value.Shape(), delta.Shape())
 			}
-			return combine.Into(op, value, delta)
+			if value.DType() != tensor.Float32 {
+				return layout.Scatter(op, value, delta, []int{0}, delta.Len())
+			}
+			sign, dst, src := float32(1), tensor.Data[float32](value), tensor.Data[float32](delta)
+			if op == layout.Sub {
+				sign = -1
+			}
+			c.Team.For(len(dst), 1, func(lo, hi int) { cpu.Axpy(dst[lo:hi], sign, src[lo:hi]) })
+			return nil
 		})
 	}
 }

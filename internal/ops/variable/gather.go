@@ -2,6 +2,7 @@ package variable
 
 import (
 	"github.com/runnel-ml/runnel/internal/kernel"
+	"github.com/runnel-ml/runnel/internal/ops/internal/layout"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
@@ -9,6 +10,7 @@ import (
 func gatherOps() []kernel.Op {
 	return []kernel.Op{
 		{Name: "ResourceGather", Shape: kernel.UnknownOutputs, Run: gather},
+		{Name: "ResourceGatherNd", Shape: func(s *kernel.Shapes) { s.MinRank(1, 1) }, Run: gatherNd},
 	}
 }
 
@@ -23,34 +25,34 @@ func gather(c *kernel.Context) error {
 			return status.Invalidf("indices of shape %v with %d batch dimensions cannot select from shape %v",
 				indices, c.Attr.Int("batch_dims"), params.Shape())
 		}
-		var room [8]int
-		out, err := c.Alloc(0, append(append(room[:0], indices...), params.Shape()[batchDims+1:]...)...)
+		out, err := allocJoined(c, indices, params.Shape()[batchDims+1:])
 		if err != nil {
 			return err
 		}
-		batches, size, width := params.Shape().Around(batchDims)
-		rows := c.Ints(1)
-		if err := checkRows(rows, size); err != nil {
-			return err
-		}
-		if batches > 1 {
-			perBatch := len(rows) / batches
-			for i := range rows {
-				rows[i] += i / perBatch * size
-			}
-		}
-		for i, row := range rows {
-			tensor.Copy(out, i*width, params, row*width, width)
-		}
-		return nil
+		return layout.Gather(c.Team, out, params, c.Ints(1), batchDims, batchDims)
 	})
 }
 
-func checkRows(rows []int, size int) error {
-	for i, row := range rows {
-		if row < 0 || row >= size {
-			return status.Invalidf("indices[%d] = %d is not in [0, %d)", i, row, size)
+func gatherNd(c *kernel.Context) error {
+	return view(c, c.OutTypes[0], func(params *tensor.Tensor) error {
+		indices := c.In(1)
+		outer, depth := indices.Shape()[:indices.Rank()-1], indices.Dim(-1)
+		if depth > params.Rank() || params.Rank() == 0 {
+			return status.Invalidf("indices of depth %d cannot select from shape %v", depth, params.Shape())
 		}
-	}
-	return nil
+		out, err := allocJoined(c, outer, params.Shape()[depth:])
+		if err != nil || depth == 0 && out.Len() == 0 {
+			return err
+		}
+		rows, err := layout.RowsNd(c.Ints(1), outer.Len(), params.Shape()[:depth], false)
+		if err == nil {
+			layout.GatherRows(c.Team, out, params, rows, params.Shape()[depth:].Len())
+		}
+		return err
+	})
+}
+
+func allocJoined(c *kernel.Context, outer, inner tensor.Shape) (*tensor.Tensor, error) {
+	var room [layout.StackRank]int
+	return c.Alloc(0, append(append(room[:0], outer...), inner...)...)
 }

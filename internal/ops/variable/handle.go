@@ -2,8 +2,10 @@ package variable
 
 import (
 	"math"
+	"slices"
 
 	"github.com/runnel-ml/runnel/internal/kernel"
+	"github.com/runnel-ml/runnel/internal/ops/internal/layout"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
@@ -112,16 +114,10 @@ func variableShape(c *kernel.Context) error {
 	if err != nil {
 		return err
 	}
-	for i, size := range shape {
-		switch {
-		case out.DType() == tensor.Int64:
-			tensor.Data[int64](out)[i] = int64(size)
-		case size > math.MaxInt32:
-			return status.Invalidf("shape %v does not fit in int32", shape)
-		default:
-			tensor.Data[int32](out)[i] = int32(size)
-		}
+	if out.DType() == tensor.Int32 && slices.ContainsFunc(shape, func(size int) bool { return size > math.MaxInt32 }) {
+		return status.Invalidf("shape %v does not fit in int32", shape)
 	}
+	layout.SetInts(out, shape)
 	return nil
 }
 

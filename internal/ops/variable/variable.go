@@ -14,6 +14,8 @@ func Register(r *kernel.Registry) {
 	r.Add(handleOps()...)
 	r.Add(assignOps()...)
 	r.Add(gatherOps()...)
+	r.Add(scatterOps()...)
+	r.Add(optimizerOps()...)
 }
 
 func variableAt(c *kernel.Context, i int) (*kernel.Variable, error) {

@@ -1,6 +1,7 @@
-package combine
+package list
 
 import (
+	"github.com/runnel-ml/runnel/internal/ops/internal/layout"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
@@ -11,8 +12,8 @@ type summand interface {
 	Add(other tensor.Object) (tensor.Object, error)
 }
 
-// Sum returns a+b in new memory. Variants are added by their Add methods.
-func Sum(a, b *tensor.Tensor) (*tensor.Tensor, error) {
+// addTensors returns a+b in new memory. Variants are added by their Add methods.
+func addTensors(a, b *tensor.Tensor) (*tensor.Tensor, error) {
 	if a.DType() != b.DType() || !a.Shape().Equal(b.Shape()) {
 		return nil, status.Invalidf("cannot add %v%v and %v%v", a.DType(), a.Shape(), b.DType(), b.Shape())
 	}
@@ -20,12 +21,12 @@ func Sum(a, b *tensor.Tensor) (*tensor.Tensor, error) {
 		others := tensor.Data[tensor.Object](b)
 		return mapVariants(a, func(i int, s summand) (tensor.Object, error) { return s.Add(others[i]) })
 	}
-	sum := a.Clone()
-	return sum, Into(Add, sum, b)
+	total := a.Clone()
+	return total, layout.Scatter(layout.Add, total, b, []int{0}, b.Len())
 }
 
-// ZerosLike returns zeros of t's type and shape. Variants are zeroed by their ZerosLike methods.
-func ZerosLike(t *tensor.Tensor) (*tensor.Tensor, error) {
+// zerosLike returns zeros of t's type and shape. Variants are zeroed by their ZerosLike methods.
+func zerosLike(t *tensor.Tensor) (*tensor.Tensor, error) {
 	if t.DType() == tensor.Variant {
 		return mapVariants(t, func(_ int, s summand) (tensor.Object, error) { return s.ZerosLike() })
 	}
