@@ -37,6 +37,8 @@ type row struct {
 type table struct {
 	rows      []row
 	delimiter rune
+	// skipped counts the file's columns to the left of these.
+	skipped int
 }
 
 // decodeCSV reads one example a row: all columns for a lone input, or those named after inputs.
@@ -47,8 +49,9 @@ func decodeCSV(text []byte, inputs Specs, options Options) (Tensors, error) {
 		return nil, err
 	}
 	if options.Header != NoHeader && (loneErr != nil || spec.oneValuePerRow()) {
-		if columns := tab.namedColumns(inputs); columns != nil {
-			if err := tab.checkWidths(); err != nil {
+		width := tab.width()
+		if columns := tab.namedColumns(inputs, width); columns != nil {
+			if err := tab.checkWidths(width); err != nil {
 				return nil, err
 			}
 			return pick(columns, inputs, func(column int, spec Spec) (*tensor.Tensor, error) {
@@ -134,6 +137,7 @@ func (t *table) trimMargins() {
 			}
 		}
 	}
+	t.skipped = left
 	for i, r := range t.rows {
 		t.rows[i].cells = r.cells[left:min(right, len(r.cells))]
 	}
@@ -186,16 +190,22 @@ func isHeading(cell string) bool {
 
 // namedColumns looks for a header that names inputs. If there is one, it
 // leaves only the rows below it and returns the inputs' columns.
-func (t *table) namedColumns(inputs Specs) map[string]int {
-	width := t.width()
+func (t *table) namedColumns(inputs Specs, width int) map[string]int {
+	names := inputs.names()
 	for i, r := range t.rows[:min(len(t.rows), headerSearchRows)] {
 		columns, filled := map[string]int{}, 0
 		for column, cell := range r.cells {
-			name := strings.TrimSpace(cell)
-			if _, ok := inputs[name]; ok {
-				columns[name] = column
+			cell = strings.TrimSpace(cell)
+			match := slices.Index(names, cell)
+			if match < 0 {
+				match = slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, cell) })
 			}
-			if name != "" {
+			if match >= 0 {
+				if _, taken := columns[names[match]]; !taken || names[match] == cell {
+					columns[names[match]] = column
+				}
+			}
+			if cell != "" {
 				filled++
 			}
 		}
@@ -203,7 +213,7 @@ func (t *table) namedColumns(inputs Specs) map[string]int {
 			t.rows = t.rows[i+1:]
 			return columns
 		}
-		if filled == width && (width > 1 || !isHeading(r.cells[0]) || inputs[inputs.names()[0]].DType == tensor.String) {
+		if filled == width && (width > 1 || !isHeading(r.cells[0]) || len(names) != 1 || inputs[names[0]].DType == tensor.String) {
 			break // the table has begun
 		}
 	}
@@ -211,14 +221,9 @@ func (t *table) namedColumns(inputs Specs) map[string]int {
 }
 
 func (t *table) column(index int) *table {
-	column := &table{delimiter: t.delimiter, rows: make([]row, len(t.rows))}
-	for i, r := range t.rows {
-		if index < len(r.cells) {
-			r.cells = r.cells[index : index+1]
-		} else {
-			r.cells = []string{""}
-		}
-		column.rows[i] = r
+	column := &table{delimiter: t.delimiter, skipped: t.skipped + index}
+	for _, r := range t.rows {
+		column.rows = append(column.rows, row{r.line, r.cells[index : index+1]})
 	}
 	return column
 }
@@ -241,7 +246,7 @@ func (t *table) skipHeadings(dtype tensor.DType, header Header) error {
 	if names == nil && header == WithHeader && len(t.rows) > 0 {
 		names, t.rows = t.rows[0].cells, t.rows[1:]
 	}
-	if err := t.checkWidths(); err != nil {
+	if err := t.checkWidths(t.width()); err != nil {
 		return err
 	}
 	if header == "" && names == nil && t.startsWithColumnNumbers() {
@@ -274,16 +279,16 @@ func (t *table) dropRowNumbers() {
 			return
 		}
 	}
+	t.skipped++
 	for i, r := range t.rows {
 		t.rows[i].cells = r.cells[1:]
 	}
 }
 
-func (t *table) checkWidths() error {
+func (t *table) checkWidths(width int) error {
 	if len(t.rows) == 0 {
 		return status.Invalidf("the table has headings but no values")
 	}
-	width := t.width()
 	for _, r := range t.rows {
 		if len(r.cells) != width {
 			return status.Invalidf("line %d has %d columns, but other lines have %d", r.line, len(r.cells), width)
@@ -315,7 +320,7 @@ func (t *table) tensor(spec Spec, decimal Decimal) (*tensor.Tensor, error) {
 				err = storeText(out, i*width+j, cell)
 			}
 			if err != nil {
-				return nil, fmt.Errorf("line %d, column %d: %w", r.line, j+1, err)
+				return nil, fmt.Errorf("line %d, column %d: %w", r.line, t.skipped+j+1, err)
 			}
 		}
 	}
