@@ -2,6 +2,7 @@ package array
 
 import (
 	"github.com/runnel-ml/runnel/internal/kernel"
+	"github.com/runnel-ml/runnel/internal/ops/internal/combine"
 	"github.com/runnel-ml/runnel/internal/ops/internal/layout"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
@@ -139,7 +140,7 @@ func mirrorPadGrad(c *kernel.Context) error {
 			rows[i] = i/padded*size + at
 		}
 		folded := tensor.Zeros(current.DType(), withDim(current.Shape(), axis, size))
-		if err := layout.Scatter(layout.Add, folded, current, rows, inner); err != nil {
+		if err := combine.Rows(combine.Add, folded, rows, inner, current); err != nil {
 			return err
 		}
 		current = folded
