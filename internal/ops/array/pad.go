@@ -2,7 +2,6 @@ package array
 
 import (
 	"github.com/runnel-ml/runnel/internal/kernel"
-	"github.com/runnel-ml/runnel/internal/ops/internal/combine"
 	"github.com/runnel-ml/runnel/internal/ops/internal/layout"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
@@ -140,7 +139,7 @@ func mirrorPadGrad(c *kernel.Context) error {
 			rows[i] = i/padded*size + at
 		}
 		folded := tensor.Zeros(current.DType(), withDim(current.Shape(), axis, size))
-		if err := combine.Rows(combine.Add, folded, rows, inner, current); err != nil {
+		if err := layout.Scatter(layout.Add, folded, current, rows, inner); err != nil {
 			return err
 		}
 		current = folded

@@ -4,7 +4,6 @@ import (
 	"math"
 
 	"github.com/runnel-ml/runnel/internal/kernel"
-	"github.com/runnel-ml/runnel/internal/ops/internal/combine"
 	"github.com/runnel-ml/runnel/internal/ops/internal/layout"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
@@ -12,15 +11,15 @@ import (
 func scatterOps() []kernel.Op {
 	return []kernel.Op{
 		{Name: "ScatterNd", Shape: scatterNdShape, Run: scatterNd},
-		tensorScatter("ScatterNdNonAliasingAdd", combine.Add),
-		tensorScatter("TensorScatterUpdate", combine.Replace),
-		tensorScatter("TensorScatterAdd", combine.Add),
-		tensorScatter("TensorScatterSub", combine.Sub),
-		tensorScatter("TensorScatterMin", combine.Min),
-		tensorScatter("TensorScatterMax", combine.Max),
-		inplace("InplaceUpdate", combine.Replace),
-		inplace("InplaceAdd", combine.Add),
-		inplace("InplaceSub", combine.Sub),
+		tensorScatter("ScatterNdNonAliasingAdd", layout.Add),
+		tensorScatter("TensorScatterUpdate", layout.Assign),
+		tensorScatter("TensorScatterAdd", layout.Add),
+		tensorScatter("TensorScatterSub", layout.Sub),
+		tensorScatter("TensorScatterMin", layout.Min),
+		tensorScatter("TensorScatterMax", layout.Max),
+		inplace("InplaceUpdate", layout.Assign),
+		inplace("InplaceAdd", layout.Add),
+		inplace("InplaceSub", layout.Sub),
 		{Name: "DynamicStitch", Shape: stitchShape, Run: stitch},
 		{Name: "ParallelDynamicStitch", Shape: stitchShape, Run: stitch},
 	}
@@ -38,10 +37,10 @@ func scatterNdShape(s *kernel.Shapes) {
 }
 
 func scatterNd(c *kernel.Context) error {
-	return layout.ScatterNd(c, combine.Add, c.Zeros(0), 0, c.In(1))
+	return layout.ScatterNd(c, layout.Add, c.Zeros(0), 0, c.In(1))
 }
 
-func tensorScatter(name string, how combine.Op) kernel.Op {
+func tensorScatter(name string, how layout.Combiner) kernel.Op {
 	return kernel.Op{
 		Name: name,
 		Shape: func(s *kernel.Shapes) {
@@ -61,7 +60,7 @@ func inplaceShape(s *kernel.Shapes) {
 }
 
 // inplace returns an op that updates rows of a copy. Indices wrap around.
-func inplace(name string, how combine.Op) kernel.Op {
+func inplace(name string, how layout.Combiner) kernel.Op {
 	return kernel.Op{Name: name, Shape: inplaceShape, Run: func(c *kernel.Context) error {
 		out, rows := cloned(c), c.Ints(1)
 		if out.Len() == 0 {
@@ -71,7 +70,7 @@ func inplace(name string, how combine.Op) kernel.Op {
 		for i, row := range rows {
 			rows[i] = (row%size + size) % size
 		}
-		return combine.Rows(how, out, rows, out.Len()/size, c.In(2))
+		return layout.Scatter(how, out, c.In(2), rows, out.Len()/size)
 	}}
 }
 
@@ -104,7 +103,7 @@ func stitchShape(s *kernel.Shapes) {
 func stitch(c *kernel.Context) error {
 	out, lists := c.Zeros(0), len(c.Inputs)/2
 	for i := range lists {
-		if err := combine.Rows(combine.Replace, out, c.Ints(i), out.Shape()[1:].Len(), c.In(lists+i)); err != nil {
+		if err := layout.Scatter(layout.Assign, out, c.In(lists+i), c.Ints(i), out.Shape()[1:].Len()); err != nil {
 			return err
 		}
 	}

@@ -72,3 +72,17 @@ func TestResolveKeepsSymbols(t *testing.T) {
 		t.Errorf("got %v, %v", slice, err)
 	}
 }
+
+func TestScatterCombines(t *testing.T) {
+	for how, want := range map[Combiner][]int{
+		Assign: {24, 3}, Add: {24, 29}, Sub: {24, 19}, Mul: {24, 144}, Div: {24, 4}, Min: {24, 2}, Max: {24, 24},
+	} {
+		dst := tensor.Vector[int16](24, 24)
+		if err := Scatter(how, dst, tensor.Vector[int16](2, 9, 3), []int{1, Skip, 1}, 1); err != nil || !slices.Equal(tensor.Ints(dst), want) {
+			t.Errorf("combiner %d: got %v (%v), want %v", how, dst, err, want)
+		}
+	}
+	if Scatter(Div, tensor.Vector[int8](1), tensor.Vector[int8](0), []int{0}, 1) == nil {
+		t.Error("a division by zero passed")
+	}
+}

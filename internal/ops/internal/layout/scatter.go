@@ -4,10 +4,167 @@ import (
 	"slices"
 
 	"github.com/runnel-ml/runnel/internal/kernel"
-	"github.com/runnel-ml/runnel/internal/ops/internal/combine"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
+
+// Combiner says how an update meets the element that is already there.
+type Combiner uint8
+
+// The combiners. Add joins strings, and is "or" for booleans.
+const (
+	Assign Combiner = iota
+	Add
+	Sub
+	Mul
+	Div
+	Min
+	Max
+)
+
+// Scatter combines row i of src into row rows[i] of dst, in order. A row has width
+// elements, and the rows are in range or Skip. It fails on a combiner that the type
+// lacks, and on an integer division by zero.
+func Scatter(how Combiner, dst, src *tensor.Tensor, rows []int, width int) error {
+	run := combinerOf(how, dst.DType())
+	if run == nil {
+		return status.Invalidf("elements of type %v cannot be combined in this way", dst.DType())
+	}
+	if how == Div && dst.DType().Storage().IsInteger() && slices.Contains(tensor.Ints(src), 0) {
+		return status.Invalidf("integer division by zero")
+	}
+	run(how, dst, src, rows, width)
+	return nil
+}
+
+type scatterLoop func(how Combiner, dst, src *tensor.Tensor, rows []int, width int)
+
+func combinerOf(how Combiner, dtype tensor.DType) scatterLoop {
+	if how == Assign {
+		return assignRows
+	}
+	switch dtype.Storage() {
+	case tensor.Float32:
+		return combineReals[float32]
+	case tensor.Float64:
+		return combineReals[float64]
+	case tensor.Int8:
+		return combineReals[int8]
+	case tensor.Int16:
+		return combineReals[int16]
+	case tensor.Int32:
+		return combineReals[int32]
+	case tensor.Int64:
+		return combineReals[int64]
+	case tensor.Uint8:
+		return combineReals[uint8]
+	case tensor.Uint16:
+		return combineReals[uint16]
+	case tensor.Uint32:
+		return combineReals[uint32]
+	case tensor.Uint64:
+		return combineReals[uint64]
+	case tensor.Float16, tensor.BFloat16:
+		return combineHalves
+	}
+	switch {
+	case dtype == tensor.Complex64 && how < Min:
+		return combineNumbers[complex64]
+	case dtype == tensor.Complex128 && how < Min:
+		return combineNumbers[complex128]
+	case dtype == tensor.Bool && how == Add:
+		return orRows
+	case dtype == tensor.String && how == Add:
+		return joinRows
+	}
+	return nil
+}
+
+func assignRows(_ Combiner, dst, src *tensor.Tensor, rows []int, width int) {
+	for i, row := range rows {
+		if row != Skip {
+			tensor.Copy(dst, row*width, src, i*width, width)
+		}
+	}
+}
+
+func eachRow[T any](dst, src *tensor.Tensor, rows []int, width int, combine func(dst, src []T)) {
+	to, from := tensor.Raw[T](dst), tensor.Raw[T](src)
+	for i, row := range rows {
+		if row != Skip {
+			combine(to[row*width:][:width], from[i*width:][:width])
+		}
+	}
+}
+
+func combineNumbers[T tensor.Number](how Combiner, dst, src *tensor.Tensor, rows []int, width int) {
+	eachRow(dst, src, rows, width, func(dst, src []T) { arithmetic(how, dst, src) })
+}
+
+func combineReals[T tensor.Real](how Combiner, dst, src *tensor.Tensor, rows []int, width int) {
+	eachRow(dst, src, rows, width, func(dst, src []T) { realArithmetic(how, dst, src) })
+}
+
+// combineHalves rounds after every update, as TensorFlow does.
+func combineHalves(how Combiner, dst, src *tensor.Tensor, rows []int, width int) {
+	for i, row := range rows {
+		if row != Skip {
+			target := dst.Part(row*width, width)
+			wide := tensor.Data[float32](tensor.Widen(target))
+			realArithmetic(how, wide, tensor.Data[float32](tensor.Widen(src.Part(i*width, width))))
+			tensor.Narrow(target, wide)
+		}
+	}
+}
+
+func orRows(_ Combiner, dst, src *tensor.Tensor, rows []int, width int) {
+	combineReals[uint8](Max, dst, src, rows, width)
+}
+
+func joinRows(_ Combiner, dst, src *tensor.Tensor, rows []int, width int) {
+	eachRow(dst, src, rows, width, func(dst, src []string) {
+		for i, text := range src {
+			dst[i] += text
+		}
+	})
+}
+
+func arithmetic[T tensor.Number](how Combiner, dst, src []T) {
+	dst = dst[:len(src)]
+	switch how {
+	case Add:
+		for i, v := range src {
+			dst[i] += v
+		}
+	case Sub:
+		for i, v := range src {
+			dst[i] -= v
+		}
+	case Mul:
+		for i, v := range src {
+			dst[i] *= v
+		}
+	default:
+		for i, v := range src {
+			dst[i] /= v
+		}
+	}
+}
+
+func realArithmetic[T tensor.Real](how Combiner, dst, src []T) {
+	switch how {
+	case Min:
+		for i, v := range src {
+			dst[i] = min(dst[i], v)
+		}
+	case Max:
+		for i, v := range src {
+			dst[i] = max(dst[i], v)
+		}
+	default:
+		arithmetic(how, dst, src)
+	}
+}
 
 // splitIndices divides the shape of scatter indices into that of their list and their length.
 // A vector is a list of indices into the first dimension.
@@ -45,7 +202,7 @@ func CheckScatterNd(target, indices, updates tensor.Partial) error {
 
 // ScatterNd combines updates into the slices of dst that the node's input at the given
 // position chooses. It checks every shape and index first, and heeds bad_indices_policy.
-func ScatterNd(c *kernel.Context, how combine.Op, dst *tensor.Tensor, indices int, updates *tensor.Tensor) error {
+func ScatterNd(c *kernel.Context, how Combiner, dst *tensor.Tensor, indices int, updates *tensor.Tensor) error {
 	ignoreBad, err := IgnoresBadIndices(c.Node)
 	if err != nil {
 		return err
@@ -60,14 +217,5 @@ func ScatterNd(c *kernel.Context, how combine.Op, dst *tensor.Tensor, indices in
 	if err != nil {
 		return err
 	}
-	width := dims[depth:].Len()
-	if how != combine.Add || dst.DType() != tensor.String {
-		return combine.Rows(how, dst, rows, width, updates)
-	}
-	for i, text := range tensor.Data[string](updates) { // the sum of strings is their concatenation
-		if row := rows[i/width]; row != Skip {
-			tensor.Data[string](dst)[row*width+i%width] += text
-		}
-	}
-	return nil
+	return Scatter(how, dst, updates, rows, dims[depth:].Len())
 }
