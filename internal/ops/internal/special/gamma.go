@@ -95,10 +95,10 @@ func Igammac(a, x float64) float64 {
 	switch {
 	case !(a > 0 && x >= 0):
 		return math.NaN()
-	case math.IsInf(a, 1):
-		return 1
 	case math.IsInf(x, 1):
 		return 0
+	case math.IsInf(a, 1):
+		return 1
 	}
 	return mathext.GammaIncRegComp(a, x)
 }
