@@ -1,0 +1,176 @@
+package parsing
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/runnel-ml/runnel/internal/tensor"
+	"google.golang.org/protobuf/encoding/protowire"
+)
+
+// Field numbers in Example and SequenceExample.
+const (
+	featuresField = 1 // of either message
+	listsField    = 2 // of a SequenceExample
+	repeatedField = 1 // of a map of features, a list of features or a list of values
+	keyField      = 1 // of a map entry
+	valueField    = 2
+)
+
+var errMalformed = errors.New("the bytes are not a valid protocol buffer")
+
+// nextField splits off a message's first field. The value of a length-delimited one lacks its length.
+func nextField(message []byte) (number protowire.Number, kind protowire.Type, value, rest []byte, err error) {
+	// Nearly every field is short and delimited, with one byte each for tag and length.
+	if len(message) >= 2 && message[0]&0x87 == byte(protowire.BytesType) && message[1] < 0x80 {
+		if end := 2 + int(message[1]); end <= len(message) {
+			return protowire.Number(message[0] >> 3), protowire.BytesType, message[2:end], message[end:], nil
+		}
+	}
+	number, kind, size := protowire.ConsumeTag(message)
+	if size < 0 {
+		return 0, 0, nil, nil, errMalformed
+	}
+	message = message[size:]
+	if kind == protowire.BytesType {
+		value, size = protowire.ConsumeBytes(message)
+	} else if size = protowire.ConsumeFieldValue(number, kind, message); size >= 0 {
+		value = message[:size]
+	}
+	if size < 0 {
+		return 0, 0, nil, nil, errMalformed
+	}
+	return number, kind, value, message[size:], nil
+}
+
+// eachMessage visits the length-delimited fields with one number.
+func eachMessage(message []byte, wanted protowire.Number, visit func([]byte) error) error {
+	for len(message) > 0 {
+		number, kind, value, rest, err := nextField(message)
+		if err == nil && number == wanted && kind == protowire.BytesType {
+			err = visit(value)
+		}
+		if err != nil {
+			return err
+		}
+		message = rest
+	}
+	return nil
+}
+
+// findEntries sets found[slots[key]] to the value of each wanted key in one of an example's maps.
+// The last entry for a key wins, and a value that is absent is nil.
+func findEntries(example []byte, field protowire.Number, slots map[string]int, found [][]byte) error {
+	return eachMessage(example, field, func(entries []byte) error {
+		return eachMessage(entries, repeatedField, func(entry []byte) error {
+			key, value := entry[:0], entry[:0]
+			for len(entry) > 0 {
+				number, kind, content, rest, err := nextField(entry)
+				switch {
+				case err != nil || kind != protowire.BytesType:
+					return errMalformed
+				case number == keyField:
+					key = content
+				case number == valueField:
+					value = content
+				}
+				entry = rest
+			}
+			if slot, wanted := slots[string(key)]; wanted {
+				found[slot] = value
+			}
+			return nil
+		})
+	})
+}
+
+// kindTypes gives the type of the values in each field of a Feature.
+var kindTypes = [...]tensor.DType{1: tensor.String, 2: tensor.Float32, 3: tensor.Int64}
+
+// column gathers one feature's values, a row for each example or step.
+type column struct {
+	dtype  tensor.DType
+	texts  []string
+	floats []float32
+	ints   []int64
+	rows   []int // the splits of the values into rows
+	steps  []int // for a feature list, the splits of the rows into examples
+}
+
+func (c *column) reset() {
+	clear(c.texts)
+	c.texts, c.floats, c.ints = c.texts[:0], c.floats[:0], c.ints[:0]
+	c.rows, c.steps = append(c.rows[:0], 0), append(c.steps[:0], 0)
+}
+
+func (c *column) len() int { return len(c.texts) + len(c.floats) + len(c.ints) }
+
+// addRow appends the values of a Feature message, and returns their number.
+func (c *column) addRow(feature []byte) (count int, err error) {
+	before := c.len()
+	if len(feature) > 0 {
+		number, kind, list, _, err := nextField(feature)
+		switch {
+		case err != nil || kind != protowire.BytesType || number < 1 || int(number) >= len(kindTypes):
+			return 0, errMalformed
+		case kindTypes[number] != c.dtype:
+			return 0, fmt.Errorf("the values have type %v, not %v", kindTypes[number], c.dtype)
+		}
+		if err := c.addList(list); err != nil {
+			return 0, err
+		}
+	}
+	c.rows = append(c.rows, c.len())
+	return c.len() - before, nil
+}
+
+// addList appends a list of values. Numbers may be packed or not.
+func (c *column) addList(list []byte) error {
+	for len(list) > 0 {
+		number, kind, value, rest, err := nextField(list)
+		switch packed := kind == protowire.BytesType; {
+		case err != nil || number != repeatedField:
+			return errMalformed
+		case c.dtype == tensor.String && packed:
+			c.texts = append(c.texts, stringOf(value))
+		case c.dtype == tensor.Float32 && (packed || kind == protowire.Fixed32Type) && len(value)%4 == 0:
+			for ; len(value) >= 4; value = value[4:] {
+				c.floats = append(c.floats, math.Float32frombits(binary.LittleEndian.Uint32(value)))
+			}
+		case c.dtype == tensor.Int64 && (packed || kind == protowire.VarintType):
+			for len(value) > 0 {
+				number, size := protowire.ConsumeVarint(value)
+				if size < 0 {
+					return errMalformed
+				}
+				c.ints, value = append(c.ints, int64(number)), value[size:]
+			}
+		default:
+			return errMalformed
+		}
+		list = rest
+	}
+	return nil
+}
+
+// copyTo copies the values in [start, end) to dst, from an offset on.
+func (c *column) copyTo(dst *tensor.Tensor, offset, start, end int) {
+	switch c.dtype {
+	case tensor.String:
+		copy(tensor.Data[string](dst)[offset:], c.texts[start:end])
+	case tensor.Float32:
+		copy(tensor.Data[float32](dst)[offset:], c.floats[start:end])
+	default:
+		copy(tensor.Data[int64](dst)[offset:], c.ints[start:end])
+	}
+}
+
+// widest returns the longest distance between neighbouring splits.
+func widest(splits []int) (most int) {
+	for i := 1; i < len(splits); i++ {
+		most = max(most, splits[i]-splits[i-1])
+	}
+	return most
+}
