@@ -153,18 +153,29 @@ func cropImageGrad(c *kernel.Context) error {
 		return err
 	}
 	grads, depth := kernel.In[float32](c, 0), k.crops.depth
+	add := addScaled
+	if c.OutTypes[0] == tensor.Float16 {
+		add = addScaledHalves
+	}
 	return floatOutput(c, func(out []float32) error {
 		k.each(0, k.crops.batch, func(p *cropPixel) {
 			grad := grads[p.offset:]
-			addScaled(out[p.topLeft:][:depth], grad, (1-p.down)*(1-p.across))
+			add(out[p.topLeft:][:depth], grad, (1-p.down)*(1-p.across))
 			if !k.nearest {
-				addScaled(out[p.topRight:][:depth], grad, (1-p.down)*p.across)
-				addScaled(out[p.bottomLeft:][:depth], grad, p.down*(1-p.across))
-				addScaled(out[p.bottomRight:][:depth], grad, p.down*p.across)
+				add(out[p.topRight:][:depth], grad, (1-p.down)*p.across)
+				add(out[p.bottomLeft:][:depth], grad, p.down*(1-p.across))
+				add(out[p.bottomRight:][:depth], grad, p.down*p.across)
 			}
 		})
 		return nil
 	})
+}
+
+// addScaledHalves is addScaled with every term and sum rounded to float16.
+func addScaledHalves(sums, values []float32, weight float32) {
+	for i := range sums {
+		sums[i] = tensor.ToHalf(sums[i] + tensor.ToHalf(values[i]*weight).Float32()).Float32()
+	}
 }
 
 func cropBoxesGrad(c *kernel.Context) error {

@@ -176,9 +176,6 @@ func bicubicFilter(_ *kernel.Context, _ int, g grid) (filter, error) {
 func areaFilter(_ *kernel.Context, _ int, g grid) (filter, error) {
 	return func(taps []tap, i int) []tap {
 		start, end := g.source(i), g.source(i+1)
-		if g.scale == 0 { // the mean over no area
-			return append(taps, tap{0, float32(math.NaN())})
-		}
 		for index := int(start); index < int(ceil(end)); index++ {
 			covered := min(float32(index+1), end) - max(float32(index), start)
 			taps = append(taps, tap{min(index, g.size-1), covered / g.scale})

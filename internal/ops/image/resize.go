@@ -52,7 +52,7 @@ type grid struct {
 
 func gridOf(n *kernel.Node, size, resized int) grid {
 	g := grid{size, resized, float32(size) / float32(resized), n.Attr.Bool("align_corners"), n.Attr.Bool("half_pixel_centers")}
-	if g.alignCorners && resized > 1 {
+	if g.alignCorners && size > 1 && resized > 1 {
 		g.scale = float32(size-1) / float32(resized-1)
 	}
 	return g

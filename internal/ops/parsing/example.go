@@ -187,6 +187,9 @@ func (f *feature) write(c *kernel.Context, col *column) error {
 	if f.form == sparse {
 		return f.writeIndices(c, col)
 	}
+	if omitsSplits(c.Node, c.In(0).Shape()) {
+		return writeSplits(c, f.rowSplits, nil)
+	}
 	if err := writeSplits(c, f.rowSplits, col.rows); err != nil || !f.isList {
 		return err
 	}

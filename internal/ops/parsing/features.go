@@ -206,8 +206,14 @@ func (f *feature) setShapes(s *kernel.Shapes, batch tensor.Shape) {
 			s.Set(f.rowSplits, tensor.Unknown)
 		}
 		s.Set(outer, tensor.AddDims(batch.Len(), 1))
+		if omitsSplits(s.Node, batch) {
+			s.Set(outer, 0)
+		}
 	}
 }
+
+// omitsSplits reports whether ragged features have empty splits, as those of a lone Example do.
+func omitsSplits(n *kernel.Node, batch tensor.Shape) bool { return len(batch) == 0 && !isSequence(n) }
 
 func (f *feature) sparseRank(batch tensor.Shape) int {
 	if f.isList {

@@ -34,7 +34,7 @@ func policyOf(n *kernel.Node) policy {
 
 func checkReplacement(s *kernel.Shapes) {
 	if char := s.Attr.Int("replacement_char"); char < 0 || char > unicode.MaxRune {
-		s.Fail("replacement_char %d is not a code point", char)
+		s.Fail("replacement_char %d is not the code point of a character", char)
 	}
 }
 
@@ -142,9 +142,9 @@ func encode(c *kernel.Context) error {
 		units, buffer = units[:0], buffer[:0]
 		for _, char := range chars[splits[i]:splits[i+1]] {
 			switch {
-			case utf16.IsSurrogate(char):
+			case utf16.IsSurrogate(char) && p.ignore: // TensorFlow then drops only what is no code point
 				units = append(units, uint16(char))
-			case utf8.ValidRune(char):
+			case utf8.ValidRune(char) && (p.ignore || !unicode.Is(unicode.Noncharacter_Code_Point, char)):
 				units = utf16.AppendRune(units, char)
 			case p.strict:
 				return status.Invalidf("%d is not a code point", char)
