@@ -26,7 +26,7 @@ func measure(b *testing.B, multiplyAdds int, run func(*Team)) {
 	team.Begin(nil)
 	defer team.End()
 	run(team)
-	round := 1 + (1<<20)/multiplyAdds
+	round := min(100, 1+(1<<20)/multiplyAdds)
 	best, start, calls := time.Hour, time.Now(), 0
 	for b.Loop() {
 		run(team)

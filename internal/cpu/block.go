@@ -119,7 +119,7 @@ func (j *blockJob) convolve(s *scratch, in *lines, out []float32, ep Epilogue, s
 	for y := y0; y < y1; y++ {
 		at := (y - y0) * j.outW * j.channels
 		if ep.Residual == nil {
-			args.out, args.clamp = &out[at], ep.Act.clampFlag()
+			args.out, args.clamp = &out[at], ep.Act.bounds()
 			j.line(s, &args, in, y)
 		} else {
 			plain := s.b.get(j.outW * cols)

@@ -65,18 +65,25 @@ func (e *Epilogue) part(channel, element int) Epilogue {
 // others run afterwards, while the output is in cache.
 func (a Activation) inStore() bool { return a.Kind <= ActClamp }
 
-// clampFlag is the clamp argument of a kernel.
-func (a Activation) clampFlag() int {
-	if a.Kind == ActClamp {
+// bounds is the clamp argument of a kernel: how many of Lo and Hi to apply.
+func (a Activation) bounds() int {
+	switch {
+	case a.Kind != ActClamp:
+		return 0
+	case a.Hi > math.MaxFloat32:
 		return 1
+	default:
+		return 2
 	}
-	return 0
 }
 
 // finishValue is the portable kernels' share of the activation.
 func finishValue(x float32, clamp int, lo, hi float32) float32 {
-	if clamp != 0 {
-		return min(max(x, lo), hi)
+	if clamp > 0 {
+		x = max(x, lo)
+	}
+	if clamp > 1 {
+		x = min(x, hi)
 	}
 	return x
 }

@@ -117,7 +117,7 @@ func (p *product) sweep(args *gemmArgs, k0 int) {
 	}
 	after := (k0 + depth) * p.panel // where the next sweep starts reading
 	if k0+depth == b.k {
-		args.clamp, after = p.ep.Act.clampFlag(), b.n*b.k
+		args.clamp, after = p.ep.Act.bounds(), b.n*b.k
 	}
 	together := 1
 	if len(p.rows) <= tileRows || depth*b.n <= residentFloats {

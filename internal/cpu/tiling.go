@@ -22,8 +22,9 @@ func (k *isa) newTiling(m, n, depth, threads int) tiling {
 		want := threads * max(1, min(itemsPerThread, k.productCycles(m, n, depth)/(threads*minShare)))
 		if t.byColumns {
 			t.colBlocks = evenBlocks(panels, want, threads)
-			if t.colBlocks%threads != 0 {
-				t.rowBlocks = roundUp(t.rowBlocks, threads)
+			ragged := n%k.panel != 0 && panels <= 2*threads && tiles >= threads
+			if ragged || t.colBlocks%threads != 0 {
+				t.rowBlocks, t.byColumns = roundUp(t.rowBlocks, threads), !ragged
 			}
 		} else {
 			t.rowBlocks = roundUp(max(t.rowBlocks, min(want, tiles/4)), threads)
@@ -59,7 +60,11 @@ func (t *tiling) block(item int) (m0, m1, n0, n1 int) {
 	if t.byColumns {
 		row, col = item%t.rowBlocks, item/t.rowBlocks
 	}
-	m0, m1 = spread(t.m, tileRows, t.rowBlocks, row)
+	unit := tileRows
+	if t.m < 100*tileRows { // equal blocks matter more than full tiles
+		unit = 1
+	}
+	m0, m1 = spread(t.m, unit, t.rowBlocks, row)
 	n0, n1 = spread(t.n, t.panel, t.colBlocks, col)
 	return m0, m1, n0, n1
 }

@@ -31,7 +31,7 @@ func TestGemmKernelsMatchTwin(t *testing.T) {
 		for kernel := range tileRows * active.panel / lanes {
 			height, width := kernel%tileRows+1, kernel/tileRows+1
 			for _, tail := range []int{1, 2, 3, lanes - 1, lanes} {
-				args := gemmArgs{tiles: 2, panels: 2, tapCount: 2, depth: f.between(1, 13), tail: tail, clamp: f.IntN(2), lo: -1, hi: 0.5}
+				args := gemmArgs{tiles: 2, panels: 2, tapCount: 2, depth: f.between(1, 13), tail: tail, clamp: f.IntN(3), lo: -1, hi: 0.5}
 				args.bStride = width*lanes + f.IntN(2)
 				args.panelStride = 2 * args.depth * args.bStride
 				m, n, taps := 2*height, (2*width-1)*lanes+tail, []int{args.depth + 3, 0}
@@ -67,7 +67,7 @@ func TestWindowKernelsMatchTwin(t *testing.T) {
 					weights: &f.floats(2 * width * roundUp(channels, active.lanes))[0], weightStep: 2 * weights,
 				}
 				if kernel >= windowAny {
-					args.bias, args.clamp, args.lo, args.hi = pointer(f.maybe(channels), 0), f.IntN(2), -1, 0.5
+					args.bias, args.clamp, args.lo, args.hi = pointer(f.maybe(channels), 0), f.IntN(3), -1, 0.5
 				}
 				f.agree(fmt.Sprint("kernel ", kernel, " channels ", channels), extent(blockPixels+outputs, channels+1, channels), func(k *isa, out []float32) {
 					args.out = &out[0]
@@ -83,7 +83,7 @@ func TestWinogradKernelsMatchTwin(t *testing.T) {
 		for kernel, matrix := range winogradMatrices {
 			for _, channels := range oddLengths() {
 				in, out := len(matrix[0]), len(matrix)
-				args := winogradArgs{temp: &f.floats(winogradTemp)[0], channels: channels, clamp: f.IntN(2), lo: -1, hi: 2}
+				args := winogradArgs{temp: &f.floats(winogradTemp)[0], channels: channels, clamp: f.IntN(3), lo: -1, hi: 2}
 				args.bias = pointer(f.maybe(channels), 0)
 				src, addend := f.floats(in*in*channels), f.maybe(len(args.addend)*channels)
 				for i := range in * in {

@@ -147,7 +147,7 @@ func (j *winogradJob) do(item int, s *scratch) {
 		p.run()
 	}
 	args.channels, args.bias = p.b.n, pointer(j.ep.Bias, first)
-	args.clamp, args.lo, args.hi = j.ep.Act.clampFlag(), j.ep.Act.Lo, j.ep.Act.Hi
+	args.clamp, args.lo, args.hi = j.ep.Act.bounds(), j.ep.Act.Lo, j.ep.Act.Hi
 	for tile := lo; tile < hi; tile++ {
 		for point := range f.points() {
 			args.src[point] = &outputs[point*outStride+(tile-lo)*winogradGroup]

@@ -73,6 +73,20 @@ panels2:
 	PREFETCHT0 0(BX)
 skip3:
 	VXORPS Y0, Y0, Y0
+	MOVQ gemmArgs_bias(DI), AX
+	CMPQ AX, $0
+	JEQ skip4
+	MOVQ gemmArgs_column(DI), BX
+	LEAQ (AX)(BX*4), AX
+	MOVQ gemmArgs_tail(DI), BX
+	CMPQ BX, $8
+	JLT partial5
+	VMOVUPS 0(AX), Y0
+	JMP done6
+partial5:
+	VMASKMOVPS 0(AX), Y15, Y0
+done6:
+skip4:
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
@@ -88,12 +102,12 @@ skip3:
 	MOVQ gemmArgs_taps(DI), R8
 	MOVQ gemmArgs_tapCount(DI), R9
 	MOVQ R9, gemmArgs_tapCountLeft(DI)
-tapCount4:
+tapCount7:
 	MOVQ 0(R8), R9
 	MOVQ gemmArgs_depth(DI), R10
 	SUBQ $4, R10
-	JLT done5
-loop6:
+	JLT done8
+loop9:
 	PREFETCHT1 0(DX)
 	ADDQ SI, DX
 	VMOVUPS 0(BX), Y4
@@ -114,45 +128,37 @@ loop6:
 	VFMADD231PS Y5, Y4, Y3
 	ADDQ $4, R9
 	SUBQ $4, R10
-	JGE loop6
-done5:
+	JGE loop9
+done8:
 	ADDQ $4, R10
 	SUBQ $1, R10
-	JLT done7
-loop8:
+	JLT done10
+loop11:
 	VMOVUPS 0(BX), Y4
 	ADDQ CX, BX
 	VBROADCASTSS 0(AX)(R9*4), Y5
 	VFMADD231PS Y5, Y4, Y0
 	ADDQ $1, R9
 	SUBQ $1, R10
-	JGE loop8
-done7:
+	JGE loop11
+done10:
 	ADDQ $1, R10
 	ADDQ $8, R8
 	MOVQ gemmArgs_tapCountLeft(DI), R9
 	ADDQ $-1, R9
 	MOVQ R9, gemmArgs_tapCountLeft(DI)
 	CMPQ R9, $0
-	JGT tapCount4
+	JGT tapCount7
 	MOVQ DX, gemmArgs_prefetch(DI)
 	VADDPS Y1, Y0, Y0
 	VADDPS Y2, Y0, Y0
 	VADDPS Y3, Y0, Y0
 	MOVQ gemmArgs_tail(DI), AX
 	CMPQ AX, $8
-	JLT partial9
-	MOVQ gemmArgs_bias(DI), AX
-	CMPQ AX, $0
-	JEQ skip11
-	MOVQ gemmArgs_column(DI), BX
-	LEAQ (AX)(BX*4), BX
-	VMOVUPS 0(BX), Y1
-	VADDPS Y1, Y0, Y0
-skip11:
+	JLT partial12
 	MOVQ gemmArgs_addend(DI), AX
 	CMPQ AX, $0
-	JEQ skip12
+	JEQ skip14
 	MOVQ gemmArgs_column(DI), BX
 	LEAQ (AX)(BX*4), AX
 	MOVQ gemmArgs_row(DI), BX
@@ -160,15 +166,18 @@ skip11:
 	LEAQ (AX)(BX*4), BX
 	VMOVUPS 0(BX), Y1
 	VADDPS Y1, Y0, Y0
-skip12:
+skip14:
 	MOVQ gemmArgs_clamp(DI), AX
 	CMPQ AX, $0
-	JEQ skip13
+	JEQ skip15
 	VBROADCASTSS gemmArgs_lo(DI), Y1
-	VBROADCASTSS gemmArgs_hi(DI), Y2
 	VMAXPS Y0, Y1, Y0
-	VMINPS Y0, Y2, Y0
-skip13:
+	CMPQ AX, $1
+	JEQ skip16
+	VBROADCASTSS gemmArgs_hi(DI), Y1
+	VMINPS Y0, Y1, Y0
+skip16:
+skip15:
 	MOVQ gemmArgs_c(DI), AX
 	MOVQ gemmArgs_column(DI), BX
 	LEAQ (AX)(BX*4), AX
@@ -176,19 +185,11 @@ skip13:
 	MOVQ 8(BX), BX
 	LEAQ (AX)(BX*4), BX
 	VMOVUPS Y0, 0(BX)
-	JMP stored10
-partial9:
-	MOVQ gemmArgs_bias(DI), AX
-	CMPQ AX, $0
-	JEQ skip14
-	MOVQ gemmArgs_column(DI), BX
-	LEAQ (AX)(BX*4), BX
-	VMASKMOVPS 0(BX), Y15, Y1
-	VADDPS Y1, Y0, Y0
-skip14:
+	JMP done13
+partial12:
 	MOVQ gemmArgs_addend(DI), AX
 	CMPQ AX, $0
-	JEQ skip15
+	JEQ skip17
 	MOVQ gemmArgs_column(DI), BX
 	LEAQ (AX)(BX*4), AX
 	MOVQ gemmArgs_row(DI), BX
@@ -196,15 +197,18 @@ skip14:
 	LEAQ (AX)(BX*4), BX
 	VMASKMOVPS 0(BX), Y15, Y1
 	VADDPS Y1, Y0, Y0
-skip15:
+skip17:
 	MOVQ gemmArgs_clamp(DI), AX
 	CMPQ AX, $0
-	JEQ skip16
+	JEQ skip18
 	VBROADCASTSS gemmArgs_lo(DI), Y1
-	VBROADCASTSS gemmArgs_hi(DI), Y2
 	VMAXPS Y0, Y1, Y0
-	VMINPS Y0, Y2, Y0
-skip16:
+	CMPQ AX, $1
+	JEQ skip19
+	VBROADCASTSS gemmArgs_hi(DI), Y1
+	VMINPS Y0, Y1, Y0
+skip19:
+skip18:
 	MOVQ gemmArgs_c(DI), AX
 	MOVQ gemmArgs_column(DI), BX
 	LEAQ (AX)(BX*4), AX
@@ -212,7 +216,7 @@ skip16:
 	MOVQ 8(BX), BX
 	LEAQ (AX)(BX*4), BX
 	VMASKMOVPS Y0, Y15, 0(BX)
-stored10:
+done13:
 	MOVQ gemmArgs_panel(DI), AX
 	MOVQ gemmArgs_panelStride(DI), BX
 	LEAQ (AX)(BX*4), BX
@@ -276,7 +280,21 @@ panels2:
 	PREFETCHT0 0(BX)
 skip3:
 	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
+	MOVQ gemmArgs_bias(DI), AX
+	CMPQ AX, $0
+	JEQ skip4
+	MOVQ gemmArgs_column(DI), BX
+	LEAQ (AX)(BX*4), AX
+	MOVQ gemmArgs_tail(DI), BX
+	CMPQ BX, $8
+	JLT partial5
+	VMOVUPS 0(AX), Y0
+	JMP done6
+partial5:
+	VMASKMOVPS 0(AX), Y15, Y0
+done6:
+skip4:
+	VMOVAPS Y0, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	VXORPS Y4, Y4, Y4
@@ -297,12 +315,12 @@ skip3:
 	MOVQ gemmArgs_taps(DI), R9
 	MOVQ gemmArgs_tapCount(DI), R10
 	MOVQ R10, gemmArgs_tapCountLeft(DI)
-tapCount4:
+tapCount7:
 	MOVQ 0(R9), R10
 	MOVQ gemmArgs_depth(DI), R11
 	SUBQ $4, R11
-	JLT done5
-loop6:
+	JLT done8
+loop9:
 	PREFETCHT1 0(SI)
 	ADDQ R8, SI
 	VMOVUPS 0(BX), Y8
@@ -331,12 +349,12 @@ loop6:
 	VFMADD231PS Y9, Y8, Y7
 	ADDQ $4, R10
 	SUBQ $4, R11
-	JGE loop6
-done5:
+	JGE loop9
+done8:
 	ADDQ $4, R11
 	SUBQ $1, R11
-	JLT done7
-loop8:
+	JLT done10
+loop11:
 	VMOVUPS 0(BX), Y8
 	ADDQ DX, BX
 	VBROADCASTSS 0(CX)(R10*4), Y9
@@ -345,15 +363,15 @@ loop8:
 	VFMADD231PS Y9, Y8, Y1
 	ADDQ $1, R10
 	SUBQ $1, R11
-	JGE loop8
-done7:
+	JGE loop11
+done10:
 	ADDQ $1, R11
 	ADDQ $8, R9
 	MOVQ gemmArgs_tapCountLeft(DI), R10
 	ADDQ $-1, R10
 	MOVQ R10, gemmArgs_tapCountLeft(DI)
 	CMPQ R10, $0
-	JGT tapCount4
+	JGT tapCount7
 	MOVQ SI, gemmArgs_prefetch(DI)
 	VADDPS Y2, Y0, Y0
 	VADDPS Y3, Y1, Y1
@@ -363,19 +381,10 @@ done7:
 	VADDPS Y7, Y1, Y1
 	MOVQ gemmArgs_tail(DI), AX
 	CMPQ AX, $8
-	JLT partial9
-	MOVQ gemmArgs_bias(DI), AX
-	CMPQ AX, $0
-	JEQ skip11
-	MOVQ gemmArgs_column(DI), BX
-	LEAQ (AX)(BX*4), BX
-	VMOVUPS 0(BX), Y2
-	VADDPS Y2, Y0, Y0
-	VADDPS Y2, Y1, Y1
-skip11:
+	JLT partial12
 	MOVQ gemmArgs_addend(DI), AX
 	CMPQ AX, $0
-	JEQ skip12
+	JEQ skip14
 	MOVQ gemmArgs_column(DI), BX
 	LEAQ (AX)(BX*4), AX
 	MOVQ gemmArgs_row(DI), BX
@@ -387,17 +396,20 @@ skip11:
 	LEAQ (AX)(BX*4), BX
 	VMOVUPS 0(BX), Y2
 	VADDPS Y2, Y1, Y1
-skip12:
+skip14:
 	MOVQ gemmArgs_clamp(DI), AX
 	CMPQ AX, $0
-	JEQ skip13
+	JEQ skip15
 	VBROADCASTSS gemmArgs_lo(DI), Y2
-	VBROADCASTSS gemmArgs_hi(DI), Y3
 	VMAXPS Y0, Y2, Y0
-	VMINPS Y0, Y3, Y0
 	VMAXPS Y1, Y2, Y1
-	VMINPS Y1, Y3, Y1
-skip13:
+	CMPQ AX, $1
+	JEQ skip16
+	VBROADCASTSS gemmArgs_hi(DI), Y2
+	VMINPS Y0, Y2, Y0
+	VMINPS Y1, Y2, Y1
+skip16:
+skip15:
 	MOVQ gemmArgs_c(DI), AX
 	MOVQ gemmArgs_column(DI), BX
 	LEAQ (AX)(BX*4), AX
@@ -408,20 +420,11 @@ skip13:
 	MOVQ 24(BX), BX
 	LEAQ (AX)(BX*4), BX
 	VMOVUPS Y1, 0(BX)
-	JMP stored10
-partial9:
-	MOVQ gemmArgs_bias(DI), AX
-	CMPQ AX, $0
-	JEQ skip14
-	MOVQ gemmArgs_column(DI), BX
-	LEAQ (AX)(BX*4), BX
-	VMASKMOVPS 0(BX), Y15, Y2
-	VADDPS Y2, Y0, Y0
-	VADDPS Y2, Y1, Y1
-skip14:
+	JMP done13
+partial12:
 	MOVQ gemmArgs_addend(DI), AX
 	CMPQ AX, $0
-	JEQ skip15
+	JEQ skip17
 	MOVQ gemmArgs_column(DI), BX
 	LEAQ (AX)(BX*4), AX
 	MOVQ gemmArgs_row(DI), BX
@@ -433,17 +436,20 @@ skip14:
 	LEAQ (AX)(BX*4), BX
 	VMASKMOVPS 0(BX), Y15, Y2
 	VADDPS Y2, Y1, Y1
-skip15:
+skip17:
 	MOVQ gemmArgs_clamp(DI), AX
 	CMPQ AX, $0
-	JEQ skip16
+	JEQ skip18
 	VBROADCASTSS gemmArgs_lo(DI), Y2
-	VBROADCASTSS gemmArgs_hi(DI), Y3
 	VMAXPS Y0, Y2, Y0
-	VMINPS Y0, Y3, Y0
 	VMAXPS Y1, Y2, Y1
-	VMINPS Y1, Y3, Y1
-skip16:
+	CMPQ AX, $1
+	JEQ skip19
+	VBROADCASTSS gemmArgs_hi(DI), Y2
+	VMINPS Y0, Y2, Y0
+	VMINPS Y1, Y2, Y1
+skip19:
+skip18:
 	MOVQ gemmArgs_c(DI), AX
 	MOVQ gemmArgs_column(DI), BX
 	LEAQ (AX)(BX*4), AX
@@ -454,7 +460,7 @@ skip16:
 	MOVQ 24(BX), BX
 	LEAQ (AX)(BX*4), BX
 	VMASKMOVPS Y1, Y15, 0(BX)
-stored10:
+done13:
 	MOVQ gemmArgs_panel(DI), AX
 	MOVQ gemmArgs_panelStride(DI), BX
 	LEAQ (AX)(BX*4), BX
@@ -524,8 +530,22 @@ panels2:
 	PREFETCHT0 0(BX)
 skip3:
 	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
+	MOVQ gemmArgs_bias(DI), AX
+	CMPQ AX, $0
+	JEQ skip4
+	MOVQ gemmArgs_column(DI), BX
+	LEAQ (AX)(BX*4), AX
+	MOVQ gemmArgs_tail(DI), BX
+	CMPQ BX, $8
+	JLT partial5
+	VMOVUPS 0(AX), Y0
+	JMP done6
+partial5:
+	VMASKMOVPS 0(AX), Y15, Y0
+done6:
+skip4:
+	VMOVAPS Y0, Y1
+	VMOVAPS Y0, Y2
 	VXORPS Y3, Y3, Y3
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
@@ -551,12 +571,12 @@ skip3:
 	MOVQ gemmArgs_taps(DI), R10
 	MOVQ gemmArgs_tapCount(DI), R11
 	MOVQ R11, gemmArgs_tapCountLeft(DI)
-tapCount4:
+tapCount7:
 	MOVQ 0(R10), R11
 	MOVQ gemmArgs_depth(DI), R12
 	SUBQ $4, R12
-	JLT done5
-loop6:
+	JLT done8
+loop9:
 	PREFETCHT1 0(R8)
 	ADDQ R9, R8
 	VMOVUPS 0(BX), Y12
@@ -593,12 +613,12 @@ loop6:
 	VFMADD231PS Y13, Y12, Y11
 	ADDQ $4, R11
 	SUBQ $4, R12
-	JGE loop6
-done5:
+	JGE loop9
+done8:
 	ADDQ $4, R12
 	SUBQ $1, R12
-	JLT done7
-loop8:
+	JLT done10
+loop11:
 	VMOVUPS 0(BX), Y12
 	ADDQ SI, BX
 	VBROADCASTSS 0(CX)(R11*4), Y13
@@ -609,15 +629,15 @@ loop8:
 	VFMADD231PS Y13, Y12, Y2
 	ADDQ $1, R11
 	SUBQ $1, R12
-	JGE loop8
-done7:
+	JGE loop11
+done10:
 	ADDQ $1, R12
 	ADDQ $8, R10
 	MOVQ gemmArgs_tapCountLeft(DI), R11
 	ADDQ $-1, R11
 	MOVQ R11, gemmArgs_tapCountLeft(DI)
 	CMPQ R11, $0
-	JGT tapCount4
+	JGT tapCount7
 	MOVQ R8, gemmArgs_prefetch(DI)
 	VADDPS Y3, Y0, Y0
 	VADDPS Y4, Y1, Y1
@@ -630,20 +650,10 @@ done7:
 	VADDPS Y11, Y2, Y2
 	MOVQ gemmArgs_tail(DI), AX
 	CMPQ AX, $8
-	JLT partial9
-	MOVQ gemmArgs_bias(DI), AX
-	CMPQ AX, $0
-	JEQ skip11
-	MOVQ gemmArgs_column(DI), BX
-	LEAQ (AX)(BX*4), BX
-	VMOVUPS 0(BX), Y3
-	VADDPS Y3, Y0, Y0
-	VADDPS Y3, Y1, Y1
-	VADDPS Y3, Y2, Y2
-skip11:
+	JLT partial12
 	MOVQ gemmArgs_addend(DI), AX
 	CMPQ AX, $0
-	JEQ skip12
+	JEQ skip14
 	MOVQ gemmArgs_column(DI), BX
 	LEAQ (AX)(BX*4), AX
 	MOVQ gemmArgs_row(DI), BX
@@ -659,19 +669,22 @@ skip11:
 	LEAQ (AX)(BX*4), BX
 	VMOVUPS 0(BX), Y3
 	VADDPS Y3, Y2, Y2
-skip12:
+skip14:
 	MOVQ gemmArgs_clamp(DI), AX
 	CMPQ AX, $0
-	JEQ skip13
+	JEQ skip15
 	VBROADCASTSS gemmArgs_lo(DI), Y3
-	VBROADCASTSS gemmArgs_hi(DI), Y4
 	VMAXPS Y0, Y3, Y0
-	VMINPS Y0, Y4, Y0
 	VMAXPS Y1, Y3, Y1
-	VMINPS Y1, Y4, Y1
 	VMAXPS Y2, Y3, Y2
-	VMINPS Y2, Y4, Y2
-skip13:
+	CMPQ AX, $1
+	JEQ skip16
+	VBROADCASTSS gemmArgs_hi(DI), Y3
+	VMINPS Y0, Y3, Y0
+	VMINPS Y1, Y3, Y1
+	VMINPS Y2, Y3, Y2
+skip16:
+skip15:
 	MOVQ gemmArgs_c(DI), AX
 	MOVQ gemmArgs_column(DI), BX
 	LEAQ (AX)(BX*4), AX
@@ -685,21 +698,11 @@ skip13:
 	MOVQ 40(BX), BX
 	LEAQ (AX)(BX*4), BX
 	VMOVUPS Y2, 0(BX)
-	JMP stored10
-partial9:
-	MOVQ gemmArgs_bias(DI), AX
-	CMPQ AX, $0
-	JEQ skip14
-	MOVQ gemmArgs_column(DI), BX
-	LEAQ (AX)(BX*4), BX
-	VMASKMOVPS 0(BX), Y15, Y3
-	VADDPS Y3, Y0, Y0
-	VADDPS Y3, Y1, Y1
-	VADDPS Y3, Y2, Y2
-skip14:
+	JMP done13
+partial12:
 	MOVQ gemmArgs_addend(DI), AX
 	CMPQ AX, $0
-	JEQ skip15
+	JEQ skip17
 	MOVQ gemmArgs_column(DI), BX
 	LEAQ (AX)(BX*4), AX
 	MOVQ gemmArgs_row(DI), BX
@@ -715,19 +718,22 @@ skip14:
 	LEAQ (AX)(BX*4), BX
 	VMASKMOVPS 0(BX), Y15, Y3
 	VADDPS Y3, Y2, Y2
-skip15:
+skip17:
 	MOVQ gemmArgs_clamp(DI), AX
 	CMPQ AX, $0
-	JEQ skip16
+	JEQ skip18
 	VBROADCASTSS gemmArgs_lo(DI), Y3
-	VBROADCASTSS gemmArgs_hi(DI), Y4
 	VMAXPS Y0, Y3, Y0
-	VMINPS Y0, Y4, Y0
 	VMAXPS Y1, Y3, Y1
-	VMINPS Y1, Y4, Y1
 	VMAXPS Y2, Y3, Y2
-	VMINPS Y2, Y4, Y2
-skip16:
+	CMPQ AX, $1
+	JEQ skip19
+	VBROADCASTSS gemmArgs_hi(DI), Y3
+	VMINPS Y0, Y3, Y0
+	VMINPS Y1, Y3, Y1
+	VMINPS Y2, Y3, Y2
+skip19:
+skip18:
 	MOVQ gemmArgs_c(DI), AX
 	MOVQ gemmArgs_column(DI), BX
 	LEAQ (AX)(BX*4), AX
@@ -741,7 +747,7 @@ skip16:
 	MOVQ 40(BX), BX
 	LEAQ (AX)(BX*4), BX
 	VMASKMOVPS Y2, Y15, 0(BX)
-stored10:
+done13:
 	MOVQ gemmArgs_panel(DI), AX
 	MOVQ gemmArgs_panelStride(DI), BX
 	LEAQ (AX)(BX*4), BX
@@ -817,9 +823,23 @@ panels2:
 	PREFETCHT0 0(BX)
 skip3:
 	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
+	MOVQ gemmArgs_bias(DI), AX
+	CMPQ AX, $0
+	JEQ skip4
+	MOVQ gemmArgs_column(DI), BX
+	LEAQ (AX)(BX*4), AX
+	MOVQ gemmArgs_tail(DI), BX
+	CMPQ BX, $8
+	JLT partial5
+	VMOVUPS 0(AX), Y0
+	JMP done6
+partial5:
+	VMASKMOVPS 0(AX), Y15, Y0
+done6:
+skip4:
+	VMOVAPS Y0, Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y0, Y3
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
 	VXORPS Y6, Y6, Y6
@@ -842,12 +862,12 @@ skip3:
 	MOVQ gemmArgs_taps(DI), R11
 	MOVQ gemmArgs_tapCount(DI), R12
 	MOVQ R12, gemmArgs_tapCountLeft(DI)
-tapCount4:
+tapCount7:
 	MOVQ 0(R11), R12
 	MOVQ gemmArgs_depth(DI), R13
 	SUBQ $4, R13
-	JLT done5
-loop6:
+	JLT done8
+loop9:
 	PREFETCHT1 0(R9)
 	ADDQ R10, R9
 	VMOVUPS 0(BX), Y8
@@ -892,12 +912,12 @@ loop6:
 	VFMADD231PS Y9, Y8, Y7
 	ADDQ $4, R12
 	SUBQ $4, R13
-	JGE loop6
-done5:
+	JGE loop9
+done8:
 	ADDQ $4, R13
 	SUBQ $1, R13
-	JLT done7
-loop8:
+	JLT done10
+loop11:
 	VMOVUPS 0(BX), Y8
 	ADDQ R8, BX
 	VBROADCASTSS 0(CX)(R12*4), Y9
@@ -910,15 +930,15 @@ loop8:
 	VFMADD231PS Y9, Y8, Y3
 	ADDQ $1, R12
 	SUBQ $1, R13
-	JGE loop8
-done7:
+	JGE loop11
+done10:
 	ADDQ $1, R13
 	ADDQ $8, R11
 	MOVQ gemmArgs_tapCountLeft(DI), R12
 	ADDQ $-1, R12
 	MOVQ R12, gemmArgs_tapCountLeft(DI)
 	CMPQ R12, $0
-	JGT tapCount4
+	JGT tapCount7
 	MOVQ R9, gemmArgs_prefetch(DI)
 	VADDPS Y4, Y0, Y0
 	VADDPS Y5, Y1, Y1
@@ -926,21 +946,10 @@ done7:
 	VADDPS Y7, Y3, Y3
 	MOVQ gemmArgs_tail(DI), AX
 	CMPQ AX, $8
-	JLT partial9
-	MOVQ gemmArgs_bias(DI), AX
-	CMPQ AX, $0
-	JEQ skip11
-	MOVQ gemmArgs_column(DI), BX
-	LEAQ (AX)(BX*4), BX
-	VMOVUPS 0(BX), Y4
-	VADDPS Y4, Y0, Y0
-	VADDPS Y4, Y1, Y1
-	VADDPS Y4, Y2, Y2
-	VADDPS Y4, Y3, Y3
-skip11:
+	JLT partial12
 	MOVQ gemmArgs_addend(DI), AX
 	CMPQ AX, $0
-	JEQ skip12
+	JEQ skip14
 	MOVQ gemmArgs_column(DI), BX
 	LEAQ (AX)(BX*4), AX
 	MOVQ gemmArgs_row(DI), BX
@@ -960,21 +969,24 @@ skip11:
 	LEAQ (AX)(BX*4), BX
 	VMOVUPS 0(BX), Y4
 	VADDPS Y4, Y3, Y3
-skip12:
+skip14:
 	MOVQ gemmArgs_clamp(DI), AX
 	CMPQ AX, $0
-	JEQ skip13
+	JEQ skip15
 	VBROADCASTSS gemmArgs_lo(DI), Y4
-	VBROADCASTSS gemmArgs_hi(DI), Y5
 	VMAXPS Y0, Y4, Y0
-	VMINPS Y0, Y5, Y0
 	VMAXPS Y1, Y4, Y1
-	VMINPS Y1, Y5, Y1
 	VMAXPS Y2, Y4, Y2
-	VMINPS Y2, Y5, Y2
 	VMAXPS Y3, Y4, Y3
-	VMINPS Y3, Y5, Y3
-skip13:
+	CMPQ AX, $1
+	JEQ skip16
+	VBROADCASTSS gemmArgs_hi(DI), Y4
+	VMINPS Y0, Y4, Y0
+	VMINPS Y1, Y4, Y1
+	VMINPS Y2, Y4, Y2
+	VMINPS Y3, Y4, Y3
+skip16:
+skip15:
 	MOVQ gemmArgs_c(DI), AX
 	MOVQ gemmArgs_column(DI), BX
 	LEAQ (AX)(BX*4), AX
@@ -991,22 +1003,11 @@ skip13:
 	MOVQ 56(BX), BX
 	LEAQ (AX)(BX*4), BX
 	VMOVUPS Y3, 0(BX)
-	JMP stored10
-partial9:
-	MOVQ gemmArgs_bias(DI), AX
-	CMPQ AX, $0
-	JEQ skip14
-	MOVQ gemmArgs_column(DI), BX
-	LEAQ (AX)(BX*4), BX
-	VMASKMOVPS 0(BX), Y15, Y4
-	VADDPS Y4, Y0, Y0
-	VADDPS Y4, Y1, Y1
-	VADDPS Y4, Y2, Y2
-	VADDPS Y4, Y3, Y3
-skip14:
+	JMP done13
+partial12:
 	MOVQ gemmArgs_addend(DI), AX
 	CMPQ AX, $0
-	JEQ skip15
+	JEQ skip17
 	MOVQ gemmArgs_column(DI), BX
 	LEAQ (AX)(BX*4), AX
 	MOVQ gemmArgs_row(DI), BX
@@ -1026,21 +1027,24 @@ skip14:
 	LEAQ (AX)(BX*4), BX
 	VMASKMOVPS 0(BX), Y15, Y4
 	VADDPS Y4, Y3, Y3
-skip15:
+skip17:
 	MOVQ gemmArgs_clamp(DI), AX
 	CMPQ AX, $0
-	JEQ skip16
+	JEQ skip18
 	VBROADCASTSS gemmArgs_lo(DI), Y4
-	VBROADCASTSS gemmArgs_hi(DI), Y5
 	VMAXPS Y0, Y4, Y0
-	VMINPS Y0, Y5, Y0
 	VMAXPS Y1, Y4, Y1
-	VMINPS Y1, Y5, Y1
 	VMAXPS Y2, Y4, Y2
-	VMINPS Y2, Y5, Y2
 	VMAXPS Y3, Y4, Y3
-	VMINPS Y3, Y5, Y3
-skip16:
+	CMPQ AX, $1
+	JEQ skip19
+	VBROADCASTSS gemmArgs_hi(DI), Y4
+	VMINPS Y0, Y4, Y0
+	VMINPS Y1, Y4, Y1
+	VMINPS Y2, Y4, Y2
+	VMINPS Y3, Y4, Y3
+skip19:
+skip18:
 	MOVQ gemmArgs_c(DI), AX
 	MOVQ gemmArgs_column(DI), BX
 	LEAQ (AX)(BX*4), AX
@@ -1057,7 +1061,7 @@ skip16:
 	MOVQ 56(BX), BX
 	LEAQ (AX)(BX*4), BX
 	VMASKMOVPS Y3, Y15, 0(BX)
-stored10:
+done13:
 	MOVQ gemmArgs_panel(DI), AX
 	MOVQ gemmArgs_panelStride(DI), BX
 	LEAQ (AX)(BX*4), BX
@@ -1139,10 +1143,24 @@ panels2:
 	PREFETCHT0 0(BX)
 skip3:
 	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
+	MOVQ gemmArgs_bias(DI), AX
+	CMPQ AX, $0
+	JEQ skip4
+	MOVQ gemmArgs_column(DI), BX
+	LEAQ (AX)(BX*4), AX
+	MOVQ gemmArgs_tail(DI), BX
+	CMPQ BX, $8
+	JLT partial5
+	VMOVUPS 0(AX), Y0
+	JMP done6
+partial5:
+	VMASKMOVPS 0(AX), Y15, Y0
+done6:
+skip4:
+	VMOVAPS Y0, Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y0, Y3
+	VMOVAPS Y0, Y4
 	VXORPS Y5, Y5, Y5
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
@@ -1168,12 +1186,12 @@ skip3:
 	MOVQ gemmArgs_taps(DI), R12
 	MOVQ gemmArgs_tapCount(DI), R13
 	MOVQ R13, gemmArgs_tapCountLeft(DI)
-tapCount4:
+tapCount7:
 	MOVQ 0(R12), R13
 	MOVQ gemmArgs_depth(DI), R14
 	SUBQ $4, R14
-	JLT done5
-loop6:
+	JLT done8
+loop9:
 	PREFETCHT1 0(R10)
 	ADDQ R11, R10
 	VMOVUPS 0(BX), Y10
@@ -1226,12 +1244,12 @@ loop6:
 	VFMADD231PS Y11, Y10, Y9
 	ADDQ $4, R13
 	SUBQ $4, R14
-	JGE loop6
-done5:
+	JGE loop9
+done8:
 	ADDQ $4, R14
 	SUBQ $1, R14
-	JLT done7
-loop8:
+	JLT done10
+loop11:
 	VMOVUPS 0(BX), Y10
 	ADDQ R9, BX
 	VBROADCASTSS 0(CX)(R13*4), Y11
@@ -1246,15 +1264,15 @@ loop8:
 	VFMADD231PS Y11, Y10, Y4
 	ADDQ $1, R13
 	SUBQ $1, R14
-	JGE loop8
-done7:
+	JGE loop11
+done10:
 	ADDQ $1, R14
 	ADDQ $8, R12
 	MOVQ gemmArgs_tapCountLeft(DI), R13
 	ADDQ $-1, R13
 	MOVQ R13, gemmArgs_tapCountLeft(DI)
 	CMPQ R13, $0
-	JGT tapCount4
+	JGT tapCount7
 	MOVQ R10, gemmArgs_prefetch(DI)
 	VADDPS Y5, Y0, Y0
 	VADDPS Y6, Y1, Y1
@@ -1263,22 +1281,10 @@ done7:
 	VADDPS Y9, Y4, Y4
 	MOVQ gemmArgs_tail(DI), AX
 	CMPQ AX, $8
-	JLT partial9
-	MOVQ gemmArgs_bias(DI), AX
-	CMPQ AX, $0
-	JEQ skip11
-	MOVQ gemmArgs_column(DI), BX
-	LEAQ (AX)(BX*4), BX
-	VMOVUPS 0(BX), Y5
-	VADDPS Y5, Y0, Y0
-	VADDPS Y5, Y1, Y1
-	VADDPS Y5, Y2, Y2
-	VADDPS Y5, Y3, Y3
-	VADDPS Y5, Y4, Y4
-skip11:
+	JLT partial12
 	MOVQ gemmArgs_addend(DI), AX
 	CMPQ AX, $0
-	JEQ skip12
+	JEQ skip14
 	MOVQ gemmArgs_column(DI), BX
 	LEAQ (AX)(BX*4), AX
 	MOVQ gemmArgs_row(DI), BX
@@ -1302,23 +1308,26 @@ skip11:
 	LEAQ (AX)(BX*4), BX
 	VMOVUPS 0(BX), Y5
 	VADDPS Y5, Y4, Y4
-skip12:
+skip14:
 	MOVQ gemmArgs_clamp(DI), AX
 	CMPQ AX, $0
-	JEQ skip13
+	JEQ skip15
 	VBROADCASTSS gemmArgs_lo(DI), Y5
-	VBROADCASTSS gemmArgs_hi(DI), Y6
 	VMAXPS Y0, Y5, Y0
-	VMINPS Y0, Y6, Y0
 	VMAXPS Y1, Y5, Y1
-	VMINPS Y1, Y6, Y1
 	VMAXPS Y2, Y5, Y2
-	VMINPS Y2, Y6, Y2
 	VMAXPS Y3, Y5, Y3
-	VMINPS Y3, Y6, Y3
 	VMAXPS Y4, Y5, Y4
-	VMINPS Y4, Y6, Y4
-skip13:
+	CMPQ AX, $1
+	JEQ skip16
+	VBROADCASTSS gemmArgs_hi(DI), Y5
+	VMINPS Y0, Y5, Y0
+	VMINPS Y1, Y5, Y1
+	VMINPS Y2, Y5, Y2
+	VMINPS Y3, Y5, Y3
+	VMINPS Y4, Y5, Y4
+skip16:
+skip15:
 	MOVQ gemmArgs_c(DI), AX
 	MOVQ gemmArgs_column(DI), BX
 	LEAQ (AX)(BX*4), AX
@@ -1338,23 +1347,11 @@ skip13:
 	MOVQ 72(BX), BX
 	LEAQ (AX)(BX*4), BX
 	VMOVUPS Y4, 0(BX)
-	JMP stored10
-partial9:
-	MOVQ gemmArgs_bias(DI), AX
-	CMPQ AX, $0
-	JEQ skip14
-	MOVQ gemmArgs_column(DI), BX
-	LEAQ (AX)(BX*4), BX
-	VMASKMOVPS 0(BX), Y15, Y5
-	VADDPS Y5, Y0, Y0
-	VADDPS Y5, Y1, Y1
-	VADDPS Y5, Y2, Y2
-	VADDPS Y5, Y3, Y3
-	VADDPS Y5, Y4, Y4
-skip14:
+	JMP done13
+partial12:
 	MOVQ gemmArgs_addend(DI), AX
 	CMPQ AX, $0
-	JEQ skip15
+	JEQ skip17
 	MOVQ gemmArgs_column(DI), BX
 	LEAQ (AX)(BX*4), AX
 	MOVQ gemmArgs_row(DI), BX
@@ -1378,23 +1375,26 @@ skip14:
 	LEAQ (AX)(BX*4), BX
 	VMASKMOVPS 0(BX), Y15, Y5
 	VADDPS Y5, Y4, Y4
-skip15:
+skip17:
 	MOVQ gemmArgs_clamp(DI), AX
 	CMPQ AX, $0
-	JEQ skip16
+	JEQ skip18
 	VBROADCASTSS gemmArgs_lo(DI), Y5
-	VBROADCASTSS gemmArgs_hi(DI), Y6
 	VMAXPS Y0, Y5, Y0
-	VMINPS Y0, Y6, Y0
 	VMAXPS Y1, Y5, Y1
-	VMINPS Y1, Y6, Y1
 	VMAXPS Y2, Y5, Y2
-	VMINPS Y2, Y6, Y2
 	VMAXPS Y3, Y5, Y3
-	VMINPS Y3, Y6, Y3
 	VMAXPS Y4, Y5, Y4
-	VMINPS Y4, Y6, Y4
-skip16:
+	CMPQ AX, $1
+	JEQ skip19
+	VBROADCASTSS gemmArgs_hi(DI), Y5
+	VMINPS Y0, Y5, Y0
+	VMINPS Y1, Y5, Y1
+	VMINPS Y2, Y5, Y2
+	VMINPS Y3, Y5, Y3
+	VMINPS Y4, Y5, Y4
+skip19:
+skip18:
 	MOVQ gemmArgs_c(DI), AX
 	MOVQ gemmArgs_column(DI), BX
 	LEAQ (AX)(BX*4), AX
@@ -1414,7 +1414,7 @@ skip16:
 	MOVQ 72(BX), BX
 	LEAQ (AX)(BX*4), BX
 	VMASKMOVPS Y4, Y15, 0(BX)
-stored10:
+done13:
 	MOVQ gemmArgs_panel(DI), AX
 	MOVQ gemmArgs_panelStride(DI), BX
 	LEAQ (AX)(BX*4), BX
@@ -1502,11 +1502,25 @@ panels2:
 	PREFETCHT0 0(BX)
 skip3:
 	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
+	MOVQ gemmArgs_bias(DI), AX
+	CMPQ AX, $0
+	JEQ skip4
+	MOVQ gemmArgs_column(DI), BX
+	LEAQ (AX)(BX*4), AX
+	MOVQ gemmArgs_tail(DI), BX
+	CMPQ BX, $8
+	JLT partial5
+	VMOVUPS 0(AX), Y0
+	JMP done6
+partial5:
+	VMASKMOVPS 0(AX), Y15, Y0
+done6:
+skip4:
+	VMOVAPS Y0, Y1
+	VMOVAPS Y0, Y2
+	VMOVAPS Y0, Y3
+	VMOVAPS Y0, Y4
+	VMOVAPS Y0, Y5
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
 	VXORPS Y8, Y8, Y8
@@ -1535,12 +1549,12 @@ skip3:
 	MOVQ gemmArgs_taps(DI), R13
 	MOVQ gemmArgs_tapCount(DI), R14
 	MOVQ R14, gemmArgs_tapCountLeft(DI)
-tapCount4:
+tapCount7:
 	MOVQ 0(R13), R14
 	MOVQ gemmArgs_depth(DI), R15
 	SUBQ $4, R15
-	JLT done5
-loop6:
+	JLT done8
+loop9:
 	PREFETCHT1 0(R11)
 	ADDQ R12, R11
 	VMOVUPS 0(BX), Y12
@@ -1601,12 +1615,12 @@ loop6:
 	VFMADD231PS Y13, Y12, Y11
 	ADDQ $4, R14
 	SUBQ $4, R15
-	JGE loop6
-done5:
+	JGE loop9
+done8:
 	ADDQ $4, R15
 	SUBQ $1, R15
-	JLT done7
-loop8:
+	JLT done10
+loop11:
 	VMOVUPS 0(BX), Y12
 	ADDQ R10, BX
 	VBROADCASTSS 0(CX)(R14*4), Y13
@@ -1623,15 +1637,15 @@ loop8:
 	VFMADD231PS Y13, Y12, Y5
 	ADDQ $1, R14
 	SUBQ $1, R15
-	JGE loop8
-done7:
+	JGE loop11
+done10:
 	ADDQ $1, R15
 	ADDQ $8, R13
 	MOVQ gemmArgs_tapCountLeft(DI), R14
 	ADDQ $-1, R14
 	MOVQ R14, gemmArgs_tapCountLeft(DI)
 	CMPQ R14, $0
-	JGT tapCount4
+	JGT tapCount7
 	MOVQ R11, gemmArgs_prefetch(DI)
 	VADDPS Y6, Y0, Y0
 	VADDPS Y7, Y1, Y1
@@ -1641,23 +1655,10 @@ done7:
 	VADDPS Y11, Y5, Y5
 	MOVQ gemmArgs_tail(DI), AX
 	CMPQ AX, $8
-	JLT partial9
-	MOVQ gemmArgs_bias(DI), AX
-	CMPQ AX, $0
-	JEQ skip11
-	MOVQ gemmArgs_column(DI), BX
-	LEAQ (AX)(BX*4), BX
-	VMOVUPS 0(BX), Y6
-	VADDPS Y6, Y0, Y0
-	VADDPS Y6, Y1, Y1
-	VADDPS Y6, Y2, Y2
-	VADDPS Y6, Y3, Y3
-	VADDPS Y6, Y4, Y4
-	VADDPS Y6, Y5, Y5
-skip11:
+	JLT partial12
 	MOVQ gemmArgs_addend(DI), AX
 	CMPQ AX, $0
-	JEQ skip12
+	JEQ skip14
 	MOVQ gemmArgs_column(DI), BX
 	LEAQ (AX)(BX*4), AX
 	MOVQ gemmArgs_row(DI), BX
@@ -1685,25 +1686,28 @@ skip11:
 	LEAQ (AX)(BX*4), BX
 	VMOVUPS 0(BX), Y6
 	VADDPS Y6, Y5, Y5
-skip12:
+skip14:
 	MOVQ gemmArgs_clamp(DI), AX
 	CMPQ AX, $0
-	JEQ skip13
+	JEQ skip15
 	VBROADCASTSS gemmArgs_lo(DI), Y6
-	VBROADCASTSS gemmArgs_hi(DI), Y7
 	VMAXPS Y0, Y6, Y0
-	VMINPS Y0, Y7, Y0
 	VMAXPS Y1, Y6, Y1
-	VMINPS Y1, Y7, Y1
 	VMAXPS Y2, Y6, Y2
-	VMINPS Y2, Y7, Y2
 	VMAXPS Y3, Y6, Y3
-	VMINPS Y3, Y7, Y3
 	VMAXPS Y4, Y6, Y4
-	VMINPS Y4, Y7, Y4
 	VMAXPS Y5, Y6, Y5
-	VMINPS Y5, Y7, Y5
-skip13:
+	CMPQ AX, $1
+	JEQ skip16
+	VBROADCASTSS gemmArgs_hi(DI), Y6
+	VMINPS Y0, Y6, Y0
+	VMINPS Y1, Y6, Y1
+	VMINPS Y2, Y6, Y2
+	VMINPS Y3, Y6, Y3
+	VMINPS Y4, Y6, Y4
+	VMINPS Y5, Y6, Y5
+skip16:
+skip15:
 	MOVQ gemmArgs_c(DI), AX
 	MOVQ gemmArgs_column(DI), BX
 	LEAQ (AX)(BX*4), AX
@@ -1726,24 +1730,11 @@ skip13:
 	MOVQ 88(BX), BX
 	LEAQ (AX)(BX*4), BX
 	VMOVUPS Y5, 0(BX)
-	JMP stored10
-partial9:
-	MOVQ gemmArgs_bias(DI), AX
-	CMPQ AX, $0
-	JEQ skip14
-	MOVQ gemmArgs_column(DI), BX
-	LEAQ (AX)(BX*4), BX
-	VMASKMOVPS 0(BX), Y15, Y6
-	VADDPS Y6, Y0, Y0
-	VADDPS Y6, Y1, Y1
-	VADDPS Y6, Y2, Y2
-	VADDPS Y6, Y3, Y3
-	VADDPS Y6, Y4, Y4
-	VADDPS Y6, Y5, Y5
-skip14:
+	JMP done13
+partial12:
 	MOVQ gemmArgs_addend(DI), AX
 	CMPQ AX, $0
-	JEQ skip15
+	JEQ skip17
 	MOVQ gemmArgs_column(DI), BX
 	LEAQ (AX)(BX*4), AX
 	MOVQ gemmArgs_row(DI), BX
@@ -1771,25 +1762,28 @@ skip14:
 	LEAQ (AX)(BX*4), BX
 	VMASKMOVPS 0(BX), Y15, Y6
 	VADDPS Y6, Y5, Y5
-skip15:
+skip17:
 	MOVQ gemmArgs_clamp(DI), AX
 	CMPQ AX, $0
-	JEQ skip16
+	JEQ skip18
 	VBROADCASTSS gemmArgs_lo(DI), Y6
-	VBROADCASTSS gemmArgs_hi(DI), Y7
 	VMAXPS Y0, Y6, Y0
-	VMINPS Y0, Y7, Y0
 	VMAXPS Y1, Y6, Y1
-	VMINPS Y1, Y7, Y1
 	VMAXPS Y2, Y6, Y2
-	VMINPS Y2, Y7, Y2
 	VMAXPS Y3, Y6, Y3
-	VMINPS Y3, Y7, Y3
 	VMAXPS Y4, Y6, Y4
-	VMINPS Y4, Y7, Y4
 	VMAXPS Y5, Y6, Y5
-	VMINPS Y5, Y7, Y5
-skip16:
+	CMPQ AX, $1
+	JEQ skip19
+	VBROADCASTSS gemmArgs_hi(DI), Y6
+	VMINPS Y0, Y6, Y0
+	VMINPS Y1, Y6, Y1
+	VMINPS Y2, Y6, Y2
+	VMINPS Y3, Y6, Y3
+	VMINPS Y4, Y6, Y4
+	VMINPS Y5, Y6, Y5
+skip19:
+skip18:
 	MOVQ gemmArgs_c(DI), AX
 	MOVQ gemmArgs_column(DI), BX
 	LEAQ (AX)(BX*4), AX
@@ -1812,7 +1806,7 @@ skip16:
 	MOVQ 88(BX), BX
 	LEAQ (AX)(BX*4), BX
 	VMASKMOVPS Y5, Y15, 0(BX)
-stored10:
+done13:
 	MOVQ gemmArgs_panel(DI), AX
 	MOVQ gemmArgs_panelStride(DI), BX
 	LEAQ (AX)(BX*4), BX
@@ -1871,6 +1865,22 @@ panels2:
 skip3:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
+	MOVQ gemmArgs_bias(DI), AX
+	CMPQ AX, $0
+	JEQ skip4
+	MOVQ gemmArgs_column(DI), BX
+	LEAQ (AX)(BX*4), AX
+	MOVQ gemmArgs_tail(DI), BX
+	CMPQ BX, $8
+	JLT partial5
+	VMOVUPS 0(AX), Y0
+	VMOVUPS 32(AX), Y1
+	JMP done6
+partial5:
+	VMOVUPS 0(AX), Y0
+	VMASKMOVPS 32(AX), Y15, Y1
+done6:
+skip4:
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	VXORPS Y4, Y4, Y4
@@ -1889,12 +1899,12 @@ skip3:
 	MOVQ gemmArgs_taps(DI), R8
 	MOVQ gemmArgs_tapCount(DI), R9
 	MOVQ R9, gemmArgs_tapCountLeft(DI)
-tapCount4:
+tapCount7:
 	MOVQ 0(R8), R9
 	MOVQ gemmArgs_depth(DI), R10
 	SUBQ $4, R10
-	JLT done5
-loop6:
+	JLT done8
+loop9:
 	PREFETCHT1 0(DX)
 	ADDQ SI, DX
 	VMOVUPS 0(BX), Y8
@@ -1923,12 +1933,12 @@ loop6:
 	VFMADD231PS Y10, Y9, Y7
 	ADDQ $4, R9
 	SUBQ $4, R10
-	JGE loop6
-done5:
+	JGE loop9
+done8:
 	ADDQ $4, R10
 	SUBQ $1, R10
-	JLT done7
-loop8:
+	JLT done10
+loop11:
 	VMOVUPS 0(BX), Y8
 	VMOVUPS 32(BX), Y9
 	ADDQ CX, BX
@@ -1937,15 +1947,15 @@ loop8:
 	VFMADD231PS Y10, Y9, Y1
 	ADDQ $1, R9
 	SUBQ $1, R10
-	JGE loop8
-done7:
+	JGE loop11
+done10:
 	ADDQ $1, R10
 	ADDQ $8, R8
 	MOVQ gemmArgs_tapCountLeft(DI), R9
 	ADDQ $-1, R9
 	MOVQ R9, gemmArgs_tapCountLeft(DI)
 	CMPQ R9, $0
-	JGT tapCount4
+	JGT tapCount7
 	MOVQ DX, gemmArgs_prefetch(DI)
 	VADDPS Y2, Y0, Y0
 	VADDPS Y3, Y1, Y1
@@ -1955,20 +1965,10 @@ done7:
 	VADDPS Y7, Y1, Y1
 	MOVQ gemmArgs_tail(DI), AX
 	CMPQ AX, $8
-	JLT partial9
-	MOVQ gemmArgs_bias(DI), AX
-	CMPQ AX, $0
-	JEQ skip11
-	MOVQ gemmArgs_column(DI), BX
-	LEAQ (AX)(BX*4), BX
-	VMOVUPS 0(BX), Y2
-	VMOVUPS 32(BX), Y3
-	VADDPS Y2, Y0, Y0
-	VADDPS Y3, Y1, Y1
-skip11:
+	JLT partial12
 	MOVQ gemmArgs_addend(DI), AX
 	CMPQ AX, $0
-	JEQ skip12
+	JEQ skip14
 	MOVQ gemmArgs_column(DI), BX
 	LEAQ (AX)(BX*4), AX
 	MOVQ gemmArgs_row(DI), BX
@@ -1978,17 +1978,20 @@ skip11:
 	VMOVUPS 32(BX), Y3
 	VADDPS Y2, Y0, Y0
 	VADDPS Y3, Y1, Y1
-skip12:
+skip14:
 	MOVQ gemmArgs_clamp(DI), AX
 	CMPQ AX, $0
-	JEQ skip13
+	JEQ skip15
 	VBROADCASTSS gemmArgs_lo(DI), Y2
-	VBROADCASTSS gemmArgs_hi(DI), Y3
 	VMAXPS Y0, Y2, Y0
 	VMAXPS Y1, Y2, Y1
-	VMINPS Y0, Y3, Y0
-	VMINPS Y1, Y3, Y1
-skip13:
+	CMPQ AX, $1
+	JEQ skip16
+	VBROADCASTSS gemmArgs_hi(DI), Y2
+	VMINPS Y0, Y2, Y0
+	VMINPS Y1, Y2, Y1
+skip16:
+skip15:
 	MOVQ gemmArgs_c(DI), AX
 	MOVQ gemmArgs_column(DI), BX
 	LEAQ (AX)(BX*4), AX
@@ -1997,21 +2000,11 @@ skip13:
 	LEAQ (AX)(BX*4), BX
 	VMOVUPS Y0, 0(BX)
 	VMOVUPS Y1, 32(BX)
-	JMP stored10
-partial9:
-	MOVQ gemmArgs_bias(DI), AX
-	CMPQ AX, $0
-	JEQ skip14
-	MOVQ gemmArgs_column(DI), BX
-	LEAQ (AX)(BX*4), BX
-	VMOVUPS 0(BX), Y2
-	VMASKMOVPS 32(BX), Y15, Y3
-	VADDPS Y2, Y0, Y0
-	VADDPS Y3, Y1, Y1
-skip14:
+	JMP done13
+partial12:
 	MOVQ gemmArgs_addend(DI), AX
 	CMPQ AX, $0
-	JEQ skip15
+	JEQ skip17
 	MOVQ gemmArgs_column(DI), BX
 	LEAQ (AX)(BX*4), AX
 	MOVQ gemmArgs_row(DI), BX
@@ -2021,17 +2014,20 @@ skip14:
 	VMASKMOVPS 32(BX), Y15, Y3
 	VADDPS Y2, Y0, Y0
 	VADDPS Y3, Y1, Y1
-skip15:
+skip17:
 	MOVQ gemmArgs_clamp(DI), AX
 	CMPQ AX, $0
-	JEQ skip16
+	JEQ skip18
 	VBROADCASTSS gemmArgs_lo(DI), Y2
-	VBROADCASTSS gemmArgs_hi(DI), Y3
 	VMAXPS Y0, Y2, Y0
 	VMAXPS Y1, Y2, Y1
-	VMINPS Y0, Y3, Y0
-	VMINPS Y1, Y3, Y1
-skip16:
+	CMPQ AX, $1
+	JEQ skip19
+	VBROADCASTSS gemmArgs_hi(DI), Y2
+	VMINPS Y0, Y2, Y0
+	VMINPS Y1, Y2, Y1
+skip19:
+skip18:
 	MOVQ gemmArgs_c(DI), AX
 	MOVQ gemmArgs_column(DI), BX
 	LEAQ (AX)(BX*4), AX
@@ -2040,7 +2036,7 @@ skip16:
 	LEAQ (AX)(BX*4), BX
 	VMOVUPS Y0, 0(BX)
 	VMASKMOVPS Y1, Y15, 32(BX)
-stored10:
+done13:
 	MOVQ gemmArgs_panel(DI), AX
 	MOVQ gemmArgs_panelStride(DI), BX
 	LEAQ (AX)(BX*4), BX
@@ -2105,8 +2101,24 @@ panels2:
 skip3:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
+	MOVQ gemmArgs_bias(DI), AX
+	CMPQ AX, $0
+	JEQ skip4
+	MOVQ gemmArgs_column(DI), BX
+	LEAQ (AX)(BX*4), AX
+	MOVQ gemmArgs_tail(DI), BX
+	CMPQ BX, $8
+	JLT partial5
+	VMOVUPS 0(AX), Y0
+	VMOVUPS 32(AX), Y1
+	JMP done6
+partial5:
+	VMOVUPS 0(AX), Y0
+	VMASKMOVPS 32(AX), Y15, Y1
+done6:
+skip4:
+	VMOVAPS Y0, Y2
+	VMOVAPS Y1, Y3
 	VXORPS Y4, Y4, Y4
 	VXORPS Y5, Y5, Y5
 	VXORPS Y6, Y6, Y6
@@ -2125,12 +2137,12 @@ skip3:
 	MOVQ gemmArgs_taps(DI), R9
 	MOVQ gemmArgs_tapCount(DI), R10
 	MOVQ R10, gemmArgs_tapCountLeft(DI)
-tapCount4:
+tapCount7:
 	MOVQ 0(R9), R10
 	MOVQ gemmArgs_depth(DI), R11
 	SUBQ $4, R11
-	JLT done5
-loop6:
+	JLT done8
+loop9:
 	PREFETCHT1 0(SI)
 	ADDQ R8, SI
 	VMOVUPS 0(BX), Y8
@@ -2171,12 +2183,12 @@ loop6:
 	VFMADD231PS Y10, Y9, Y7
 	ADDQ $4, R10
 	SUBQ $4, R11
-	JGE loop6
-done5:
+	JGE loop9
+done8:
 	ADDQ $4, R11
 	SUBQ $1, R11
-	JLT done7
-loop8:
+	JLT done10
+loop11:
 	VMOVUPS 0(BX), Y8
 	VMOVUPS 32(BX), Y9
 	ADDQ DX, BX
@@ -2188,15 +2200,15 @@ loop8:
 	VFMADD231PS Y10, Y9, Y3
 	ADDQ $1, R10
 	SUBQ $1, R11
-	JGE loop8
-done7:
+	JGE loop11
+done10:
 	ADDQ $1, R11
 	ADDQ $8, R9
 	MOVQ gemmArgs_tapCountLeft(DI), R10
 	ADDQ $-1, R10
 	MOVQ R10, gemmArgs_tapCountLeft(DI)
 	CMPQ R10, $0
-	JGT tapCount4
+	JGT tapCount7
 	MOVQ SI, gemmArgs_prefetch(DI)
 	VADDPS Y4, Y0, Y0
 	VADDPS Y5, Y1, Y1
@@ -2204,22 +2216,10 @@ done7:
 	VADDPS Y7, Y3, Y3
 	MOVQ gemmArgs_tail(DI), AX
 	CMPQ AX, $8
-	JLT partial9
-	MOVQ gemmArgs_bias(DI), AX
-	CMPQ AX, $0
-	JEQ skip11
-	MOVQ gemmArgs_column(DI), BX
-	LEAQ (AX)(BX*4), BX
-	VMOVUPS 0(BX), Y4
-	VMOVUPS 32(BX), Y5
-	VADDPS Y4, Y0, Y0
-	VADDPS Y5, Y1, Y1
-	VADDPS Y4, Y2, Y2
-	VADDPS Y5, Y3, Y3
-skip11:
+	JLT partial12
 	MOVQ gemmArgs_addend(DI), AX
 	CMPQ AX, $0
-	JEQ skip12
+	JEQ skip14
 	MOVQ gemmArgs_column(DI), BX
 	LEAQ (AX)(BX*4), AX
 	MOVQ gemmArgs_row(DI), BX
@@ -2235,21 +2235,24 @@ skip11:
 	VMOVUPS 32(BX), Y5
 	VADDPS Y4, Y2, Y2
 	VADDPS Y5, Y3, Y3
-skip12:
+skip14:
 	MOVQ gemmArgs_clamp(DI), AX
 	CMPQ AX, $0
-	JEQ skip13
+	JEQ skip15
 	VBROADCASTSS gemmArgs_lo(DI), Y4
-	VBROADCASTSS gemmArgs_hi(DI), Y5
 	VMAXPS Y0, Y4, Y0
 	VMAXPS Y1, Y4, Y1
-	VMINPS Y0, Y5, Y0
-	VMINPS Y1, Y5, Y1
 	VMAXPS Y2, Y4, Y2
 	VMAXPS Y3, Y4, Y3
-	VMINPS Y2, Y5, Y2
-	VMINPS Y3, Y5, Y3
-skip13:
+	CMPQ AX, $1
+	JEQ skip16
+	VBROADCASTSS gemmArgs_hi(DI), Y4
+	VMINPS Y0, Y4, Y0
+	VMINPS Y1, Y4, Y1
+	VMINPS Y2, Y4, Y2
+	VMINPS Y3, Y4, Y3
+skip16:
+skip15:
 	MOVQ gemmArgs_c(DI), AX
 	MOVQ gemmArgs_column(DI), BX
 	LEAQ (AX)(BX*4), AX
@@ -2262,23 +2265,11 @@ skip13:
 	LEAQ (AX)(BX*4), BX
 	VMOVUPS Y2, 0(BX)
 	VMOVUPS Y3, 32(BX)
-	JMP stored10
-partial9:
-	MOVQ gemmArgs_bias(DI), AX
-	CMPQ AX, $0
-	JEQ skip14
-	MOVQ gemmArgs_column(DI), BX
-	LEAQ (AX)(BX*4), BX
-	VMOVUPS 0(BX), Y4
-	VMASKMOVPS 32(BX), Y15, Y5
-	VADDPS Y4, Y0, Y0
-	VADDPS Y5, Y1, Y1
-	VADDPS Y4, Y2, Y2
-	VADDPS Y5, Y3, Y3
-skip14:
+	JMP done13
+partial12:
 	MOVQ gemmArgs_addend(DI), AX
 	CMPQ AX, $0
-	JEQ skip15
+	JEQ skip17
 	MOVQ gemmArgs_column(DI), BX
 	LEAQ (AX)(BX*4), AX
 	MOVQ gemmArgs_row(DI), BX
@@ -2294,21 +2285,24 @@ skip14:
 	VMASKMOVPS 32(BX), Y15, Y5
 	VADDPS Y4, Y2, Y2
 	VADDPS Y5, Y3, Y3
-skip15:
+skip17:
 	MOVQ gemmArgs_clamp(DI), AX
 	CMPQ AX, $0
-	JEQ skip16
+	JEQ skip18
 	VBROADCASTSS gemmArgs_lo(DI), Y4
-	VBROADCASTSS gemmArgs_hi(DI), Y5
 	VMAXPS Y0, Y4, Y0
 	VMAXPS Y1, Y4, Y1
-	VMINPS Y0, Y5, Y0
-	VMINPS Y1, Y5, Y1
 	VMAXPS Y2, Y4, Y2
 	VMAXPS Y3, Y4, Y3
-	VMINPS Y2, Y5, Y2
-	VMINPS Y3, Y5, Y3
-skip16:
+	CMPQ AX, $1
+	JEQ skip19
+	VBROADCASTSS gemmArgs_hi(DI), Y4
+	VMINPS Y0, Y4, Y0
+	VMINPS Y1, Y4, Y1
+	VMINPS Y2, Y4, Y2
+	VMINPS Y3, Y4, Y3
+skip19:
+skip18:
 	MOVQ gemmArgs_c(DI), AX
 	MOVQ gemmArgs_column(DI), BX
 	LEAQ (AX)(BX*4), AX
@@ -2321,7 +2315,7 @@ skip16:
 	LEAQ (AX)(BX*4), BX
 	VMOVUPS Y2, 0(BX)
 	VMASKMOVPS Y3, Y15, 32(BX)
-stored10:
+done13:
 	MOVQ gemmArgs_panel(DI), AX
 	MOVQ gemmArgs_panelStride(DI), BX
 	LEAQ (AX)(BX*4), BX
@@ -2392,10 +2386,26 @@ panels2:
 skip3:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
+	MOVQ gemmArgs_bias(DI), AX
+	CMPQ AX, $0
+	JEQ skip4
+	MOVQ gemmArgs_column(DI), BX
+	LEAQ (AX)(BX*4), AX
+	MOVQ gemmArgs_tail(DI), BX
+	CMPQ BX, $8
+	JLT partial5
+	VMOVUPS 0(AX), Y0
+	VMOVUPS 32(AX), Y1
+	JMP done6
+partial5:
+	VMOVUPS 0(AX), Y0
+	VMASKMOVPS 32(AX), Y15, Y1
+done6:
+skip4:
+	VMOVAPS Y0, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y0, Y4
+	VMOVAPS Y1, Y5
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
 	VXORPS Y8, Y8, Y8
@@ -2418,12 +2428,12 @@ skip3:
 	MOVQ gemmArgs_taps(DI), R10
 	MOVQ gemmArgs_tapCount(DI), R11
 	MOVQ R11, gemmArgs_tapCountLeft(DI)
-tapCount4:
+tapCount7:
 	MOVQ 0(R10), R11
 	MOVQ gemmArgs_depth(DI), R12
 	SUBQ $4, R12
-	JLT done5
-loop6:
+	JLT done8
+loop9:
 	PREFETCHT1 0(R8)
 	ADDQ R9, R8
 	VMOVUPS 0(BX), Y12
@@ -2476,12 +2486,12 @@ loop6:
 	VFMADD231PS Y14, Y13, Y11
 	ADDQ $4, R11
 	SUBQ $4, R12
-	JGE loop6
-done5:
+	JGE loop9
+done8:
 	ADDQ $4, R12
 	SUBQ $1, R12
-	JLT done7
-loop8:
+	JLT done10
+loop11:
 	VMOVUPS 0(BX), Y12
 	VMOVUPS 32(BX), Y13
 	ADDQ SI, BX
@@ -2496,15 +2506,15 @@ loop8:
 	VFMADD231PS Y14, Y13, Y5
 	ADDQ $1, R11
 	SUBQ $1, R12
-	JGE loop8
-done7:
+	JGE loop11
+done10:
 	ADDQ $1, R12
 	ADDQ $8, R10
 	MOVQ gemmArgs_tapCountLeft(DI), R11
 	ADDQ $-1, R11
 	MOVQ R11, gemmArgs_tapCountLeft(DI)
 	CMPQ R11, $0
-	JGT tapCount4
+	JGT tapCount7
 	MOVQ R8, gemmArgs_prefetch(DI)
 	VADDPS Y6, Y0, Y0
 	VADDPS Y7, Y1, Y1
@@ -2514,24 +2524,10 @@ done7:
 	VADDPS Y11, Y5, Y5
 	MOVQ gemmArgs_tail(DI), AX
 	CMPQ AX, $8
-	JLT partial9
-	MOVQ gemmArgs_bias(DI), AX
-	CMPQ AX, $0
-	JEQ skip11
-	MOVQ gemmArgs_column(DI), BX
-	LEAQ (AX)(BX*4), BX
-	VMOVUPS 0(BX), Y6
-	VMOVUPS 32(BX), Y7
-	VADDPS Y6, Y0, Y0
-	VADDPS Y7, Y1, Y1
-	VADDPS Y6, Y2, Y2
-	VADDPS Y7, Y3, Y3
-	VADDPS Y6, Y4, Y4
-	VADDPS Y7, Y5, Y5
-skip11:
+	JLT partial12
 	MOVQ gemmArgs_addend(DI), AX
 	CMPQ AX, $0
-	JEQ skip12
+	JEQ skip14
 	MOVQ gemmArgs_column(DI), BX
 	LEAQ (AX)(BX*4), AX
 	MOVQ gemmArgs_row(DI), BX
@@ -2553,25 +2549,28 @@ skip11:
 	VMOVUPS 32(BX), Y7
 	VADDPS Y6, Y4, Y4
 	VADDPS Y7, Y5, Y5
-skip12:
+skip14:
 	MOVQ gemmArgs_clamp(DI), AX
 	CMPQ AX, $0
-	JEQ skip13
+	JEQ skip15
 	VBROADCASTSS gemmArgs_lo(DI), Y6
-	VBROADCASTSS gemmArgs_hi(DI), Y7
 	VMAXPS Y0, Y6, Y0
 	VMAXPS Y1, Y6, Y1
-	VMINPS Y0, Y7, Y0
-	VMINPS Y1, Y7, Y1
 	VMAXPS Y2, Y6, Y2
 	VMAXPS Y3, Y6, Y3
-	VMINPS Y2, Y7, Y2
-	VMINPS Y3, Y7, Y3
 	VMAXPS Y4, Y6, Y4
 	VMAXPS Y5, Y6, Y5
-	VMINPS Y4, Y7, Y4
-	VMINPS Y5, Y7, Y5
-skip13:
+	CMPQ AX, $1
+	JEQ skip16
+	VBROADCASTSS gemmArgs_hi(DI), Y6
+	VMINPS Y0, Y6, Y0
+	VMINPS Y1, Y6, Y1
+	VMINPS Y2, Y6, Y2
+	VMINPS Y3, Y6, Y3
+	VMINPS Y4, Y6, Y4
+	VMINPS Y5, Y6, Y5
+skip16:
+skip15:
 	MOVQ gemmArgs_c(DI), AX
 	MOVQ gemmArgs_column(DI), BX
 	LEAQ (AX)(BX*4), AX
@@ -2588,25 +2587,11 @@ skip13:
 	LEAQ (AX)(BX*4), BX
 	VMOVUPS Y4, 0(BX)
 	VMOVUPS Y5, 32(BX)
-	JMP stored10
-partial9:
-	MOVQ gemmArgs_bias(DI), AX
-	CMPQ AX, $0
-	JEQ skip14
-	MOVQ gemmArgs_column(DI), BX
-	LEAQ (AX)(BX*4), BX
-	VMOVUPS 0(BX), Y6
-	VMASKMOVPS 32(BX), Y15, Y7
-	VADDPS Y6, Y0, Y0
-	VADDPS Y7, Y1, Y1
-	VADDPS Y6, Y2, Y2
-	VADDPS Y7, Y3, Y3
-	VADDPS Y6, Y4, Y4
-	VADDPS Y7, Y5, Y5
-skip14:
+	JMP done13
+partial12:
 	MOVQ gemmArgs_addend(DI), AX
 	CMPQ AX, $0
-	JEQ skip15
+	JEQ skip17
 	MOVQ gemmArgs_column(DI), BX
 	LEAQ (AX)(BX*4), AX
 	MOVQ gemmArgs_row(DI), BX
@@ -2628,25 +2613,28 @@ skip14:
 	VMASKMOVPS 32(BX), Y15, Y7
 	VADDPS Y6, Y4, Y4
 	VADDPS Y7, Y5, Y5
-skip15:
+skip17:
 	MOVQ gemmArgs_clamp(DI), AX
 	CMPQ AX, $0
-	JEQ skip16
+	JEQ skip18
 	VBROADCASTSS gemmArgs_lo(DI), Y6
-	VBROADCASTSS gemmArgs_hi(DI), Y7
 	VMAXPS Y0, Y6, Y0
 	VMAXPS Y1, Y6, Y1
-	VMINPS Y0, Y7, Y0
-	VMINPS Y1, Y7, Y1
 	VMAXPS Y2, Y6, Y2
 	VMAXPS Y3, Y6, Y3
-	VMINPS Y2, Y7, Y2
-	VMINPS Y3, Y7, Y3
 	VMAXPS Y4, Y6, Y4
 	VMAXPS Y5, Y6, Y5
-	VMINPS Y4, Y7, Y4
-	VMINPS Y5, Y7, Y5
-skip16:
+	CMPQ AX, $1
+	JEQ skip19
+	VBROADCASTSS gemmArgs_hi(DI), Y6
+	VMINPS Y0, Y6, Y0
+	VMINPS Y1, Y6, Y1
+	VMINPS Y2, Y6, Y2
+	VMINPS Y3, Y6, Y3
+	VMINPS Y4, Y6, Y4
+	VMINPS Y5, Y6, Y5
+skip19:
+skip18:
 	MOVQ gemmArgs_c(DI), AX
 	MOVQ gemmArgs_column(DI), BX
 	LEAQ (AX)(BX*4), AX
@@ -2663,7 +2651,7 @@ skip16:
 	LEAQ (AX)(BX*4), BX
 	VMOVUPS Y4, 0(BX)
 	VMASKMOVPS Y5, Y15, 32(BX)
-stored10:
+done13:
 	MOVQ gemmArgs_panel(DI), AX
 	MOVQ gemmArgs_panelStride(DI), BX
 	LEAQ (AX)(BX*4), BX
@@ -2740,12 +2728,28 @@ panels2:
 skip3:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	VXORPS Y6, Y6, Y6
-	VXORPS Y7, Y7, Y7
+	MOVQ gemmArgs_bias(DI), AX
+	CMPQ AX, $0
+	JEQ skip4
+	MOVQ gemmArgs_column(DI), BX
+	LEAQ (AX)(BX*4), AX
+	MOVQ gemmArgs_tail(DI), BX
+	CMPQ BX, $8
+	JLT partial5
+	VMOVUPS 0(AX), Y0
+	VMOVUPS 32(AX), Y1
+	JMP done6
+partial5:
+	VMOVUPS 0(AX), Y0
+	VMASKMOVPS 32(AX), Y15, Y1
+done6:
+skip4:
+	VMOVAPS Y0, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y0, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y0, Y6
+	VMOVAPS Y1, Y7
 	MOVQ gemmArgs_row(DI), AX
 	MOVQ gemmArgs_a(DI), BX
 	MOVQ 0(AX), CX
@@ -2764,12 +2768,12 @@ skip3:
 	MOVQ gemmArgs_taps(DI), R11
 	MOVQ gemmArgs_tapCount(DI), R12
 	MOVQ R12, gemmArgs_tapCountLeft(DI)
-tapCount4:
+tapCount7:
 	MOVQ 0(R11), R12
 	MOVQ gemmArgs_depth(DI), R13
 	SUBQ $4, R13
-	JLT done5
-loop6:
+	JLT done8
+loop9:
 	PREFETCHT1 0(R9)
 	ADDQ R10, R9
 	VMOVUPS 0(BX), Y8
@@ -2834,12 +2838,12 @@ loop6:
 	VFMADD231PS Y10, Y9, Y7
 	ADDQ $4, R12
 	SUBQ $4, R13
-	JGE loop6
-done5:
+	JGE loop9
+done8:
 	ADDQ $4, R13
 	SUBQ $1, R13
-	JLT done7
-loop8:
+	JLT done10
+loop11:
 	VMOVUPS 0(BX), Y8
 	VMOVUPS 32(BX), Y9
 	ADDQ R8, BX
@@ -2857,38 +2861,22 @@ loop8:
 	VFMADD231PS Y10, Y9, Y7
 	ADDQ $1, R12
 	SUBQ $1, R13
-	JGE loop8
-done7:
+	JGE loop11
+done10:
 	ADDQ $1, R13
 	ADDQ $8, R11
 	MOVQ gemmArgs_tapCountLeft(DI), R12
 	ADDQ $-1, R12
 	MOVQ R12, gemmArgs_tapCountLeft(DI)
 	CMPQ R12, $0
-	JGT tapCount4
+	JGT tapCount7
 	MOVQ R9, gemmArgs_prefetch(DI)
 	MOVQ gemmArgs_tail(DI), AX
 	CMPQ AX, $8
-	JLT partial9
-	MOVQ gemmArgs_bias(DI), AX
-	CMPQ AX, $0
-	JEQ skip11
-	MOVQ gemmArgs_column(DI), BX
-	LEAQ (AX)(BX*4), BX
-	VMOVUPS 0(BX), Y8
-	VMOVUPS 32(BX), Y9
-	VADDPS Y8, Y0, Y0
-	VADDPS Y9, Y1, Y1
-	VADDPS Y8, Y2, Y2
-	VADDPS Y9, Y3, Y3
-	VADDPS Y8, Y4, Y4
-	VADDPS Y9, Y5, Y5
-	VADDPS Y8, Y6, Y6
-	VADDPS Y9, Y7, Y7
-skip11:
+	JLT partial12
 	MOVQ gemmArgs_addend(DI), AX
 	CMPQ AX, $0
-	JEQ skip12
+	JEQ skip14
 	MOVQ gemmArgs_column(DI), BX
 	LEAQ (AX)(BX*4), AX
 	MOVQ gemmArgs_row(DI), BX
@@ -2916,29 +2904,32 @@ skip11:
 	VMOVUPS 32(BX), Y9
 	VADDPS Y8, Y6, Y6
 	VADDPS Y9, Y7, Y7
-skip12:
+skip14:
 	MOVQ gemmArgs_clamp(DI), AX
 	CMPQ AX, $0
-	JEQ skip13
+	JEQ skip15
 	VBROADCASTSS gemmArgs_lo(DI), Y8
-	VBROADCASTSS gemmArgs_hi(DI), Y9
 	VMAXPS Y0, Y8, Y0
 	VMAXPS Y1, Y8, Y1
-	VMINPS Y0, Y9, Y0
-	VMINPS Y1, Y9, Y1
 	VMAXPS Y2, Y8, Y2
 	VMAXPS Y3, Y8, Y3
-	VMINPS Y2, Y9, Y2
-	VMINPS Y3, Y9, Y3
 	VMAXPS Y4, Y8, Y4
 	VMAXPS Y5, Y8, Y5
-	VMINPS Y4, Y9, Y4
-	VMINPS Y5, Y9, Y5
 	VMAXPS Y6, Y8, Y6
 	VMAXPS Y7, Y8, Y7
-	VMINPS Y6, Y9, Y6
-	VMINPS Y7, Y9, Y7
-skip13:
+	CMPQ AX, $1
+	JEQ skip16
+	VBROADCASTSS gemmArgs_hi(DI), Y8
+	VMINPS Y0, Y8, Y0
+	VMINPS Y1, Y8, Y1
+	VMINPS Y2, Y8, Y2
+	VMINPS Y3, Y8, Y3
+	VMINPS Y4, Y8, Y4
+	VMINPS Y5, Y8, Y5
+	VMINPS Y6, Y8, Y6
+	VMINPS Y7, Y8, Y7
+skip16:
+skip15:
 	MOVQ gemmArgs_c(DI), AX
 	MOVQ gemmArgs_column(DI), BX
 	LEAQ (AX)(BX*4), AX
@@ -2959,27 +2950,11 @@ skip13:
 	LEAQ (AX)(BX*4), BX
 	VMOVUPS Y6, 0(BX)
 	VMOVUPS Y7, 32(BX)
-	JMP stored10
-partial9:
-	MOVQ gemmArgs_bias(DI), AX
-	CMPQ AX, $0
-	JEQ skip14
-	MOVQ gemmArgs_column(DI), BX
-	LEAQ (AX)(BX*4), BX
-	VMOVUPS 0(BX), Y8
-	VMASKMOVPS 32(BX), Y15, Y9
-	VADDPS Y8, Y0, Y0
-	VADDPS Y9, Y1, Y1
-	VADDPS Y8, Y2, Y2
-	VADDPS Y9, Y3, Y3
-	VADDPS Y8, Y4, Y4
-	VADDPS Y9, Y5, Y5
-	VADDPS Y8, Y6, Y6
-	VADDPS Y9, Y7, Y7
-skip14:
+	JMP done13
+partial12:
 	MOVQ gemmArgs_addend(DI), AX
 	CMPQ AX, $0
-	JEQ skip15
+	JEQ skip17
 	MOVQ gemmArgs_column(DI), BX
 	LEAQ (AX)(BX*4), AX
 	MOVQ gemmArgs_row(DI), BX
@@ -3007,29 +2982,32 @@ skip14:
 	VMASKMOVPS 32(BX), Y15, Y9
 	VADDPS Y8, Y6, Y6
 	VADDPS Y9, Y7, Y7
-skip15:
+skip17:
 	MOVQ gemmArgs_clamp(DI), AX
 	CMPQ AX, $0
-	JEQ skip16
+	JEQ skip18
 	VBROADCASTSS gemmArgs_lo(DI), Y8
-	VBROADCASTSS gemmArgs_hi(DI), Y9
 	VMAXPS Y0, Y8, Y0
 	VMAXPS Y1, Y8, Y1
-	VMINPS Y0, Y9, Y0
-	VMINPS Y1, Y9, Y1
 	VMAXPS Y2, Y8, Y2
 	VMAXPS Y3, Y8, Y3
-	VMINPS Y2, Y9, Y2
-	VMINPS Y3, Y9, Y3
 	VMAXPS Y4, Y8, Y4
 	VMAXPS Y5, Y8, Y5
-	VMINPS Y4, Y9, Y4
-	VMINPS Y5, Y9, Y5
 	VMAXPS Y6, Y8, Y6
 	VMAXPS Y7, Y8, Y7
-	VMINPS Y6, Y9, Y6
-	VMINPS Y7, Y9, Y7
-skip16:
+	CMPQ AX, $1
+	JEQ skip19
+	VBROADCASTSS gemmArgs_hi(DI), Y8
+	VMINPS Y0, Y8, Y0
+	VMINPS Y1, Y8, Y1
+	VMINPS Y2, Y8, Y2
+	VMINPS Y3, Y8, Y3
+	VMINPS Y4, Y8, Y4
+	VMINPS Y5, Y8, Y5
+	VMINPS Y6, Y8, Y6
+	VMINPS Y7, Y8, Y7
+skip19:
+skip18:
 	MOVQ gemmArgs_c(DI), AX
 	MOVQ gemmArgs_column(DI), BX
 	LEAQ (AX)(BX*4), AX
@@ -3050,7 +3028,7 @@ skip16:
 	LEAQ (AX)(BX*4), BX
 	VMOVUPS Y6, 0(BX)
 	VMASKMOVPS Y7, Y15, 32(BX)
-stored10:
+done13:
 	MOVQ gemmArgs_panel(DI), AX
 	MOVQ gemmArgs_panelStride(DI), BX
 	LEAQ (AX)(BX*4), BX
@@ -3133,14 +3111,30 @@ panels2:
 skip3:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	VXORPS Y6, Y6, Y6
-	VXORPS Y7, Y7, Y7
-	VXORPS Y8, Y8, Y8
-	VXORPS Y9, Y9, Y9
+	MOVQ gemmArgs_bias(DI), AX
+	CMPQ AX, $0
+	JEQ skip4
+	MOVQ gemmArgs_column(DI), BX
+	LEAQ (AX)(BX*4), AX
+	MOVQ gemmArgs_tail(DI), BX
+	CMPQ BX, $8
+	JLT partial5
+	VMOVUPS 0(AX), Y0
+	VMOVUPS 32(AX), Y1
+	JMP done6
+partial5:
+	VMOVUPS 0(AX), Y0
+	VMASKMOVPS 32(AX), Y15, Y1
+done6:
+skip4:
+	VMOVAPS Y0, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y0, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y0, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y0, Y8
+	VMOVAPS Y1, Y9
 	MOVQ gemmArgs_row(DI), AX
 	MOVQ gemmArgs_a(DI), BX
 	MOVQ 0(AX), CX
@@ -3161,12 +3155,12 @@ skip3:
 	MOVQ gemmArgs_taps(DI), R12
 	MOVQ gemmArgs_tapCount(DI), R13
 	MOVQ R13, gemmArgs_tapCountLeft(DI)
-tapCount4:
+tapCount7:
 	MOVQ 0(R12), R13
 	MOVQ gemmArgs_depth(DI), R14
 	SUBQ $4, R14
-	JLT done5
-loop6:
+	JLT done8
+loop9:
 	PREFETCHT1 0(R10)
 	ADDQ R11, R10
 	VMOVUPS 0(BX), Y10
@@ -3243,12 +3237,12 @@ loop6:
 	VFMADD231PS Y12, Y11, Y9
 	ADDQ $4, R13
 	SUBQ $4, R14
-	JGE loop6
-done5:
+	JGE loop9
+done8:
 	ADDQ $4, R14
 	SUBQ $1, R14
-	JLT done7
-loop8:
+	JLT done10
+loop11:
 	VMOVUPS 0(BX), Y10
 	VMOVUPS 32(BX), Y11
 	ADDQ R9, BX
@@ -3269,40 +3263,22 @@ loop8:
 	VFMADD231PS Y12, Y11, Y9
 	ADDQ $1, R13
 	SUBQ $1, R14
-	JGE loop8
-done7:
+	JGE loop11
+done10:
 	ADDQ $1, R14
 	ADDQ $8, R12
 	MOVQ gemmArgs_tapCountLeft(DI), R13
 	ADDQ $-1, R13
 	MOVQ R13, gemmArgs_tapCountLeft(DI)
 	CMPQ R13, $0
-	JGT tapCount4
+	JGT tapCount7
 	MOVQ R10, gemmArgs_prefetch(DI)
 	MOVQ gemmArgs_tail(DI), AX
 	CMPQ AX, $8
-	JLT partial9
-	MOVQ gemmArgs_bias(DI), AX
-	CMPQ AX, $0
-	JEQ skip11
-	MOVQ gemmArgs_column(DI), BX
-	LEAQ (AX)(BX*4), BX
-	VMOVUPS 0(BX), Y10
-	VMOVUPS 32(BX), Y11
-	VADDPS Y10, Y0, Y0
-	VADDPS Y11, Y1, Y1
-	VADDPS Y10, Y2, Y2
-	VADDPS Y11, Y3, Y3
-	VADDPS Y10, Y4, Y4
-	VADDPS Y11, Y5, Y5
-	VADDPS Y10, Y6, Y6
-	VADDPS Y11, Y7, Y7
-	VADDPS Y10, Y8, Y8
-	VADDPS Y11, Y9, Y9
-skip11:
+	JLT partial12
 	MOVQ gemmArgs_addend(DI), AX
 	CMPQ AX, $0
-	JEQ skip12
+	JEQ skip14
 	MOVQ gemmArgs_column(DI), BX
 	LEAQ (AX)(BX*4), AX
 	MOVQ gemmArgs_row(DI), BX
@@ -3336,33 +3312,36 @@ skip11:
 	VMOVUPS 32(BX), Y11
 	VADDPS Y10, Y8, Y8
 	VADDPS Y11, Y9, Y9
-skip12:
+skip14:
 	MOVQ gemmArgs_clamp(DI), AX
 	CMPQ AX, $0
-	JEQ skip13
+	JEQ skip15
 	VBROADCASTSS gemmArgs_lo(DI), Y10
-	VBROADCASTSS gemmArgs_hi(DI), Y11
 	VMAXPS Y0, Y10, Y0
 	VMAXPS Y1, Y10, Y1
-	VMINPS Y0, Y11, Y0
-	VMINPS Y1, Y11, Y1
 	VMAXPS Y2, Y10, Y2
 	VMAXPS Y3, Y10, Y3
-	VMINPS Y2, Y11, Y2
-	VMINPS Y3, Y11, Y3
 	VMAXPS Y4, Y10, Y4
 	VMAXPS Y5, Y10, Y5
-	VMINPS Y4, Y11, Y4
-	VMINPS Y5, Y11, Y5
 	VMAXPS Y6, Y10, Y6
 	VMAXPS Y7, Y10, Y7
-	VMINPS Y6, Y11, Y6
-	VMINPS Y7, Y11, Y7
 	VMAXPS Y8, Y10, Y8
 	VMAXPS Y9, Y10, Y9
-	VMINPS Y8, Y11, Y8
-	VMINPS Y9, Y11, Y9
-skip13:
+	CMPQ AX, $1
+	JEQ skip16
+	VBROADCASTSS gemmArgs_hi(DI), Y10
+	VMINPS Y0, Y10, Y0
+	VMINPS Y1, Y10, Y1
+	VMINPS Y2, Y10, Y2
+	VMINPS Y3, Y10, Y3
+	VMINPS Y4, Y10, Y4
+	VMINPS Y5, Y10, Y5
+	VMINPS Y6, Y10, Y6
+	VMINPS Y7, Y10, Y7
+	VMINPS Y8, Y10, Y8
+	VMINPS Y9, Y10, Y9
+skip16:
+skip15:
 	MOVQ gemmArgs_c(DI), AX
 	MOVQ gemmArgs_column(DI), BX
 	LEAQ (AX)(BX*4), AX
@@ -3387,29 +3366,11 @@ skip13:
 	LEAQ (AX)(BX*4), BX
 	VMOVUPS Y8, 0(BX)
 	VMOVUPS Y9, 32(BX)
-	JMP stored10
-partial9:
-	MOVQ gemmArgs_bias(DI), AX
-	CMPQ AX, $0
-	JEQ skip14
-	MOVQ gemmArgs_column(DI), BX
-	LEAQ (AX)(BX*4), BX
-	VMOVUPS 0(BX), Y10
-	VMASKMOVPS 32(BX), Y15, Y11
-	VADDPS Y10, Y0, Y0
-	VADDPS Y11, Y1, Y1
-	VADDPS Y10, Y2, Y2
-	VADDPS Y11, Y3, Y3
-	VADDPS Y10, Y4, Y4
-	VADDPS Y11, Y5, Y5
-	VADDPS Y10, Y6, Y6
-	VADDPS Y11, Y7, Y7
-	VADDPS Y10, Y8, Y8
-	VADDPS Y11, Y9, Y9
-skip14:
+	JMP done13
+partial12:
 	MOVQ gemmArgs_addend(DI), AX
 	CMPQ AX, $0
-	JEQ skip15
+	JEQ skip17
 	MOVQ gemmArgs_column(DI), BX
 	LEAQ (AX)(BX*4), AX
 	MOVQ gemmArgs_row(DI), BX
@@ -3443,33 +3404,36 @@ skip14:
 	VMASKMOVPS 32(BX), Y15, Y11
 	VADDPS Y10, Y8, Y8
 	VADDPS Y11, Y9, Y9
-skip15:
+skip17:
 	MOVQ gemmArgs_clamp(DI), AX
 	CMPQ AX, $0
-	JEQ skip16
+	JEQ skip18
 	VBROADCASTSS gemmArgs_lo(DI), Y10
-	VBROADCASTSS gemmArgs_hi(DI), Y11
 	VMAXPS Y0, Y10, Y0
 	VMAXPS Y1, Y10, Y1
-	VMINPS Y0, Y11, Y0
-	VMINPS Y1, Y11, Y1
 	VMAXPS Y2, Y10, Y2
 	VMAXPS Y3, Y10, Y3
-	VMINPS Y2, Y11, Y2
-	VMINPS Y3, Y11, Y3
 	VMAXPS Y4, Y10, Y4
 	VMAXPS Y5, Y10, Y5
-	VMINPS Y4, Y11, Y4
-	VMINPS Y5, Y11, Y5
 	VMAXPS Y6, Y10, Y6
 	VMAXPS Y7, Y10, Y7
-	VMINPS Y6, Y11, Y6
-	VMINPS Y7, Y11, Y7
 	VMAXPS Y8, Y10, Y8
 	VMAXPS Y9, Y10, Y9
-	VMINPS Y8, Y11, Y8
-	VMINPS Y9, Y11, Y9
-skip16:
+	CMPQ AX, $1
+	JEQ skip19
+	VBROADCASTSS gemmArgs_hi(DI), Y10
+	VMINPS Y0, Y10, Y0
+	VMINPS Y1, Y10, Y1
+	VMINPS Y2, Y10, Y2
+	VMINPS Y3, Y10, Y3
+	VMINPS Y4, Y10, Y4
+	VMINPS Y5, Y10, Y5
+	VMINPS Y6, Y10, Y6
+	VMINPS Y7, Y10, Y7
+	VMINPS Y8, Y10, Y8
+	VMINPS Y9, Y10, Y9
+skip19:
+skip18:
 	MOVQ gemmArgs_c(DI), AX
 	MOVQ gemmArgs_column(DI), BX
 	LEAQ (AX)(BX*4), AX
@@ -3494,7 +3458,7 @@ skip16:
 	LEAQ (AX)(BX*4), BX
 	VMOVUPS Y8, 0(BX)
 	VMASKMOVPS Y9, Y15, 32(BX)
-stored10:
+done13:
 	MOVQ gemmArgs_panel(DI), AX
 	MOVQ gemmArgs_panelStride(DI), BX
 	LEAQ (AX)(BX*4), BX
@@ -3583,16 +3547,32 @@ panels2:
 skip3:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	VXORPS Y6, Y6, Y6
-	VXORPS Y7, Y7, Y7
-	VXORPS Y8, Y8, Y8
-	VXORPS Y9, Y9, Y9
-	VXORPS Y10, Y10, Y10
-	VXORPS Y11, Y11, Y11
+	MOVQ gemmArgs_bias(DI), AX
+	CMPQ AX, $0
+	JEQ skip4
+	MOVQ gemmArgs_column(DI), BX
+	LEAQ (AX)(BX*4), AX
+	MOVQ gemmArgs_tail(DI), BX
+	CMPQ BX, $8
+	JLT partial5
+	VMOVUPS 0(AX), Y0
+	VMOVUPS 32(AX), Y1
+	JMP done6
+partial5:
+	VMOVUPS 0(AX), Y0
+	VMASKMOVPS 32(AX), Y15, Y1
+done6:
+skip4:
+	VMOVAPS Y0, Y2
+	VMOVAPS Y1, Y3
+	VMOVAPS Y0, Y4
+	VMOVAPS Y1, Y5
+	VMOVAPS Y0, Y6
+	VMOVAPS Y1, Y7
+	VMOVAPS Y0, Y8
+	VMOVAPS Y1, Y9
+	VMOVAPS Y0, Y10
+	VMOVAPS Y1, Y11
 	MOVQ gemmArgs_row(DI), AX
 	MOVQ gemmArgs_a(DI), BX
 	MOVQ 0(AX), CX
@@ -3615,12 +3595,12 @@ skip3:
 	MOVQ gemmArgs_taps(DI), R13
 	MOVQ gemmArgs_tapCount(DI), R14
 	MOVQ R14, gemmArgs_tapCountLeft(DI)
-tapCount4:
+tapCount7:
 	MOVQ 0(R13), R14
 	MOVQ gemmArgs_depth(DI), R15
 	SUBQ $4, R15
-	JLT done5
-loop6:
+	JLT done8
+loop9:
 	PREFETCHT1 0(R11)
 	ADDQ R12, R11
 	VMOVUPS 0(BX), Y12
@@ -3709,12 +3689,12 @@ loop6:
 	VFMADD231PS Y14, Y13, Y11
 	ADDQ $4, R14
 	SUBQ $4, R15
-	JGE loop6
-done5:
+	JGE loop9
+done8:
 	ADDQ $4, R15
 	SUBQ $1, R15
-	JLT done7
-loop8:
+	JLT done10
+loop11:
 	VMOVUPS 0(BX), Y12
 	VMOVUPS 32(BX), Y13
 	ADDQ R10, BX
@@ -3738,42 +3718,22 @@ loop8:
 	VFMADD231PS Y14, Y13, Y11
 	ADDQ $1, R14
 	SUBQ $1, R15
-	JGE loop8
-done7:
+	JGE loop11
+done10:
 	ADDQ $1, R15
 	ADDQ $8, R13
 	MOVQ gemmArgs_tapCountLeft(DI), R14
 	ADDQ $-1, R14
 	MOVQ R14, gemmArgs_tapCountLeft(DI)
 	CMPQ R14, $0
-	JGT tapCount4
+	JGT tapCount7
 	MOVQ R11, gemmArgs_prefetch(DI)
 	MOVQ gemmArgs_tail(DI), AX
 	CMPQ AX, $8
-	JLT partial9
-	MOVQ gemmArgs_bias(DI), AX
-	CMPQ AX, $0
-	JEQ skip11
-	MOVQ gemmArgs_column(DI), BX
-	LEAQ (AX)(BX*4), BX
-	VMOVUPS 0(BX), Y12
-	VMOVUPS 32(BX), Y13
-	VADDPS Y12, Y0, Y0
-	VADDPS Y13, Y1, Y1
-	VADDPS Y12, Y2, Y2
-	VADDPS Y13, Y3, Y3
-	VADDPS Y12, Y4, Y4
-	VADDPS Y13, Y5, Y5
-	VADDPS Y12, Y6, Y6
-	VADDPS Y13, Y7, Y7
-	VADDPS Y12, Y8, Y8
-	VADDPS Y13, Y9, Y9
-	VADDPS Y12, Y10, Y10
-	VADDPS Y13, Y11, Y11
-skip11:
+	JLT partial12
 	MOVQ gemmArgs_addend(DI), AX
 	CMPQ AX, $0
-	JEQ skip12
+	JEQ skip14
 	MOVQ gemmArgs_column(DI), BX
 	LEAQ (AX)(BX*4), AX
 	MOVQ gemmArgs_row(DI), BX
@@ -3813,37 +3773,40 @@ skip11:
 	VMOVUPS 32(BX), Y13
 	VADDPS Y12, Y10, Y10
 	VADDPS Y13, Y11, Y11
-skip12:
+skip14:
 	MOVQ gemmArgs_clamp(DI), AX
 	CMPQ AX, $0
-	JEQ skip13
+	JEQ skip15
 	VBROADCASTSS gemmArgs_lo(DI), Y12
-	VBROADCASTSS gemmArgs_hi(DI), Y13
 	VMAXPS Y0, Y12, Y0
 	VMAXPS Y1, Y12, Y1
-	VMINPS Y0, Y13, Y0
-	VMINPS Y1, Y13, Y1
 	VMAXPS Y2, Y12, Y2
 	VMAXPS Y3, Y12, Y3
-	VMINPS Y2, Y13, Y2
-	VMINPS Y3, Y13, Y3
 	VMAXPS Y4, Y12, Y4
 	VMAXPS Y5, Y12, Y5
-	VMINPS Y4, Y13, Y4
-	VMINPS Y5, Y13, Y5
 	VMAXPS Y6, Y12, Y6
 	VMAXPS Y7, Y12, Y7
-	VMINPS Y6, Y13, Y6
-	VMINPS Y7, Y13, Y7
 	VMAXPS Y8, Y12, Y8
 	VMAXPS Y9, Y12, Y9
-	VMINPS Y8, Y13, Y8
-	VMINPS Y9, Y13, Y9
 	VMAXPS Y10, Y12, Y10
 	VMAXPS Y11, Y12, Y11
-	VMINPS Y10, Y13, Y10
-	VMINPS Y11, Y13, Y11
-skip13:
+	CMPQ AX, $1
+	JEQ skip16
+	VBROADCASTSS gemmArgs_hi(DI), Y12
+	VMINPS Y0, Y12, Y0
+	VMINPS Y1, Y12, Y1
+	VMINPS Y2, Y12, Y2
+	VMINPS Y3, Y12, Y3
+	VMINPS Y4, Y12, Y4
+	VMINPS Y5, Y12, Y5
+	VMINPS Y6, Y12, Y6
+	VMINPS Y7, Y12, Y7
+	VMINPS Y8, Y12, Y8
+	VMINPS Y9, Y12, Y9
+	VMINPS Y10, Y12, Y10
+	VMINPS Y11, Y12, Y11
+skip16:
+skip15:
 	MOVQ gemmArgs_c(DI), AX
 	MOVQ gemmArgs_column(DI), BX
 	LEAQ (AX)(BX*4), AX
@@ -3872,31 +3835,11 @@ skip13:
 	LEAQ (AX)(BX*4), BX
 	VMOVUPS Y10, 0(BX)
 	VMOVUPS Y11, 32(BX)
-	JMP stored10
-partial9:
-	MOVQ gemmArgs_bias(DI), AX
-	CMPQ AX, $0
-	JEQ skip14
-	MOVQ gemmArgs_column(DI), BX
-	LEAQ (AX)(BX*4), BX
-	VMOVUPS 0(BX), Y12
-	VMASKMOVPS 32(BX), Y15, Y13
-	VADDPS Y12, Y0, Y0
-	VADDPS Y13, Y1, Y1
-	VADDPS Y12, Y2, Y2
-	VADDPS Y13, Y3, Y3
-	VADDPS Y12, Y4, Y4
-	VADDPS Y13, Y5, Y5
-	VADDPS Y12, Y6, Y6
-	VADDPS Y13, Y7, Y7
-	VADDPS Y12, Y8, Y8
-	VADDPS Y13, Y9, Y9
-	VADDPS Y12, Y10, Y10
-	VADDPS Y13, Y11, Y11
-skip14:
+	JMP done13
+partial12:
 	MOVQ gemmArgs_addend(DI), AX
 	CMPQ AX, $0
-	JEQ skip15
+	JEQ skip17
 	MOVQ gemmArgs_column(DI), BX
 	LEAQ (AX)(BX*4), AX
 	MOVQ gemmArgs_row(DI), BX
@@ -3936,37 +3879,40 @@ skip14:
 	VMASKMOVPS 32(BX), Y15, Y13
 	VADDPS Y12, Y10, Y10
 	VADDPS Y13, Y11, Y11
-skip15:
+skip17:
 	MOVQ gemmArgs_clamp(DI), AX
 	CMPQ AX, $0
-	JEQ skip16
+	JEQ skip18
 	VBROADCASTSS gemmArgs_lo(DI), Y12
-	VBROADCASTSS gemmArgs_hi(DI), Y13
 	VMAXPS Y0, Y12, Y0
 	VMAXPS Y1, Y12, Y1
-	VMINPS Y0, Y13, Y0
-	VMINPS Y1, Y13, Y1
 	VMAXPS Y2, Y12, Y2
 	VMAXPS Y3, Y12, Y3
-	VMINPS Y2, Y13, Y2
-	VMINPS Y3, Y13, Y3
 	VMAXPS Y4, Y12, Y4
 	VMAXPS Y5, Y12, Y5
-	VMINPS Y4, Y13, Y4
-	VMINPS Y5, Y13, Y5
 	VMAXPS Y6, Y12, Y6
 	VMAXPS Y7, Y12, Y7
-	VMINPS Y6, Y13, Y6
-	VMINPS Y7, Y13, Y7
 	VMAXPS Y8, Y12, Y8
 	VMAXPS Y9, Y12, Y9
-	VMINPS Y8, Y13, Y8
-	VMINPS Y9, Y13, Y9
 	VMAXPS Y10, Y12, Y10
 	VMAXPS Y11, Y12, Y11
-	VMINPS Y10, Y13, Y10
-	VMINPS Y11, Y13, Y11
-skip16:
+	CMPQ AX, $1
+	JEQ skip19
+	VBROADCASTSS gemmArgs_hi(DI), Y12
+	VMINPS Y0, Y12, Y0
+	VMINPS Y1, Y12, Y1
+	VMINPS Y2, Y12, Y2
+	VMINPS Y3, Y12, Y3
+	VMINPS Y4, Y12, Y4
+	VMINPS Y5, Y12, Y5
+	VMINPS Y6, Y12, Y6
+	VMINPS Y7, Y12, Y7
+	VMINPS Y8, Y12, Y8
+	VMINPS Y9, Y12, Y9
+	VMINPS Y10, Y12, Y10
+	VMINPS Y11, Y12, Y11
+skip19:
+skip18:
 	MOVQ gemmArgs_c(DI), AX
 	MOVQ gemmArgs_column(DI), BX
 	LEAQ (AX)(BX*4), AX
@@ -3995,7 +3941,7 @@ skip16:
 	LEAQ (AX)(BX*4), BX
 	VMOVUPS Y10, 0(BX)
 	VMASKMOVPS Y11, Y15, 32(BX)
-stored10:
+done13:
 	MOVQ gemmArgs_panel(DI), AX
 	MOVQ gemmArgs_panelStride(DI), BX
 	LEAQ (AX)(BX*4), BX

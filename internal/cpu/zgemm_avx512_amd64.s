@@ -69,6 +69,13 @@ panels2:
 	PREFETCHT0 0(BX)
 skip3:
 	VXORPS Z0, Z0, Z0
+	MOVQ gemmArgs_bias(DI), AX
+	CMPQ AX, $0
+	JEQ skip4
+	MOVQ gemmArgs_column(DI), BX
+	LEAQ (AX)(BX*4), AX
+	VMOVUPS.Z 0(AX), K1, Z0
+skip4:
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
@@ -84,12 +91,12 @@ skip3:
 	MOVQ gemmArgs_taps(DI), R8
 	MOVQ gemmArgs_tapCount(DI), R9
 	MOVQ R9, gemmArgs_tapCountLeft(DI)
-tapCount4:
+tapCount5:
 	MOVQ 0(R8), R9
 	MOVQ gemmArgs_depth(DI), R10
 	SUBQ $4, R10
-	JLT done5
-loop6:
+	JLT done6
+loop7:
 	PREFETCHT1 0(DX)
 	ADDQ SI, DX
 	VMOVUPS 0(BX), Z4
@@ -110,39 +117,31 @@ loop6:
 	VFMADD231PS Z5, Z4, Z3
 	ADDQ $4, R9
 	SUBQ $4, R10
-	JGE loop6
-done5:
+	JGE loop7
+done6:
 	ADDQ $4, R10
 	SUBQ $1, R10
-	JLT done7
-loop8:
+	JLT done8
+loop9:
 	VMOVUPS 0(BX), Z4
 	ADDQ CX, BX
 	VBROADCASTSS 0(AX)(R9*4), Z5
 	VFMADD231PS Z5, Z4, Z0
 	ADDQ $1, R9
 	SUBQ $1, R10
-	JGE loop8
-done7:
+	JGE loop9
+done8:
 	ADDQ $1, R10
 	ADDQ $8, R8
 	MOVQ gemmArgs_tapCountLeft(DI), R9
 	ADDQ $-1, R9
 	MOVQ R9, gemmArgs_tapCountLeft(DI)
 	CMPQ R9, $0
-	JGT tapCount4
+	JGT tapCount5
 	MOVQ DX, gemmArgs_prefetch(DI)
 	VADDPS Z1, Z0, Z0
 	VADDPS Z2, Z0, Z0
 	VADDPS Z3, Z0, Z0
-	MOVQ gemmArgs_bias(DI), AX
-	CMPQ AX, $0
-	JEQ skip9
-	MOVQ gemmArgs_column(DI), BX
-	LEAQ (AX)(BX*4), BX
-	VMOVUPS.Z 0(BX), K1, Z1
-	VADDPS Z1, Z0, Z0
-skip9:
 	MOVQ gemmArgs_addend(DI), AX
 	CMPQ AX, $0
 	JEQ skip10
@@ -158,9 +157,12 @@ skip10:
 	CMPQ AX, $0
 	JEQ skip11
 	VBROADCASTSS gemmArgs_lo(DI), Z1
-	VBROADCASTSS gemmArgs_hi(DI), Z2
 	VMAXPS Z0, Z1, Z0
-	VMINPS Z0, Z2, Z0
+	CMPQ AX, $1
+	JEQ skip12
+	VBROADCASTSS gemmArgs_hi(DI), Z1
+	VMINPS Z0, Z1, Z0
+skip12:
 skip11:
 	MOVQ gemmArgs_c(DI), AX
 	MOVQ gemmArgs_column(DI), BX
@@ -232,7 +234,14 @@ panels2:
 	PREFETCHT0 0(BX)
 skip3:
 	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
+	MOVQ gemmArgs_bias(DI), AX
+	CMPQ AX, $0
+	JEQ skip4
+	MOVQ gemmArgs_column(DI), BX
+	LEAQ (AX)(BX*4), AX
+	VMOVUPS.Z 0(AX), K1, Z0
+skip4:
+	VMOVAPS Z0, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 	VXORPS Z4, Z4, Z4
@@ -253,12 +262,12 @@ skip3:
 	MOVQ gemmArgs_taps(DI), R9
 	MOVQ gemmArgs_tapCount(DI), R10
 	MOVQ R10, gemmArgs_tapCountLeft(DI)
-tapCount4:
+tapCount5:
 	MOVQ 0(R9), R10
 	MOVQ gemmArgs_depth(DI), R11
 	SUBQ $4, R11
-	JLT done5
-loop6:
+	JLT done6
+loop7:
 	PREFETCHT1 0(SI)
 	ADDQ R8, SI
 	VMOVUPS 0(BX), Z8
@@ -287,12 +296,12 @@ loop6:
 	VFMADD231PS Z9, Z8, Z7
 	ADDQ $4, R10
 	SUBQ $4, R11
-	JGE loop6
-done5:
+	JGE loop7
+done6:
 	ADDQ $4, R11
 	SUBQ $1, R11
-	JLT done7
-loop8:
+	JLT done8
+loop9:
 	VMOVUPS 0(BX), Z8
 	ADDQ DX, BX
 	VBROADCASTSS 0(CX)(R10*4), Z9
@@ -301,15 +310,15 @@ loop8:
 	VFMADD231PS Z9, Z8, Z1
 	ADDQ $1, R10
 	SUBQ $1, R11
-	JGE loop8
-done7:
+	JGE loop9
+done8:
 	ADDQ $1, R11
 	ADDQ $8, R9
 	MOVQ gemmArgs_tapCountLeft(DI), R10
 	ADDQ $-1, R10
 	MOVQ R10, gemmArgs_tapCountLeft(DI)
 	CMPQ R10, $0
-	JGT tapCount4
+	JGT tapCount5
 	MOVQ SI, gemmArgs_prefetch(DI)
 	VADDPS Z2, Z0, Z0
 	VADDPS Z3, Z1, Z1
@@ -317,15 +326,6 @@ done7:
 	VADDPS Z5, Z1, Z1
 	VADDPS Z6, Z0, Z0
 	VADDPS Z7, Z1, Z1
-	MOVQ gemmArgs_bias(DI), AX
-	CMPQ AX, $0
-	JEQ skip9
-	MOVQ gemmArgs_column(DI), BX
-	LEAQ (AX)(BX*4), BX
-	VMOVUPS.Z 0(BX), K1, Z2
-	VADDPS Z2, Z0, Z0
-	VADDPS Z2, Z1, Z1
-skip9:
 	MOVQ gemmArgs_addend(DI), AX
 	CMPQ AX, $0
 	JEQ skip10
@@ -345,11 +345,14 @@ skip10:
 	CMPQ AX, $0
 	JEQ skip11
 	VBROADCASTSS gemmArgs_lo(DI), Z2
-	VBROADCASTSS gemmArgs_hi(DI), Z3
 	VMAXPS Z0, Z2, Z0
-	VMINPS Z0, Z3, Z0
 	VMAXPS Z1, Z2, Z1
-	VMINPS Z1, Z3, Z1
+	CMPQ AX, $1
+	JEQ skip12
+	VBROADCASTSS gemmArgs_hi(DI), Z2
+	VMINPS Z0, Z2, Z0
+	VMINPS Z1, Z2, Z1
+skip12:
 skip11:
 	MOVQ gemmArgs_c(DI), AX
 	MOVQ gemmArgs_column(DI), BX
@@ -430,8 +433,15 @@ panels2:
 	PREFETCHT0 0(BX)
 skip3:
 	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
+	MOVQ gemmArgs_bias(DI), AX
+	CMPQ AX, $0
+	JEQ skip4
+	MOVQ gemmArgs_column(DI), BX
+	LEAQ (AX)(BX*4), AX
+	VMOVUPS.Z 0(AX), K1, Z0
+skip4:
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
 	VXORPS Z3, Z3, Z3
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
@@ -457,12 +467,12 @@ skip3:
 	MOVQ gemmArgs_taps(DI), R10
 	MOVQ gemmArgs_tapCount(DI), R11
 	MOVQ R11, gemmArgs_tapCountLeft(DI)
-tapCount4:
+tapCount5:
 	MOVQ 0(R10), R11
 	MOVQ gemmArgs_depth(DI), R12
 	SUBQ $4, R12
-	JLT done5
-loop6:
+	JLT done6
+loop7:
 	PREFETCHT1 0(R8)
 	ADDQ R9, R8
 	VMOVUPS 0(BX), Z12
@@ -499,12 +509,12 @@ loop6:
 	VFMADD231PS Z13, Z12, Z11
 	ADDQ $4, R11
 	SUBQ $4, R12
-	JGE loop6
-done5:
+	JGE loop7
+done6:
 	ADDQ $4, R12
 	SUBQ $1, R12
-	JLT done7
-loop8:
+	JLT done8
+loop9:
 	VMOVUPS 0(BX), Z12
 	ADDQ SI, BX
 	VBROADCASTSS 0(CX)(R11*4), Z13
@@ -515,15 +525,15 @@ loop8:
 	VFMADD231PS Z13, Z12, Z2
 	ADDQ $1, R11
 	SUBQ $1, R12
-	JGE loop8
-done7:
+	JGE loop9
+done8:
 	ADDQ $1, R12
 	ADDQ $8, R10
 	MOVQ gemmArgs_tapCountLeft(DI), R11
 	ADDQ $-1, R11
 	MOVQ R11, gemmArgs_tapCountLeft(DI)
 	CMPQ R11, $0
-	JGT tapCount4
+	JGT tapCount5
 	MOVQ R8, gemmArgs_prefetch(DI)
 	VADDPS Z3, Z0, Z0
 	VADDPS Z4, Z1, Z1
@@ -534,16 +544,6 @@ done7:
 	VADDPS Z9, Z0, Z0
 	VADDPS Z10, Z1, Z1
 	VADDPS Z11, Z2, Z2
-	MOVQ gemmArgs_bias(DI), AX
-	CMPQ AX, $0
-	JEQ skip9
-	MOVQ gemmArgs_column(DI), BX
-	LEAQ (AX)(BX*4), BX
-	VMOVUPS.Z 0(BX), K1, Z3
-	VADDPS Z3, Z0, Z0
-	VADDPS Z3, Z1, Z1
-	VADDPS Z3, Z2, Z2
-skip9:
 	MOVQ gemmArgs_addend(DI), AX
 	CMPQ AX, $0
 	JEQ skip10
@@ -567,13 +567,16 @@ skip10:
 	CMPQ AX, $0
 	JEQ skip11
 	VBROADCASTSS gemmArgs_lo(DI), Z3
-	VBROADCASTSS gemmArgs_hi(DI), Z4
 	VMAXPS Z0, Z3, Z0
-	VMINPS Z0, Z4, Z0
 	VMAXPS Z1, Z3, Z1
-	VMINPS Z1, Z4, Z1
 	VMAXPS Z2, Z3, Z2
-	VMINPS Z2, Z4, Z2
+	CMPQ AX, $1
+	JEQ skip12
+	VBROADCASTSS gemmArgs_hi(DI), Z3
+	VMINPS Z0, Z3, Z0
+	VMINPS Z1, Z3, Z1
+	VMINPS Z2, Z3, Z2
+skip12:
 skip11:
 	MOVQ gemmArgs_c(DI), AX
 	MOVQ gemmArgs_column(DI), BX
@@ -663,9 +666,16 @@ panels2:
 	PREFETCHT0 0(BX)
 skip3:
 	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
+	MOVQ gemmArgs_bias(DI), AX
+	CMPQ AX, $0
+	JEQ skip4
+	MOVQ gemmArgs_column(DI), BX
+	LEAQ (AX)(BX*4), AX
+	VMOVUPS.Z 0(AX), K1, Z0
+skip4:
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
 	VXORPS Z6, Z6, Z6
@@ -688,12 +698,12 @@ skip3:
 	MOVQ gemmArgs_taps(DI), R11
 	MOVQ gemmArgs_tapCount(DI), R12
 	MOVQ R12, gemmArgs_tapCountLeft(DI)
-tapCount4:
+tapCount5:
 	MOVQ 0(R11), R12
 	MOVQ gemmArgs_depth(DI), R13
 	SUBQ $4, R13
-	JLT done5
-loop6:
+	JLT done6
+loop7:
 	PREFETCHT1 0(R9)
 	ADDQ R10, R9
 	VMOVUPS 0(BX), Z8
@@ -738,12 +748,12 @@ loop6:
 	VFMADD231PS Z9, Z8, Z7
 	ADDQ $4, R12
 	SUBQ $4, R13
-	JGE loop6
-done5:
+	JGE loop7
+done6:
 	ADDQ $4, R13
 	SUBQ $1, R13
-	JLT done7
-loop8:
+	JLT done8
+loop9:
 	VMOVUPS 0(BX), Z8
 	ADDQ R8, BX
 	VBROADCASTSS 0(CX)(R12*4), Z9
@@ -756,31 +766,20 @@ loop8:
 	VFMADD231PS Z9, Z8, Z3
 	ADDQ $1, R12
 	SUBQ $1, R13
-	JGE loop8
-done7:
+	JGE loop9
+done8:
 	ADDQ $1, R13
 	ADDQ $8, R11
 	MOVQ gemmArgs_tapCountLeft(DI), R12
 	ADDQ $-1, R12
 	MOVQ R12, gemmArgs_tapCountLeft(DI)
 	CMPQ R12, $0
-	JGT tapCount4
+	JGT tapCount5
 	MOVQ R9, gemmArgs_prefetch(DI)
 	VADDPS Z4, Z0, Z0
 	VADDPS Z5, Z1, Z1
 	VADDPS Z6, Z2, Z2
 	VADDPS Z7, Z3, Z3
-	MOVQ gemmArgs_bias(DI), AX
-	CMPQ AX, $0
-	JEQ skip9
-	MOVQ gemmArgs_column(DI), BX
-	LEAQ (AX)(BX*4), BX
-	VMOVUPS.Z 0(BX), K1, Z4
-	VADDPS Z4, Z0, Z0
-	VADDPS Z4, Z1, Z1
-	VADDPS Z4, Z2, Z2
-	VADDPS Z4, Z3, Z3
-skip9:
 	MOVQ gemmArgs_addend(DI), AX
 	CMPQ AX, $0
 	JEQ skip10
@@ -808,15 +807,18 @@ skip10:
 	CMPQ AX, $0
 	JEQ skip11
 	VBROADCASTSS gemmArgs_lo(DI), Z4
-	VBROADCASTSS gemmArgs_hi(DI), Z5
 	VMAXPS Z0, Z4, Z0
-	VMINPS Z0, Z5, Z0
 	VMAXPS Z1, Z4, Z1
-	VMINPS Z1, Z5, Z1
 	VMAXPS Z2, Z4, Z2
-	VMINPS Z2, Z5, Z2
 	VMAXPS Z3, Z4, Z3
-	VMINPS Z3, Z5, Z3
+	CMPQ AX, $1
+	JEQ skip12
+	VBROADCASTSS gemmArgs_hi(DI), Z4
+	VMINPS Z0, Z4, Z0
+	VMINPS Z1, Z4, Z1
+	VMINPS Z2, Z4, Z2
+	VMINPS Z3, Z4, Z3
+skip12:
 skip11:
 	MOVQ gemmArgs_c(DI), AX
 	MOVQ gemmArgs_column(DI), BX
@@ -915,10 +917,17 @@ panels2:
 	PREFETCHT0 0(BX)
 skip3:
 	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
+	MOVQ gemmArgs_bias(DI), AX
+	CMPQ AX, $0
+	JEQ skip4
+	MOVQ gemmArgs_column(DI), BX
+	LEAQ (AX)(BX*4), AX
+	VMOVUPS.Z 0(AX), K1, Z0
+skip4:
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+	VMOVAPS Z0, Z4
 	VXORPS Z5, Z5, Z5
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
@@ -944,12 +953,12 @@ skip3:
 	MOVQ gemmArgs_taps(DI), R12
 	MOVQ gemmArgs_tapCount(DI), R13
 	MOVQ R13, gemmArgs_tapCountLeft(DI)
-tapCount4:
+tapCount5:
 	MOVQ 0(R12), R13
 	MOVQ gemmArgs_depth(DI), R14
 	SUBQ $4, R14
-	JLT done5
-loop6:
+	JLT done6
+loop7:
 	PREFETCHT1 0(R10)
 	ADDQ R11, R10
 	VMOVUPS 0(BX), Z10
@@ -1002,12 +1011,12 @@ loop6:
 	VFMADD231PS Z11, Z10, Z9
 	ADDQ $4, R13
 	SUBQ $4, R14
-	JGE loop6
-done5:
+	JGE loop7
+done6:
 	ADDQ $4, R14
 	SUBQ $1, R14
-	JLT done7
-loop8:
+	JLT done8
+loop9:
 	VMOVUPS 0(BX), Z10
 	ADDQ R9, BX
 	VBROADCASTSS 0(CX)(R13*4), Z11
@@ -1022,33 +1031,21 @@ loop8:
 	VFMADD231PS Z11, Z10, Z4
 	ADDQ $1, R13
 	SUBQ $1, R14
-	JGE loop8
-done7:
+	JGE loop9
+done8:
 	ADDQ $1, R14
 	ADDQ $8, R12
 	MOVQ gemmArgs_tapCountLeft(DI), R13
 	ADDQ $-1, R13
 	MOVQ R13, gemmArgs_tapCountLeft(DI)
 	CMPQ R13, $0
-	JGT tapCount4
+	JGT tapCount5
 	MOVQ R10, gemmArgs_prefetch(DI)
 	VADDPS Z5, Z0, Z0
 	VADDPS Z6, Z1, Z1
 	VADDPS Z7, Z2, Z2
 	VADDPS Z8, Z3, Z3
 	VADDPS Z9, Z4, Z4
-	MOVQ gemmArgs_bias(DI), AX
-	CMPQ AX, $0
-	JEQ skip9
-	MOVQ gemmArgs_column(DI), BX
-	LEAQ (AX)(BX*4), BX
-	VMOVUPS.Z 0(BX), K1, Z5
-	VADDPS Z5, Z0, Z0
-	VADDPS Z5, Z1, Z1
-	VADDPS Z5, Z2, Z2
-	VADDPS Z5, Z3, Z3
-	VADDPS Z5, Z4, Z4
-skip9:
 	MOVQ gemmArgs_addend(DI), AX
 	CMPQ AX, $0
 	JEQ skip10
@@ -1080,17 +1077,20 @@ skip10:
 	CMPQ AX, $0
 	JEQ skip11
 	VBROADCASTSS gemmArgs_lo(DI), Z5
-	VBROADCASTSS gemmArgs_hi(DI), Z6
 	VMAXPS Z0, Z5, Z0
-	VMINPS Z0, Z6, Z0
 	VMAXPS Z1, Z5, Z1
-	VMINPS Z1, Z6, Z1
 	VMAXPS Z2, Z5, Z2
-	VMINPS Z2, Z6, Z2
 	VMAXPS Z3, Z5, Z3
-	VMINPS Z3, Z6, Z3
 	VMAXPS Z4, Z5, Z4
-	VMINPS Z4, Z6, Z4
+	CMPQ AX, $1
+	JEQ skip12
+	VBROADCASTSS gemmArgs_hi(DI), Z5
+	VMINPS Z0, Z5, Z0
+	VMINPS Z1, Z5, Z1
+	VMINPS Z2, Z5, Z2
+	VMINPS Z3, Z5, Z3
+	VMINPS Z4, Z5, Z4
+skip12:
 skip11:
 	MOVQ gemmArgs_c(DI), AX
 	MOVQ gemmArgs_column(DI), BX
@@ -1198,11 +1198,18 @@ panels2:
 	PREFETCHT0 0(BX)
 skip3:
 	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
+	MOVQ gemmArgs_bias(DI), AX
+	CMPQ AX, $0
+	JEQ skip4
+	MOVQ gemmArgs_column(DI), BX
+	LEAQ (AX)(BX*4), AX
+	VMOVUPS.Z 0(AX), K1, Z0
+skip4:
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+	VMOVAPS Z0, Z4
+	VMOVAPS Z0, Z5
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
 	VXORPS Z8, Z8, Z8
@@ -1231,12 +1238,12 @@ skip3:
 	MOVQ gemmArgs_taps(DI), R13
 	MOVQ gemmArgs_tapCount(DI), R14
 	MOVQ R14, gemmArgs_tapCountLeft(DI)
-tapCount4:
+tapCount5:
 	MOVQ 0(R13), R14
 	MOVQ gemmArgs_depth(DI), R15
 	SUBQ $4, R15
-	JLT done5
-loop6:
+	JLT done6
+loop7:
 	PREFETCHT1 0(R11)
 	ADDQ R12, R11
 	VMOVUPS 0(BX), Z12
@@ -1297,12 +1304,12 @@ loop6:
 	VFMADD231PS Z13, Z12, Z11
 	ADDQ $4, R14
 	SUBQ $4, R15
-	JGE loop6
-done5:
+	JGE loop7
+done6:
 	ADDQ $4, R15
 	SUBQ $1, R15
-	JLT done7
-loop8:
+	JLT done8
+loop9:
 	VMOVUPS 0(BX), Z12
 	ADDQ R10, BX
 	VBROADCASTSS 0(CX)(R14*4), Z13
@@ -1319,15 +1326,15 @@ loop8:
 	VFMADD231PS Z13, Z12, Z5
 	ADDQ $1, R14
 	SUBQ $1, R15
-	JGE loop8
-done7:
+	JGE loop9
+done8:
 	ADDQ $1, R15
 	ADDQ $8, R13
 	MOVQ gemmArgs_tapCountLeft(DI), R14
 	ADDQ $-1, R14
 	MOVQ R14, gemmArgs_tapCountLeft(DI)
 	CMPQ R14, $0
-	JGT tapCount4
+	JGT tapCount5
 	MOVQ R11, gemmArgs_prefetch(DI)
 	VADDPS Z6, Z0, Z0
 	VADDPS Z7, Z1, Z1
@@ -1335,19 +1342,6 @@ done7:
 	VADDPS Z9, Z3, Z3
 	VADDPS Z10, Z4, Z4
 	VADDPS Z11, Z5, Z5
-	MOVQ gemmArgs_bias(DI), AX
-	CMPQ AX, $0
-	JEQ skip9
-	MOVQ gemmArgs_column(DI), BX
-	LEAQ (AX)(BX*4), BX
-	VMOVUPS.Z 0(BX), K1, Z6
-	VADDPS Z6, Z0, Z0
-	VADDPS Z6, Z1, Z1
-	VADDPS Z6, Z2, Z2
-	VADDPS Z6, Z3, Z3
-	VADDPS Z6, Z4, Z4
-	VADDPS Z6, Z5, Z5
-skip9:
 	MOVQ gemmArgs_addend(DI), AX
 	CMPQ AX, $0
 	JEQ skip10
@@ -1383,19 +1377,22 @@ skip10:
 	CMPQ AX, $0
 	JEQ skip11
 	VBROADCASTSS gemmArgs_lo(DI), Z6
-	VBROADCASTSS gemmArgs_hi(DI), Z7
 	VMAXPS Z0, Z6, Z0
-	VMINPS Z0, Z7, Z0
 	VMAXPS Z1, Z6, Z1
-	VMINPS Z1, Z7, Z1
 	VMAXPS Z2, Z6, Z2
-	VMINPS Z2, Z7, Z2
 	VMAXPS Z3, Z6, Z3
-	VMINPS Z3, Z7, Z3
 	VMAXPS Z4, Z6, Z4
-	VMINPS Z4, Z7, Z4
 	VMAXPS Z5, Z6, Z5
-	VMINPS Z5, Z7, Z5
+	CMPQ AX, $1
+	JEQ skip12
+	VBROADCASTSS gemmArgs_hi(DI), Z6
+	VMINPS Z0, Z6, Z0
+	VMINPS Z1, Z6, Z1
+	VMINPS Z2, Z6, Z2
+	VMINPS Z3, Z6, Z3
+	VMINPS Z4, Z6, Z4
+	VMINPS Z5, Z6, Z5
+skip12:
 skip11:
 	MOVQ gemmArgs_c(DI), AX
 	MOVQ gemmArgs_column(DI), BX
@@ -1479,6 +1476,14 @@ panels2:
 skip3:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
+	MOVQ gemmArgs_bias(DI), AX
+	CMPQ AX, $0
+	JEQ skip4
+	MOVQ gemmArgs_column(DI), BX
+	LEAQ (AX)(BX*4), AX
+	VMOVUPS 0(AX), Z0
+	VMOVUPS.Z 64(AX), K1, Z1
+skip4:
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 	VXORPS Z4, Z4, Z4
@@ -1497,12 +1502,12 @@ skip3:
 	MOVQ gemmArgs_taps(DI), R8
 	MOVQ gemmArgs_tapCount(DI), R9
 	MOVQ R9, gemmArgs_tapCountLeft(DI)
-tapCount4:
+tapCount5:
 	MOVQ 0(R8), R9
 	MOVQ gemmArgs_depth(DI), R10
 	SUBQ $4, R10
-	JLT done5
-loop6:
+	JLT done6
+loop7:
 	PREFETCHT1 0(DX)
 	ADDQ SI, DX
 	VMOVUPS 0(BX), Z8
@@ -1531,12 +1536,12 @@ loop6:
 	VFMADD231PS Z10, Z9, Z7
 	ADDQ $4, R9
 	SUBQ $4, R10
-	JGE loop6
-done5:
+	JGE loop7
+done6:
 	ADDQ $4, R10
 	SUBQ $1, R10
-	JLT done7
-loop8:
+	JLT done8
+loop9:
 	VMOVUPS 0(BX), Z8
 	VMOVUPS 64(BX), Z9
 	ADDQ CX, BX
@@ -1545,15 +1550,15 @@ loop8:
 	VFMADD231PS Z10, Z9, Z1
 	ADDQ $1, R9
 	SUBQ $1, R10
-	JGE loop8
-done7:
+	JGE loop9
+done8:
 	ADDQ $1, R10
 	ADDQ $8, R8
 	MOVQ gemmArgs_tapCountLeft(DI), R9
 	ADDQ $-1, R9
 	MOVQ R9, gemmArgs_tapCountLeft(DI)
 	CMPQ R9, $0
-	JGT tapCount4
+	JGT tapCount5
 	MOVQ DX, gemmArgs_prefetch(DI)
 	VADDPS Z2, Z0, Z0
 	VADDPS Z3, Z1, Z1
@@ -1561,16 +1566,6 @@ done7:
 	VADDPS Z5, Z1, Z1
 	VADDPS Z6, Z0, Z0
 	VADDPS Z7, Z1, Z1
-	MOVQ gemmArgs_bias(DI), AX
-	CMPQ AX, $0
-	JEQ skip9
-	MOVQ gemmArgs_column(DI), BX
-	LEAQ (AX)(BX*4), BX
-	VMOVUPS 0(BX), Z2
-	VMOVUPS.Z 64(BX), K1, Z3
-	VADDPS Z2, Z0, Z0
-	VADDPS Z3, Z1, Z1
-skip9:
 	MOVQ gemmArgs_addend(DI), AX
 	CMPQ AX, $0
 	JEQ skip10
@@ -1588,11 +1583,14 @@ skip10:
 	CMPQ AX, $0
 	JEQ skip11
 	VBROADCASTSS gemmArgs_lo(DI), Z2
-	VBROADCASTSS gemmArgs_hi(DI), Z3
 	VMAXPS Z0, Z2, Z0
 	VMAXPS Z1, Z2, Z1
-	VMINPS Z0, Z3, Z0
-	VMINPS Z1, Z3, Z1
+	CMPQ AX, $1
+	JEQ skip12
+	VBROADCASTSS gemmArgs_hi(DI), Z2
+	VMINPS Z0, Z2, Z0
+	VMINPS Z1, Z2, Z1
+skip12:
 skip11:
 	MOVQ gemmArgs_c(DI), AX
 	MOVQ gemmArgs_column(DI), BX
@@ -1670,8 +1668,16 @@ panels2:
 skip3:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
+	MOVQ gemmArgs_bias(DI), AX
+	CMPQ AX, $0
+	JEQ skip4
+	MOVQ gemmArgs_column(DI), BX
+	LEAQ (AX)(BX*4), AX
+	VMOVUPS 0(AX), Z0
+	VMOVUPS.Z 64(AX), K1, Z1
+skip4:
+	VMOVAPS Z0, Z2
+	VMOVAPS Z1, Z3
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
 	VXORPS Z6, Z6, Z6
@@ -1690,12 +1696,12 @@ skip3:
 	MOVQ gemmArgs_taps(DI), R9
 	MOVQ gemmArgs_tapCount(DI), R10
 	MOVQ R10, gemmArgs_tapCountLeft(DI)
-tapCount4:
+tapCount5:
 	MOVQ 0(R9), R10
 	MOVQ gemmArgs_depth(DI), R11
 	SUBQ $4, R11
-	JLT done5
-loop6:
+	JLT done6
+loop7:
 	PREFETCHT1 0(SI)
 	ADDQ R8, SI
 	VMOVUPS 0(BX), Z8
@@ -1736,12 +1742,12 @@ loop6:
 	VFMADD231PS Z10, Z9, Z7
 	ADDQ $4, R10
 	SUBQ $4, R11
-	JGE loop6
-done5:
+	JGE loop7
+done6:
 	ADDQ $4, R11
 	SUBQ $1, R11
-	JLT done7
-loop8:
+	JLT done8
+loop9:
 	VMOVUPS 0(BX), Z8
 	VMOVUPS 64(BX), Z9
 	ADDQ DX, BX
@@ -1753,32 +1759,20 @@ loop8:
 	VFMADD231PS Z10, Z9, Z3
 	ADDQ $1, R10
 	SUBQ $1, R11
-	JGE loop8
-done7:
+	JGE loop9
+done8:
 	ADDQ $1, R11
 	ADDQ $8, R9
 	MOVQ gemmArgs_tapCountLeft(DI), R10
 	ADDQ $-1, R10
 	MOVQ R10, gemmArgs_tapCountLeft(DI)
 	CMPQ R10, $0
-	JGT tapCount4
+	JGT tapCount5
 	MOVQ SI, gemmArgs_prefetch(DI)
 	VADDPS Z4, Z0, Z0
 	VADDPS Z5, Z1, Z1
 	VADDPS Z6, Z2, Z2
 	VADDPS Z7, Z3, Z3
-	MOVQ gemmArgs_bias(DI), AX
-	CMPQ AX, $0
-	JEQ skip9
-	MOVQ gemmArgs_column(DI), BX
-	LEAQ (AX)(BX*4), BX
-	VMOVUPS 0(BX), Z4
-	VMOVUPS.Z 64(BX), K1, Z5
-	VADDPS Z4, Z0, Z0
-	VADDPS Z5, Z1, Z1
-	VADDPS Z4, Z2, Z2
-	VADDPS Z5, Z3, Z3
-skip9:
 	MOVQ gemmArgs_addend(DI), AX
 	CMPQ AX, $0
 	JEQ skip10
@@ -1802,15 +1796,18 @@ skip10:
 	CMPQ AX, $0
 	JEQ skip11
 	VBROADCASTSS gemmArgs_lo(DI), Z4
-	VBROADCASTSS gemmArgs_hi(DI), Z5
 	VMAXPS Z0, Z4, Z0
 	VMAXPS Z1, Z4, Z1
-	VMINPS Z0, Z5, Z0
-	VMINPS Z1, Z5, Z1
 	VMAXPS Z2, Z4, Z2
 	VMAXPS Z3, Z4, Z3
-	VMINPS Z2, Z5, Z2
-	VMINPS Z3, Z5, Z3
+	CMPQ AX, $1
+	JEQ skip12
+	VBROADCASTSS gemmArgs_hi(DI), Z4
+	VMINPS Z0, Z4, Z0
+	VMINPS Z1, Z4, Z1
+	VMINPS Z2, Z4, Z2
+	VMINPS Z3, Z4, Z3
+skip12:
 skip11:
 	MOVQ gemmArgs_c(DI), AX
 	MOVQ gemmArgs_column(DI), BX
@@ -1900,10 +1897,18 @@ panels2:
 skip3:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
+	MOVQ gemmArgs_bias(DI), AX
+	CMPQ AX, $0
+	JEQ skip4
+	MOVQ gemmArgs_column(DI), BX
+	LEAQ (AX)(BX*4), AX
+	VMOVUPS 0(AX), Z0
+	VMOVUPS.Z 64(AX), K1, Z1
+skip4:
+	VMOVAPS Z0, Z2
+	VMOVAPS Z1, Z3
+	VMOVAPS Z0, Z4
+	VMOVAPS Z1, Z5
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
 	VXORPS Z8, Z8, Z8
@@ -1926,12 +1931,12 @@ skip3:
 	MOVQ gemmArgs_taps(DI), R10
 	MOVQ gemmArgs_tapCount(DI), R11
 	MOVQ R11, gemmArgs_tapCountLeft(DI)
-tapCount4:
+tapCount5:
 	MOVQ 0(R10), R11
 	MOVQ gemmArgs_depth(DI), R12
 	SUBQ $4, R12
-	JLT done5
-loop6:
+	JLT done6
+loop7:
 	PREFETCHT1 0(R8)
 	ADDQ R9, R8
 	VMOVUPS 0(BX), Z12
@@ -1984,12 +1989,12 @@ loop6:
 	VFMADD231PS Z14, Z13, Z11
 	ADDQ $4, R11
 	SUBQ $4, R12
-	JGE loop6
-done5:
+	JGE loop7
+done6:
 	ADDQ $4, R12
 	SUBQ $1, R12
-	JLT done7
-loop8:
+	JLT done8
+loop9:
 	VMOVUPS 0(BX), Z12
 	VMOVUPS 64(BX), Z13
 	ADDQ SI, BX
@@ -2004,15 +2009,15 @@ loop8:
 	VFMADD231PS Z14, Z13, Z5
 	ADDQ $1, R11
 	SUBQ $1, R12
-	JGE loop8
-done7:
+	JGE loop9
+done8:
 	ADDQ $1, R12
 	ADDQ $8, R10
 	MOVQ gemmArgs_tapCountLeft(DI), R11
 	ADDQ $-1, R11
 	MOVQ R11, gemmArgs_tapCountLeft(DI)
 	CMPQ R11, $0
-	JGT tapCount4
+	JGT tapCount5
 	MOVQ R8, gemmArgs_prefetch(DI)
 	VADDPS Z6, Z0, Z0
 	VADDPS Z7, Z1, Z1
@@ -2020,20 +2025,6 @@ done7:
 	VADDPS Z9, Z3, Z3
 	VADDPS Z10, Z4, Z4
 	VADDPS Z11, Z5, Z5
-	MOVQ gemmArgs_bias(DI), AX
-	CMPQ AX, $0
-	JEQ skip9
-	MOVQ gemmArgs_column(DI), BX
-	LEAQ (AX)(BX*4), BX
-	VMOVUPS 0(BX), Z6
-	VMOVUPS.Z 64(BX), K1, Z7
-	VADDPS Z6, Z0, Z0
-	VADDPS Z7, Z1, Z1
-	VADDPS Z6, Z2, Z2
-	VADDPS Z7, Z3, Z3
-	VADDPS Z6, Z4, Z4
-	VADDPS Z7, Z5, Z5
-skip9:
 	MOVQ gemmArgs_addend(DI), AX
 	CMPQ AX, $0
 	JEQ skip10
@@ -2063,19 +2054,22 @@ skip10:
 	CMPQ AX, $0
 	JEQ skip11
 	VBROADCASTSS gemmArgs_lo(DI), Z6
-	VBROADCASTSS gemmArgs_hi(DI), Z7
 	VMAXPS Z0, Z6, Z0
 	VMAXPS Z1, Z6, Z1
-	VMINPS Z0, Z7, Z0
-	VMINPS Z1, Z7, Z1
 	VMAXPS Z2, Z6, Z2
 	VMAXPS Z3, Z6, Z3
-	VMINPS Z2, Z7, Z2
-	VMINPS Z3, Z7, Z3
 	VMAXPS Z4, Z6, Z4
 	VMAXPS Z5, Z6, Z5
-	VMINPS Z4, Z7, Z4
-	VMINPS Z5, Z7, Z5
+	CMPQ AX, $1
+	JEQ skip12
+	VBROADCASTSS gemmArgs_hi(DI), Z6
+	VMINPS Z0, Z6, Z0
+	VMINPS Z1, Z6, Z1
+	VMINPS Z2, Z6, Z2
+	VMINPS Z3, Z6, Z3
+	VMINPS Z4, Z6, Z4
+	VMINPS Z5, Z6, Z5
+skip12:
 skip11:
 	MOVQ gemmArgs_c(DI), AX
 	MOVQ gemmArgs_column(DI), BX
@@ -2177,12 +2171,20 @@ panels2:
 skip3:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
+	MOVQ gemmArgs_bias(DI), AX
+	CMPQ AX, $0
+	JEQ skip4
+	MOVQ gemmArgs_column(DI), BX
+	LEAQ (AX)(BX*4), AX
+	VMOVUPS 0(AX), Z0
+	VMOVUPS.Z 64(AX), K1, Z1
+skip4:
+	VMOVAPS Z0, Z2
+	VMOVAPS Z1, Z3
+	VMOVAPS Z0, Z4
+	VMOVAPS Z1, Z5
+	VMOVAPS Z0, Z6
+	VMOVAPS Z1, Z7
 	MOVQ gemmArgs_row(DI), AX
 	MOVQ gemmArgs_a(DI), BX
 	MOVQ 0(AX), CX
@@ -2201,12 +2203,12 @@ skip3:
 	MOVQ gemmArgs_taps(DI), R11
 	MOVQ gemmArgs_tapCount(DI), R12
 	MOVQ R12, gemmArgs_tapCountLeft(DI)
-tapCount4:
+tapCount5:
 	MOVQ 0(R11), R12
 	MOVQ gemmArgs_depth(DI), R13
 	SUBQ $4, R13
-	JLT done5
-loop6:
+	JLT done6
+loop7:
 	PREFETCHT1 0(R9)
 	ADDQ R10, R9
 	VMOVUPS 0(BX), Z8
@@ -2271,12 +2273,12 @@ loop6:
 	VFMADD231PS Z10, Z9, Z7
 	ADDQ $4, R12
 	SUBQ $4, R13
-	JGE loop6
-done5:
+	JGE loop7
+done6:
 	ADDQ $4, R13
 	SUBQ $1, R13
-	JLT done7
-loop8:
+	JLT done8
+loop9:
 	VMOVUPS 0(BX), Z8
 	VMOVUPS 64(BX), Z9
 	ADDQ R8, BX
@@ -2294,32 +2296,16 @@ loop8:
 	VFMADD231PS Z10, Z9, Z7
 	ADDQ $1, R12
 	SUBQ $1, R13
-	JGE loop8
-done7:
+	JGE loop9
+done8:
 	ADDQ $1, R13
 	ADDQ $8, R11
 	MOVQ gemmArgs_tapCountLeft(DI), R12
 	ADDQ $-1, R12
 	MOVQ R12, gemmArgs_tapCountLeft(DI)
 	CMPQ R12, $0
-	JGT tapCount4
+	JGT tapCount5
 	MOVQ R9, gemmArgs_prefetch(DI)
-	MOVQ gemmArgs_bias(DI), AX
-	CMPQ AX, $0
-	JEQ skip9
-	MOVQ gemmArgs_column(DI), BX
-	LEAQ (AX)(BX*4), BX
-	VMOVUPS 0(BX), Z8
-	VMOVUPS.Z 64(BX), K1, Z9
-	VADDPS Z8, Z0, Z0
-	VADDPS Z9, Z1, Z1
-	VADDPS Z8, Z2, Z2
-	VADDPS Z9, Z3, Z3
-	VADDPS Z8, Z4, Z4
-	VADDPS Z9, Z5, Z5
-	VADDPS Z8, Z6, Z6
-	VADDPS Z9, Z7, Z7
-skip9:
 	MOVQ gemmArgs_addend(DI), AX
 	CMPQ AX, $0
 	JEQ skip10
@@ -2355,23 +2341,26 @@ skip10:
 	CMPQ AX, $0
 	JEQ skip11
 	VBROADCASTSS gemmArgs_lo(DI), Z8
-	VBROADCASTSS gemmArgs_hi(DI), Z9
 	VMAXPS Z0, Z8, Z0
 	VMAXPS Z1, Z8, Z1
-	VMINPS Z0, Z9, Z0
-	VMINPS Z1, Z9, Z1
 	VMAXPS Z2, Z8, Z2
 	VMAXPS Z3, Z8, Z3
-	VMINPS Z2, Z9, Z2
-	VMINPS Z3, Z9, Z3
 	VMAXPS Z4, Z8, Z4
 	VMAXPS Z5, Z8, Z5
-	VMINPS Z4, Z9, Z4
-	VMINPS Z5, Z9, Z5
 	VMAXPS Z6, Z8, Z6
 	VMAXPS Z7, Z8, Z7
-	VMINPS Z6, Z9, Z6
-	VMINPS Z7, Z9, Z7
+	CMPQ AX, $1
+	JEQ skip12
+	VBROADCASTSS gemmArgs_hi(DI), Z8
+	VMINPS Z0, Z8, Z0
+	VMINPS Z1, Z8, Z1
+	VMINPS Z2, Z8, Z2
+	VMINPS Z3, Z8, Z3
+	VMINPS Z4, Z8, Z4
+	VMINPS Z5, Z8, Z5
+	VMINPS Z6, Z8, Z6
+	VMINPS Z7, Z8, Z7
+skip12:
 skip11:
 	MOVQ gemmArgs_c(DI), AX
 	MOVQ gemmArgs_column(DI), BX
@@ -2485,14 +2474,22 @@ panels2:
 skip3:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
+	MOVQ gemmArgs_bias(DI), AX
+	CMPQ AX, $0
+	JEQ skip4
+	MOVQ gemmArgs_column(DI), BX
+	LEAQ (AX)(BX*4), AX
+	VMOVUPS 0(AX), Z0
+	VMOVUPS.Z 64(AX), K1, Z1
+skip4:
+	VMOVAPS Z0, Z2
+	VMOVAPS Z1, Z3
+	VMOVAPS Z0, Z4
+	VMOVAPS Z1, Z5
+	VMOVAPS Z0, Z6
+	VMOVAPS Z1, Z7
+	VMOVAPS Z0, Z8
+	VMOVAPS Z1, Z9
 	MOVQ gemmArgs_row(DI), AX
 	MOVQ gemmArgs_a(DI), BX
 	MOVQ 0(AX), CX
@@ -2513,12 +2510,12 @@ skip3:
 	MOVQ gemmArgs_taps(DI), R12
 	MOVQ gemmArgs_tapCount(DI), R13
 	MOVQ R13, gemmArgs_tapCountLeft(DI)
-tapCount4:
+tapCount5:
 	MOVQ 0(R12), R13
 	MOVQ gemmArgs_depth(DI), R14
 	SUBQ $4, R14
-	JLT done5
-loop6:
+	JLT done6
+loop7:
 	PREFETCHT1 0(R10)
 	ADDQ R11, R10
 	VMOVUPS 0(BX), Z10
@@ -2595,12 +2592,12 @@ loop6:
 	VFMADD231PS Z12, Z11, Z9
 	ADDQ $4, R13
 	SUBQ $4, R14
-	JGE loop6
-done5:
+	JGE loop7
+done6:
 	ADDQ $4, R14
 	SUBQ $1, R14
-	JLT done7
-loop8:
+	JLT done8
+loop9:
 	VMOVUPS 0(BX), Z10
 	VMOVUPS 64(BX), Z11
 	ADDQ R9, BX
@@ -2621,34 +2618,16 @@ loop8:
 	VFMADD231PS Z12, Z11, Z9
 	ADDQ $1, R13
 	SUBQ $1, R14
-	JGE loop8
-done7:
+	JGE loop9
+done8:
 	ADDQ $1, R14
 	ADDQ $8, R12
 	MOVQ gemmArgs_tapCountLeft(DI), R13
 	ADDQ $-1, R13
 	MOVQ R13, gemmArgs_tapCountLeft(DI)
 	CMPQ R13, $0
-	JGT tapCount4
+	JGT tapCount5
 	MOVQ R10, gemmArgs_prefetch(DI)
-	MOVQ gemmArgs_bias(DI), AX
-	CMPQ AX, $0
-	JEQ skip9
-	MOVQ gemmArgs_column(DI), BX
-	LEAQ (AX)(BX*4), BX
-	VMOVUPS 0(BX), Z10
-	VMOVUPS.Z 64(BX), K1, Z11
-	VADDPS Z10, Z0, Z0
-	VADDPS Z11, Z1, Z1
-	VADDPS Z10, Z2, Z2
-	VADDPS Z11, Z3, Z3
-	VADDPS Z10, Z4, Z4
-	VADDPS Z11, Z5, Z5
-	VADDPS Z10, Z6, Z6
-	VADDPS Z11, Z7, Z7
-	VADDPS Z10, Z8, Z8
-	VADDPS Z11, Z9, Z9
-skip9:
 	MOVQ gemmArgs_addend(DI), AX
 	CMPQ AX, $0
 	JEQ skip10
@@ -2690,27 +2669,30 @@ skip10:
 	CMPQ AX, $0
 	JEQ skip11
 	VBROADCASTSS gemmArgs_lo(DI), Z10
-	VBROADCASTSS gemmArgs_hi(DI), Z11
 	VMAXPS Z0, Z10, Z0
 	VMAXPS Z1, Z10, Z1
-	VMINPS Z0, Z11, Z0
-	VMINPS Z1, Z11, Z1
 	VMAXPS Z2, Z10, Z2
 	VMAXPS Z3, Z10, Z3
-	VMINPS Z2, Z11, Z2
-	VMINPS Z3, Z11, Z3
 	VMAXPS Z4, Z10, Z4
 	VMAXPS Z5, Z10, Z5
-	VMINPS Z4, Z11, Z4
-	VMINPS Z5, Z11, Z5
 	VMAXPS Z6, Z10, Z6
 	VMAXPS Z7, Z10, Z7
-	VMINPS Z6, Z11, Z6
-	VMINPS Z7, Z11, Z7
 	VMAXPS Z8, Z10, Z8
 	VMAXPS Z9, Z10, Z9
-	VMINPS Z8, Z11, Z8
-	VMINPS Z9, Z11, Z9
+	CMPQ AX, $1
+	JEQ skip12
+	VBROADCASTSS gemmArgs_hi(DI), Z10
+	VMINPS Z0, Z10, Z0
+	VMINPS Z1, Z10, Z1
+	VMINPS Z2, Z10, Z2
+	VMINPS Z3, Z10, Z3
+	VMINPS Z4, Z10, Z4
+	VMINPS Z5, Z10, Z5
+	VMINPS Z6, Z10, Z6
+	VMINPS Z7, Z10, Z7
+	VMINPS Z8, Z10, Z8
+	VMINPS Z9, Z10, Z9
+skip12:
 skip11:
 	MOVQ gemmArgs_c(DI), AX
 	MOVQ gemmArgs_column(DI), BX
@@ -2836,16 +2818,24 @@ panels2:
 skip3:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z11, Z11, Z11
+	MOVQ gemmArgs_bias(DI), AX
+	CMPQ AX, $0
+	JEQ skip4
+	MOVQ gemmArgs_column(DI), BX
+	LEAQ (AX)(BX*4), AX
+	VMOVUPS 0(AX), Z0
+	VMOVUPS.Z 64(AX), K1, Z1
+skip4:
+	VMOVAPS Z0, Z2
+	VMOVAPS Z1, Z3
+	VMOVAPS Z0, Z4
+	VMOVAPS Z1, Z5
+	VMOVAPS Z0, Z6
+	VMOVAPS Z1, Z7
+	VMOVAPS Z0, Z8
+	VMOVAPS Z1, Z9
+	VMOVAPS Z0, Z10
+	VMOVAPS Z1, Z11
 	MOVQ gemmArgs_row(DI), AX
 	MOVQ gemmArgs_a(DI), BX
 	MOVQ 0(AX), CX
@@ -2868,12 +2858,12 @@ skip3:
 	MOVQ gemmArgs_taps(DI), R13
 	MOVQ gemmArgs_tapCount(DI), R14
 	MOVQ R14, gemmArgs_tapCountLeft(DI)
-tapCount4:
+tapCount5:
 	MOVQ 0(R13), R14
 	MOVQ gemmArgs_depth(DI), R15
 	SUBQ $4, R15
-	JLT done5
-loop6:
+	JLT done6
+loop7:
 	PREFETCHT1 0(R11)
 	ADDQ R12, R11
 	VMOVUPS 0(BX), Z12
@@ -2962,12 +2952,12 @@ loop6:
 	VFMADD231PS Z14, Z13, Z11
 	ADDQ $4, R14
 	SUBQ $4, R15
-	JGE loop6
-done5:
+	JGE loop7
+done6:
 	ADDQ $4, R15
 	SUBQ $1, R15
-	JLT done7
-loop8:
+	JLT done8
+loop9:
 	VMOVUPS 0(BX), Z12
 	VMOVUPS 64(BX), Z13
 	ADDQ R10, BX
@@ -2991,36 +2981,16 @@ loop8:
 	VFMADD231PS Z14, Z13, Z11
 	ADDQ $1, R14
 	SUBQ $1, R15
-	JGE loop8
-done7:
+	JGE loop9
+done8:
 	ADDQ $1, R15
 	ADDQ $8, R13
 	MOVQ gemmArgs_tapCountLeft(DI), R14
 	ADDQ $-1, R14
 	MOVQ R14, gemmArgs_tapCountLeft(DI)
 	CMPQ R14, $0
-	JGT tapCount4
+	JGT tapCount5
 	MOVQ R11, gemmArgs_prefetch(DI)
-	MOVQ gemmArgs_bias(DI), AX
-	CMPQ AX, $0
-	JEQ skip9
-	MOVQ gemmArgs_column(DI), BX
-	LEAQ (AX)(BX*4), BX
-	VMOVUPS 0(BX), Z12
-	VMOVUPS.Z 64(BX), K1, Z13
-	VADDPS Z12, Z0, Z0
-	VADDPS Z13, Z1, Z1
-	VADDPS Z12, Z2, Z2
-	VADDPS Z13, Z3, Z3
-	VADDPS Z12, Z4, Z4
-	VADDPS Z13, Z5, Z5
-	VADDPS Z12, Z6, Z6
-	VADDPS Z13, Z7, Z7
-	VADDPS Z12, Z8, Z8
-	VADDPS Z13, Z9, Z9
-	VADDPS Z12, Z10, Z10
-	VADDPS Z13, Z11, Z11
-skip9:
 	MOVQ gemmArgs_addend(DI), AX
 	CMPQ AX, $0
 	JEQ skip10
@@ -3068,31 +3038,34 @@ skip10:
 	CMPQ AX, $0
 	JEQ skip11
 	VBROADCASTSS gemmArgs_lo(DI), Z12
-	VBROADCASTSS gemmArgs_hi(DI), Z13
 	VMAXPS Z0, Z12, Z0
 	VMAXPS Z1, Z12, Z1
-	VMINPS Z0, Z13, Z0
-	VMINPS Z1, Z13, Z1
 	VMAXPS Z2, Z12, Z2
 	VMAXPS Z3, Z12, Z3
-	VMINPS Z2, Z13, Z2
-	VMINPS Z3, Z13, Z3
 	VMAXPS Z4, Z12, Z4
 	VMAXPS Z5, Z12, Z5
-	VMINPS Z4, Z13, Z4
-	VMINPS Z5, Z13, Z5
 	VMAXPS Z6, Z12, Z6
 	VMAXPS Z7, Z12, Z7
-	VMINPS Z6, Z13, Z6
-	VMINPS Z7, Z13, Z7
 	VMAXPS Z8, Z12, Z8
 	VMAXPS Z9, Z12, Z9
-	VMINPS Z8, Z13, Z8
-	VMINPS Z9, Z13, Z9
 	VMAXPS Z10, Z12, Z10
 	VMAXPS Z11, Z12, Z11
-	VMINPS Z10, Z13, Z10
-	VMINPS Z11, Z13, Z11
+	CMPQ AX, $1
+	JEQ skip12
+	VBROADCASTSS gemmArgs_hi(DI), Z12
+	VMINPS Z0, Z12, Z0
+	VMINPS Z1, Z12, Z1
+	VMINPS Z2, Z12, Z2
+	VMINPS Z3, Z12, Z3
+	VMINPS Z4, Z12, Z4
+	VMINPS Z5, Z12, Z5
+	VMINPS Z6, Z12, Z6
+	VMINPS Z7, Z12, Z7
+	VMINPS Z8, Z12, Z8
+	VMINPS Z9, Z12, Z9
+	VMINPS Z10, Z12, Z10
+	VMINPS Z11, Z12, Z11
+skip12:
 skip11:
 	MOVQ gemmArgs_c(DI), AX
 	MOVQ gemmArgs_column(DI), BX
@@ -3185,6 +3158,15 @@ skip3:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
+	MOVQ gemmArgs_bias(DI), AX
+	CMPQ AX, $0
+	JEQ skip4
+	MOVQ gemmArgs_column(DI), BX
+	LEAQ (AX)(BX*4), AX
+	VMOVUPS 0(AX), Z0
+	VMOVUPS 64(AX), Z1
+	VMOVUPS.Z 128(AX), K1, Z2
+skip4:
 	VXORPS Z3, Z3, Z3
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
@@ -3206,12 +3188,12 @@ skip3:
 	MOVQ gemmArgs_taps(DI), R8
 	MOVQ gemmArgs_tapCount(DI), R9
 	MOVQ R9, gemmArgs_tapCountLeft(DI)
-tapCount4:
+tapCount5:
 	MOVQ 0(R8), R9
 	MOVQ gemmArgs_depth(DI), R10
 	SUBQ $4, R10
-	JLT done5
-loop6:
+	JLT done6
+loop7:
 	PREFETCHT1 0(DX)
 	ADDQ SI, DX
 	VMOVUPS 0(BX), Z12
@@ -3248,12 +3230,12 @@ loop6:
 	VFMADD231PS Z15, Z14, Z11
 	ADDQ $4, R9
 	SUBQ $4, R10
-	JGE loop6
-done5:
+	JGE loop7
+done6:
 	ADDQ $4, R10
 	SUBQ $1, R10
-	JLT done7
-loop8:
+	JLT done8
+loop9:
 	VMOVUPS 0(BX), Z12
 	VMOVUPS 64(BX), Z13
 	VMOVUPS 128(BX), Z14
@@ -3264,15 +3246,15 @@ loop8:
 	VFMADD231PS Z15, Z14, Z2
 	ADDQ $1, R9
 	SUBQ $1, R10
-	JGE loop8
-done7:
+	JGE loop9
+done8:
 	ADDQ $1, R10
 	ADDQ $8, R8
 	MOVQ gemmArgs_tapCountLeft(DI), R9
 	ADDQ $-1, R9
 	MOVQ R9, gemmArgs_tapCountLeft(DI)
 	CMPQ R9, $0
-	JGT tapCount4
+	JGT tapCount5
 	MOVQ DX, gemmArgs_prefetch(DI)
 	VADDPS Z3, Z0, Z0
 	VADDPS Z4, Z1, Z1
@@ -3283,18 +3265,6 @@ done7:
 	VADDPS Z9, Z0, Z0
 	VADDPS Z10, Z1, Z1
 	VADDPS Z11, Z2, Z2
-	MOVQ gemmArgs_bias(DI), AX
-	CMPQ AX, $0
-	JEQ skip9
-	MOVQ gemmArgs_column(DI), BX
-	LEAQ (AX)(BX*4), BX
-	VMOVUPS 0(BX), Z3
-	VMOVUPS 64(BX), Z4
-	VMOVUPS.Z 128(BX), K1, Z5
-	VADDPS Z3, Z0, Z0
-	VADDPS Z4, Z1, Z1
-	VADDPS Z5, Z2, Z2
-skip9:
 	MOVQ gemmArgs_addend(DI), AX
 	CMPQ AX, $0
 	JEQ skip10
@@ -3314,13 +3284,16 @@ skip10:
 	CMPQ AX, $0
 	JEQ skip11
 	VBROADCASTSS gemmArgs_lo(DI), Z3
-	VBROADCASTSS gemmArgs_hi(DI), Z4
 	VMAXPS Z0, Z3, Z0
 	VMAXPS Z1, Z3, Z1
 	VMAXPS Z2, Z3, Z2
-	VMINPS Z0, Z4, Z0
-	VMINPS Z1, Z4, Z1
-	VMINPS Z2, Z4, Z2
+	CMPQ AX, $1
+	JEQ skip12
+	VBROADCASTSS gemmArgs_hi(DI), Z3
+	VMINPS Z0, Z3, Z0
+	VMINPS Z1, Z3, Z1
+	VMINPS Z2, Z3, Z2
+skip12:
 skip11:
 	MOVQ gemmArgs_c(DI), AX
 	MOVQ gemmArgs_column(DI), BX
@@ -3404,9 +3377,18 @@ skip3:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
+	MOVQ gemmArgs_bias(DI), AX
+	CMPQ AX, $0
+	JEQ skip4
+	MOVQ gemmArgs_column(DI), BX
+	LEAQ (AX)(BX*4), AX
+	VMOVUPS 0(AX), Z0
+	VMOVUPS 64(AX), Z1
+	VMOVUPS.Z 128(AX), K1, Z2
+skip4:
+	VMOVAPS Z0, Z3
+	VMOVAPS Z1, Z4
+	VMOVAPS Z2, Z5
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
 	VXORPS Z8, Z8, Z8
@@ -3427,12 +3409,12 @@ skip3:
 	MOVQ gemmArgs_taps(DI), R9
 	MOVQ gemmArgs_tapCount(DI), R10
 	MOVQ R10, gemmArgs_tapCountLeft(DI)
-tapCount4:
+tapCount5:
 	MOVQ 0(R9), R10
 	MOVQ gemmArgs_depth(DI), R11
 	SUBQ $4, R11
-	JLT done5
-loop6:
+	JLT done6
+loop7:
 	PREFETCHT1 0(SI)
 	ADDQ R8, SI
 	VMOVUPS 0(BX), Z12
@@ -3485,12 +3467,12 @@ loop6:
 	VFMADD231PS Z15, Z14, Z11
 	ADDQ $4, R10
 	SUBQ $4, R11
-	JGE loop6
-done5:
+	JGE loop7
+done6:
 	ADDQ $4, R11
 	SUBQ $1, R11
-	JLT done7
-loop8:
+	JLT done8
+loop9:
 	VMOVUPS 0(BX), Z12
 	VMOVUPS 64(BX), Z13
 	VMOVUPS 128(BX), Z14
@@ -3505,15 +3487,15 @@ loop8:
 	VFMADD231PS Z15, Z14, Z5
 	ADDQ $1, R10
 	SUBQ $1, R11
-	JGE loop8
-done7:
+	JGE loop9
+done8:
 	ADDQ $1, R11
 	ADDQ $8, R9
 	MOVQ gemmArgs_tapCountLeft(DI), R10
 	ADDQ $-1, R10
 	MOVQ R10, gemmArgs_tapCountLeft(DI)
 	CMPQ R10, $0
-	JGT tapCount4
+	JGT tapCount5
 	MOVQ SI, gemmArgs_prefetch(DI)
 	VADDPS Z6, Z0, Z0
 	VADDPS Z7, Z1, Z1
@@ -3521,21 +3503,6 @@ done7:
 	VADDPS Z9, Z3, Z3
 	VADDPS Z10, Z4, Z4
 	VADDPS Z11, Z5, Z5
-	MOVQ gemmArgs_bias(DI), AX
-	CMPQ AX, $0
-	JEQ skip9
-	MOVQ gemmArgs_column(DI), BX
-	LEAQ (AX)(BX*4), BX
-	VMOVUPS 0(BX), Z6
-	VMOVUPS 64(BX), Z7
-	VMOVUPS.Z 128(BX), K1, Z8
-	VADDPS Z6, Z0, Z0
-	VADDPS Z7, Z1, Z1
-	VADDPS Z8, Z2, Z2
-	VADDPS Z6, Z3, Z3
-	VADDPS Z7, Z4, Z4
-	VADDPS Z8, Z5, Z5
-skip9:
 	MOVQ gemmArgs_addend(DI), AX
 	CMPQ AX, $0
 	JEQ skip10
@@ -3563,19 +3530,22 @@ skip10:
 	CMPQ AX, $0
 	JEQ skip11
 	VBROADCASTSS gemmArgs_lo(DI), Z6
-	VBROADCASTSS gemmArgs_hi(DI), Z7
 	VMAXPS Z0, Z6, Z0
 	VMAXPS Z1, Z6, Z1
 	VMAXPS Z2, Z6, Z2
-	VMINPS Z0, Z7, Z0
-	VMINPS Z1, Z7, Z1
-	VMINPS Z2, Z7, Z2
 	VMAXPS Z3, Z6, Z3
 	VMAXPS Z4, Z6, Z4
 	VMAXPS Z5, Z6, Z5
-	VMINPS Z3, Z7, Z3
-	VMINPS Z4, Z7, Z4
-	VMINPS Z5, Z7, Z5
+	CMPQ AX, $1
+	JEQ skip12
+	VBROADCASTSS gemmArgs_hi(DI), Z6
+	VMINPS Z0, Z6, Z0
+	VMINPS Z1, Z6, Z1
+	VMINPS Z2, Z6, Z2
+	VMINPS Z3, Z6, Z3
+	VMINPS Z4, Z6, Z4
+	VMINPS Z5, Z6, Z5
+skip12:
 skip11:
 	MOVQ gemmArgs_c(DI), AX
 	MOVQ gemmArgs_column(DI), BX
@@ -3674,12 +3644,21 @@ skip3:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
+	MOVQ gemmArgs_bias(DI), AX
+	CMPQ AX, $0
+	JEQ skip4
+	MOVQ gemmArgs_column(DI), BX
+	LEAQ (AX)(BX*4), AX
+	VMOVUPS 0(AX), Z0
+	VMOVUPS 64(AX), Z1
+	VMOVUPS.Z 128(AX), K1, Z2
+skip4:
+	VMOVAPS Z0, Z3
+	VMOVAPS Z1, Z4
+	VMOVAPS Z2, Z5
+	VMOVAPS Z0, Z6
+	VMOVAPS Z1, Z7
+	VMOVAPS Z2, Z8
 	MOVQ gemmArgs_row(DI), AX
 	MOVQ gemmArgs_a(DI), BX
 	MOVQ 0(AX), CX
@@ -3696,12 +3675,12 @@ skip3:
 	MOVQ gemmArgs_taps(DI), R10
 	MOVQ gemmArgs_tapCount(DI), R11
 	MOVQ R11, gemmArgs_tapCountLeft(DI)
-tapCount4:
+tapCount5:
 	MOVQ 0(R10), R11
 	MOVQ gemmArgs_depth(DI), R12
 	SUBQ $4, R12
-	JLT done5
-loop6:
+	JLT done6
+loop7:
 	PREFETCHT1 0(R8)
 	ADDQ R9, R8
 	VMOVUPS 0(BX), Z9
@@ -3770,12 +3749,12 @@ loop6:
 	VFMADD231PS Z12, Z11, Z8
 	ADDQ $4, R11
 	SUBQ $4, R12
-	JGE loop6
-done5:
+	JGE loop7
+done6:
 	ADDQ $4, R12
 	SUBQ $1, R12
-	JLT done7
-loop8:
+	JLT done8
+loop9:
 	VMOVUPS 0(BX), Z9
 	VMOVUPS 64(BX), Z10
 	VMOVUPS 128(BX), Z11
@@ -3794,34 +3773,16 @@ loop8:
 	VFMADD231PS Z12, Z11, Z8
 	ADDQ $1, R11
 	SUBQ $1, R12
-	JGE loop8
-done7:
+	JGE loop9
+done8:
 	ADDQ $1, R12
 	ADDQ $8, R10
 	MOVQ gemmArgs_tapCountLeft(DI), R11
 	ADDQ $-1, R11
 	MOVQ R11, gemmArgs_tapCountLeft(DI)
 	CMPQ R11, $0
-	JGT tapCount4
+	JGT tapCount5
 	MOVQ R8, gemmArgs_prefetch(DI)
-	MOVQ gemmArgs_bias(DI), AX
-	CMPQ AX, $0
-	JEQ skip9
-	MOVQ gemmArgs_column(DI), BX
-	LEAQ (AX)(BX*4), BX
-	VMOVUPS 0(BX), Z9
-	VMOVUPS 64(BX), Z10
-	VMOVUPS.Z 128(BX), K1, Z11
-	VADDPS Z9, Z0, Z0
-	VADDPS Z10, Z1, Z1
-	VADDPS Z11, Z2, Z2
-	VADDPS Z9, Z3, Z3
-	VADDPS Z10, Z4, Z4
-	VADDPS Z11, Z5, Z5
-	VADDPS Z9, Z6, Z6
-	VADDPS Z10, Z7, Z7
-	VADDPS Z11, Z8, Z8
-skip9:
 	MOVQ gemmArgs_addend(DI), AX
 	CMPQ AX, $0
 	JEQ skip10
@@ -3857,25 +3818,28 @@ skip10:
 	CMPQ AX, $0
 	JEQ skip11
 	VBROADCASTSS gemmArgs_lo(DI), Z9
-	VBROADCASTSS gemmArgs_hi(DI), Z10
 	VMAXPS Z0, Z9, Z0
 	VMAXPS Z1, Z9, Z1
 	VMAXPS Z2, Z9, Z2
-	VMINPS Z0, Z10, Z0
-	VMINPS Z1, Z10, Z1
-	VMINPS Z2, Z10, Z2
 	VMAXPS Z3, Z9, Z3
 	VMAXPS Z4, Z9, Z4
 	VMAXPS Z5, Z9, Z5
-	VMINPS Z3, Z10, Z3
-	VMINPS Z4, Z10, Z4
-	VMINPS Z5, Z10, Z5
 	VMAXPS Z6, Z9, Z6
 	VMAXPS Z7, Z9, Z7
 	VMAXPS Z8, Z9, Z8
-	VMINPS Z6, Z10, Z6
-	VMINPS Z7, Z10, Z7
-	VMINPS Z8, Z10, Z8
+	CMPQ AX, $1
+	JEQ skip12
+	VBROADCASTSS gemmArgs_hi(DI), Z9
+	VMINPS Z0, Z9, Z0
+	VMINPS Z1, Z9, Z1
+	VMINPS Z2, Z9, Z2
+	VMINPS Z3, Z9, Z3
+	VMINPS Z4, Z9, Z4
+	VMINPS Z5, Z9, Z5
+	VMINPS Z6, Z9, Z6
+	VMINPS Z7, Z9, Z7
+	VMINPS Z8, Z9, Z8
+skip12:
 skip11:
 	MOVQ gemmArgs_c(DI), AX
 	MOVQ gemmArgs_column(DI), BX
@@ -3989,15 +3953,24 @@ skip3:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z11, Z11, Z11
+	MOVQ gemmArgs_bias(DI), AX
+	CMPQ AX, $0
+	JEQ skip4
+	MOVQ gemmArgs_column(DI), BX
+	LEAQ (AX)(BX*4), AX
+	VMOVUPS 0(AX), Z0
+	VMOVUPS 64(AX), Z1
+	VMOVUPS.Z 128(AX), K1, Z2
+skip4:
+	VMOVAPS Z0, Z3
+	VMOVAPS Z1, Z4
+	VMOVAPS Z2, Z5
+	VMOVAPS Z0, Z6
+	VMOVAPS Z1, Z7
+	VMOVAPS Z2, Z8
+	VMOVAPS Z0, Z9
+	VMOVAPS Z1, Z10
+	VMOVAPS Z2, Z11
 	MOVQ gemmArgs_row(DI), AX
 	MOVQ gemmArgs_a(DI), BX
 	MOVQ 0(AX), CX
@@ -4016,12 +3989,12 @@ skip3:
 	MOVQ gemmArgs_taps(DI), R11
 	MOVQ gemmArgs_tapCount(DI), R12
 	MOVQ R12, gemmArgs_tapCountLeft(DI)
-tapCount4:
+tapCount5:
 	MOVQ 0(R11), R12
 	MOVQ gemmArgs_depth(DI), R13
 	SUBQ $4, R13
-	JLT done5
-loop6:
+	JLT done6
+loop7:
 	PREFETCHT1 0(R9)
 	ADDQ R10, R9
 	VMOVUPS 0(BX), Z12
@@ -4106,12 +4079,12 @@ loop6:
 	VFMADD231PS Z15, Z14, Z11
 	ADDQ $4, R12
 	SUBQ $4, R13
-	JGE loop6
-done5:
+	JGE loop7
+done6:
 	ADDQ $4, R13
 	SUBQ $1, R13
-	JLT done7
-loop8:
+	JLT done8
+loop9:
 	VMOVUPS 0(BX), Z12
 	VMOVUPS 64(BX), Z13
 	VMOVUPS 128(BX), Z14
@@ -4134,37 +4107,16 @@ loop8:
 	VFMADD231PS Z15, Z14, Z11
 	ADDQ $1, R12
 	SUBQ $1, R13
-	JGE loop8
-done7:
+	JGE loop9
+done8:
 	ADDQ $1, R13
 	ADDQ $8, R11
 	MOVQ gemmArgs_tapCountLeft(DI), R12
 	ADDQ $-1, R12
 	MOVQ R12, gemmArgs_tapCountLeft(DI)
 	CMPQ R12, $0
-	JGT tapCount4
+	JGT tapCount5
 	MOVQ R9, gemmArgs_prefetch(DI)
-	MOVQ gemmArgs_bias(DI), AX
-	CMPQ AX, $0
-	JEQ skip9
-	MOVQ gemmArgs_column(DI), BX
-	LEAQ (AX)(BX*4), BX
-	VMOVUPS 0(BX), Z12
-	VMOVUPS 64(BX), Z13
-	VMOVUPS.Z 128(BX), K1, Z14
-	VADDPS Z12, Z0, Z0
-	VADDPS Z13, Z1, Z1
-	VADDPS Z14, Z2, Z2
-	VADDPS Z12, Z3, Z3
-	VADDPS Z13, Z4, Z4
-	VADDPS Z14, Z5, Z5
-	VADDPS Z12, Z6, Z6
-	VADDPS Z13, Z7, Z7
-	VADDPS Z14, Z8, Z8
-	VADDPS Z12, Z9, Z9
-	VADDPS Z13, Z10, Z10
-	VADDPS Z14, Z11, Z11
-skip9:
 	MOVQ gemmArgs_addend(DI), AX
 	CMPQ AX, $0
 	JEQ skip10
@@ -4208,31 +4160,34 @@ skip10:
 	CMPQ AX, $0
 	JEQ skip11
 	VBROADCASTSS gemmArgs_lo(DI), Z12
-	VBROADCASTSS gemmArgs_hi(DI), Z13
 	VMAXPS Z0, Z12, Z0
 	VMAXPS Z1, Z12, Z1
 	VMAXPS Z2, Z12, Z2
-	VMINPS Z0, Z13, Z0
-	VMINPS Z1, Z13, Z1
-	VMINPS Z2, Z13, Z2
 	VMAXPS Z3, Z12, Z3
 	VMAXPS Z4, Z12, Z4
 	VMAXPS Z5, Z12, Z5
-	VMINPS Z3, Z13, Z3
-	VMINPS Z4, Z13, Z4
-	VMINPS Z5, Z13, Z5
 	VMAXPS Z6, Z12, Z6
 	VMAXPS Z7, Z12, Z7
 	VMAXPS Z8, Z12, Z8
-	VMINPS Z6, Z13, Z6
-	VMINPS Z7, Z13, Z7
-	VMINPS Z8, Z13, Z8
 	VMAXPS Z9, Z12, Z9
 	VMAXPS Z10, Z12, Z10
 	VMAXPS Z11, Z12, Z11
-	VMINPS Z9, Z13, Z9
-	VMINPS Z10, Z13, Z10
-	VMINPS Z11, Z13, Z11
+	CMPQ AX, $1
+	JEQ skip12
+	VBROADCASTSS gemmArgs_hi(DI), Z12
+	VMINPS Z0, Z12, Z0
+	VMINPS Z1, Z12, Z1
+	VMINPS Z2, Z12, Z2
+	VMINPS Z3, Z12, Z3
+	VMINPS Z4, Z12, Z4
+	VMINPS Z5, Z12, Z5
+	VMINPS Z6, Z12, Z6
+	VMINPS Z7, Z12, Z7
+	VMINPS Z8, Z12, Z8
+	VMINPS Z9, Z12, Z9
+	VMINPS Z10, Z12, Z10
+	VMINPS Z11, Z12, Z11
+skip12:
 skip11:
 	MOVQ gemmArgs_c(DI), AX
 	MOVQ gemmArgs_column(DI), BX
@@ -4361,18 +4316,27 @@ skip3:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z11, Z11, Z11
-	VXORPS Z12, Z12, Z12
-	VXORPS Z13, Z13, Z13
-	VXORPS Z14, Z14, Z14
+	MOVQ gemmArgs_bias(DI), AX
+	CMPQ AX, $0
+	JEQ skip4
+	MOVQ gemmArgs_column(DI), BX
+	LEAQ (AX)(BX*4), AX
+	VMOVUPS 0(AX), Z0
+	VMOVUPS 64(AX), Z1
+	VMOVUPS.Z 128(AX), K1, Z2
+skip4:
+	VMOVAPS Z0, Z3
+	VMOVAPS Z1, Z4
+	VMOVAPS Z2, Z5
+	VMOVAPS Z0, Z6
+	VMOVAPS Z1, Z7
+	VMOVAPS Z2, Z8
+	VMOVAPS Z0, Z9
+	VMOVAPS Z1, Z10
+	VMOVAPS Z2, Z11
+	VMOVAPS Z0, Z12
+	VMOVAPS Z1, Z13
+	VMOVAPS Z2, Z14
 	MOVQ gemmArgs_row(DI), AX
 	MOVQ gemmArgs_a(DI), BX
 	MOVQ 0(AX), CX
@@ -4393,12 +4357,12 @@ skip3:
 	MOVQ gemmArgs_taps(DI), R12
 	MOVQ gemmArgs_tapCount(DI), R13
 	MOVQ R13, gemmArgs_tapCountLeft(DI)
-tapCount4:
+tapCount5:
 	MOVQ 0(R12), R13
 	MOVQ gemmArgs_depth(DI), R14
 	SUBQ $4, R14
-	JLT done5
-loop6:
+	JLT done6
+loop7:
 	PREFETCHT1 0(R10)
 	ADDQ R11, R10
 	VMOVUPS 0(BX), Z15
@@ -4499,12 +4463,12 @@ loop6:
 	VFMADD231PS Z18, Z17, Z14
 	ADDQ $4, R13
 	SUBQ $4, R14
-	JGE loop6
-done5:
+	JGE loop7
+done6:
 	ADDQ $4, R14
 	SUBQ $1, R14
-	JLT done7
-loop8:
+	JLT done8
+loop9:
 	VMOVUPS 0(BX), Z15
 	VMOVUPS 64(BX), Z16
 	VMOVUPS 128(BX), Z17
@@ -4531,40 +4495,16 @@ loop8:
 	VFMADD231PS Z18, Z17, Z14
 	ADDQ $1, R13
 	SUBQ $1, R14
-	JGE loop8
-done7:
+	JGE loop9
+done8:
 	ADDQ $1, R14
 	ADDQ $8, R12
 	MOVQ gemmArgs_tapCountLeft(DI), R13
 	ADDQ $-1, R13
 	MOVQ R13, gemmArgs_tapCountLeft(DI)
 	CMPQ R13, $0
-	JGT tapCount4
+	JGT tapCount5
 	MOVQ R10, gemmArgs_prefetch(DI)
-	MOVQ gemmArgs_bias(DI), AX
-	CMPQ AX, $0
-	JEQ skip9
-	MOVQ gemmArgs_column(DI), BX
-	LEAQ (AX)(BX*4), BX
-	VMOVUPS 0(BX), Z15
-	VMOVUPS 64(BX), Z16
-	VMOVUPS.Z 128(BX), K1, Z17
-	VADDPS Z15, Z0, Z0
-	VADDPS Z16, Z1, Z1
-	VADDPS Z17, Z2, Z2
-	VADDPS Z15, Z3, Z3
-	VADDPS Z16, Z4, Z4
-	VADDPS Z17, Z5, Z5
-	VADDPS Z15, Z6, Z6
-	VADDPS Z16, Z7, Z7
-	VADDPS Z17, Z8, Z8
-	VADDPS Z15, Z9, Z9
-	VADDPS Z16, Z10, Z10
-	VADDPS Z17, Z11, Z11
-	VADDPS Z15, Z12, Z12
-	VADDPS Z16, Z13, Z13
-	VADDPS Z17, Z14, Z14
-skip9:
 	MOVQ gemmArgs_addend(DI), AX
 	CMPQ AX, $0
 	JEQ skip10
@@ -4616,37 +4556,40 @@ skip10:
 	CMPQ AX, $0
 	JEQ skip11
 	VBROADCASTSS gemmArgs_lo(DI), Z15
-	VBROADCASTSS gemmArgs_hi(DI), Z16
 	VMAXPS Z0, Z15, Z0
 	VMAXPS Z1, Z15, Z1
 	VMAXPS Z2, Z15, Z2
-	VMINPS Z0, Z16, Z0
-	VMINPS Z1, Z16, Z1
-	VMINPS Z2, Z16, Z2
 	VMAXPS Z3, Z15, Z3
 	VMAXPS Z4, Z15, Z4
 	VMAXPS Z5, Z15, Z5
-	VMINPS Z3, Z16, Z3
-	VMINPS Z4, Z16, Z4
-	VMINPS Z5, Z16, Z5
 	VMAXPS Z6, Z15, Z6
 	VMAXPS Z7, Z15, Z7
 	VMAXPS Z8, Z15, Z8
-	VMINPS Z6, Z16, Z6
-	VMINPS Z7, Z16, Z7
-	VMINPS Z8, Z16, Z8
 	VMAXPS Z9, Z15, Z9
 	VMAXPS Z10, Z15, Z10
 	VMAXPS Z11, Z15, Z11
-	VMINPS Z9, Z16, Z9
-	VMINPS Z10, Z16, Z10
-	VMINPS Z11, Z16, Z11
 	VMAXPS Z12, Z15, Z12
 	VMAXPS Z13, Z15, Z13
 	VMAXPS Z14, Z15, Z14
-	VMINPS Z12, Z16, Z12
-	VMINPS Z13, Z16, Z13
-	VMINPS Z14, Z16, Z14
+	CMPQ AX, $1
+	JEQ skip12
+	VBROADCASTSS gemmArgs_hi(DI), Z15
+	VMINPS Z0, Z15, Z0
+	VMINPS Z1, Z15, Z1
+	VMINPS Z2, Z15, Z2
+	VMINPS Z3, Z15, Z3
+	VMINPS Z4, Z15, Z4
+	VMINPS Z5, Z15, Z5
+	VMINPS Z6, Z15, Z6
+	VMINPS Z7, Z15, Z7
+	VMINPS Z8, Z15, Z8
+	VMINPS Z9, Z15, Z9
+	VMINPS Z10, Z15, Z10
+	VMINPS Z11, Z15, Z11
+	VMINPS Z12, Z15, Z12
+	VMINPS Z13, Z15, Z13
+	VMINPS Z14, Z15, Z14
+skip12:
 skip11:
 	MOVQ gemmArgs_c(DI), AX
 	MOVQ gemmArgs_column(DI), BX
@@ -4790,21 +4733,30 @@ skip3:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z11, Z11, Z11
-	VXORPS Z12, Z12, Z12
-	VXORPS Z13, Z13, Z13
-	VXORPS Z14, Z14, Z14
-	VXORPS Z15, Z15, Z15
-	VXORPS Z16, Z16, Z16
-	VXORPS Z17, Z17, Z17
+	MOVQ gemmArgs_bias(DI), AX
+	CMPQ AX, $0
+	JEQ skip4
+	MOVQ gemmArgs_column(DI), BX
+	LEAQ (AX)(BX*4), AX
+	VMOVUPS 0(AX), Z0
+	VMOVUPS 64(AX), Z1
+	VMOVUPS.Z 128(AX), K1, Z2
+skip4:
+	VMOVAPS Z0, Z3
+	VMOVAPS Z1, Z4
+	VMOVAPS Z2, Z5
+	VMOVAPS Z0, Z6
+	VMOVAPS Z1, Z7
+	VMOVAPS Z2, Z8
+	VMOVAPS Z0, Z9
+	VMOVAPS Z1, Z10
+	VMOVAPS Z2, Z11
+	VMOVAPS Z0, Z12
+	VMOVAPS Z1, Z13
+	VMOVAPS Z2, Z14
+	VMOVAPS Z0, Z15
+	VMOVAPS Z1, Z16
+	VMOVAPS Z2, Z17
 	MOVQ gemmArgs_row(DI), AX
 	MOVQ gemmArgs_a(DI), BX
 	MOVQ 0(AX), CX
@@ -4827,12 +4779,12 @@ skip3:
 	MOVQ gemmArgs_taps(DI), R13
 	MOVQ gemmArgs_tapCount(DI), R14
 	MOVQ R14, gemmArgs_tapCountLeft(DI)
-tapCount4:
+tapCount5:
 	MOVQ 0(R13), R14
 	MOVQ gemmArgs_depth(DI), R15
 	SUBQ $4, R15
-	JLT done5
-loop6:
+	JLT done6
+loop7:
 	PREFETCHT1 0(R11)
 	ADDQ R12, R11
 	VMOVUPS 0(BX), Z18
@@ -4949,12 +4901,12 @@ loop6:
 	VFMADD231PS Z21, Z20, Z17
 	ADDQ $4, R14
 	SUBQ $4, R15
-	JGE loop6
-done5:
+	JGE loop7
+done6:
 	ADDQ $4, R15
 	SUBQ $1, R15
-	JLT done7
-loop8:
+	JLT done8
+loop9:
 	VMOVUPS 0(BX), Z18
 	VMOVUPS 64(BX), Z19
 	VMOVUPS 128(BX), Z20
@@ -4985,43 +4937,16 @@ loop8:
 	VFMADD231PS Z21, Z20, Z17
 	ADDQ $1, R14
 	SUBQ $1, R15
-	JGE loop8
-done7:
+	JGE loop9
+done8:
 	ADDQ $1, R15
 	ADDQ $8, R13
 	MOVQ gemmArgs_tapCountLeft(DI), R14
 	ADDQ $-1, R14
 	MOVQ R14, gemmArgs_tapCountLeft(DI)
 	CMPQ R14, $0
-	JGT tapCount4
+	JGT tapCount5
 	MOVQ R11, gemmArgs_prefetch(DI)
-	MOVQ gemmArgs_bias(DI), AX
-	CMPQ AX, $0
-	JEQ skip9
-	MOVQ gemmArgs_column(DI), BX
-	LEAQ (AX)(BX*4), BX
-	VMOVUPS 0(BX), Z18
-	VMOVUPS 64(BX), Z19
-	VMOVUPS.Z 128(BX), K1, Z20
-	VADDPS Z18, Z0, Z0
-	VADDPS Z19, Z1, Z1
-	VADDPS Z20, Z2, Z2
-	VADDPS Z18, Z3, Z3
-	VADDPS Z19, Z4, Z4
-	VADDPS Z20, Z5, Z5
-	VADDPS Z18, Z6, Z6
-	VADDPS Z19, Z7, Z7
-	VADDPS Z20, Z8, Z8
-	VADDPS Z18, Z9, Z9
-	VADDPS Z19, Z10, Z10
-	VADDPS Z20, Z11, Z11
-	VADDPS Z18, Z12, Z12
-	VADDPS Z19, Z13, Z13
-	VADDPS Z20, Z14, Z14
-	VADDPS Z18, Z15, Z15
-	VADDPS Z19, Z16, Z16
-	VADDPS Z20, Z17, Z17
-skip9:
 	MOVQ gemmArgs_addend(DI), AX
 	CMPQ AX, $0
 	JEQ skip10
@@ -5081,43 +5006,46 @@ skip10:
 	CMPQ AX, $0
 	JEQ skip11
 	VBROADCASTSS gemmArgs_lo(DI), Z18
-	VBROADCASTSS gemmArgs_hi(DI), Z19
 	VMAXPS Z0, Z18, Z0
 	VMAXPS Z1, Z18, Z1
 	VMAXPS Z2, Z18, Z2
-	VMINPS Z0, Z19, Z0
-	VMINPS Z1, Z19, Z1
-	VMINPS Z2, Z19, Z2
 	VMAXPS Z3, Z18, Z3
 	VMAXPS Z4, Z18, Z4
 	VMAXPS Z5, Z18, Z5
-	VMINPS Z3, Z19, Z3
-	VMINPS Z4, Z19, Z4
-	VMINPS Z5, Z19, Z5
 	VMAXPS Z6, Z18, Z6
 	VMAXPS Z7, Z18, Z7
 	VMAXPS Z8, Z18, Z8
-	VMINPS Z6, Z19, Z6
-	VMINPS Z7, Z19, Z7
-	VMINPS Z8, Z19, Z8
 	VMAXPS Z9, Z18, Z9
 	VMAXPS Z10, Z18, Z10
 	VMAXPS Z11, Z18, Z11
-	VMINPS Z9, Z19, Z9
-	VMINPS Z10, Z19, Z10
-	VMINPS Z11, Z19, Z11
 	VMAXPS Z12, Z18, Z12
 	VMAXPS Z13, Z18, Z13
 	VMAXPS Z14, Z18, Z14
-	VMINPS Z12, Z19, Z12
-	VMINPS Z13, Z19, Z13
-	VMINPS Z14, Z19, Z14
 	VMAXPS Z15, Z18, Z15
 	VMAXPS Z16, Z18, Z16
 	VMAXPS Z17, Z18, Z17
-	VMINPS Z15, Z19, Z15
-	VMINPS Z16, Z19, Z16
-	VMINPS Z17, Z19, Z17
+	CMPQ AX, $1
+	JEQ skip12
+	VBROADCASTSS gemmArgs_hi(DI), Z18
+	VMINPS Z0, Z18, Z0
+	VMINPS Z1, Z18, Z1
+	VMINPS Z2, Z18, Z2
+	VMINPS Z3, Z18, Z3
+	VMINPS Z4, Z18, Z4
+	VMINPS Z5, Z18, Z5
+	VMINPS Z6, Z18, Z6
+	VMINPS Z7, Z18, Z7
+	VMINPS Z8, Z18, Z8
+	VMINPS Z9, Z18, Z9
+	VMINPS Z10, Z18, Z10
+	VMINPS Z11, Z18, Z11
+	VMINPS Z12, Z18, Z12
+	VMINPS Z13, Z18, Z13
+	VMINPS Z14, Z18, Z14
+	VMINPS Z15, Z18, Z15
+	VMINPS Z16, Z18, Z16
+	VMINPS Z17, Z18, Z17
+skip12:
 skip11:
 	MOVQ gemmArgs_c(DI), AX
 	MOVQ gemmArgs_column(DI), BX
@@ -5219,6 +5147,16 @@ skip3:
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
+	MOVQ gemmArgs_bias(DI), AX
+	CMPQ AX, $0
+	JEQ skip4
+	MOVQ gemmArgs_column(DI), BX
+	LEAQ (AX)(BX*4), AX
+	VMOVUPS 0(AX), Z0
+	VMOVUPS 64(AX), Z1
+	VMOVUPS 128(AX), Z2
+	VMOVUPS.Z 192(AX), K1, Z3
+skip4:
 	VXORPS Z4, Z4, Z4
 	VXORPS Z5, Z5, Z5
 	VXORPS Z6, Z6, Z6
@@ -5235,12 +5173,12 @@ skip3:
 	MOVQ gemmArgs_taps(DI), R8
 	MOVQ gemmArgs_tapCount(DI), R9
 	MOVQ R9, gemmArgs_tapCountLeft(DI)
-tapCount4:
+tapCount5:
 	MOVQ 0(R8), R9
 	MOVQ gemmArgs_depth(DI), R10
 	SUBQ $4, R10
-	JLT done5
-loop6:
+	JLT done6
+loop7:
 	PREFETCHT1 0(DX)
 	ADDQ SI, DX
 	PREFETCHT1 0(DX)
@@ -5287,12 +5225,12 @@ loop6:
 	VFMADD231PS Z12, Z11, Z7
 	ADDQ $4, R9
 	SUBQ $4, R10
-	JGE loop6
-done5:
+	JGE loop7
+done6:
 	ADDQ $4, R10
 	SUBQ $1, R10
-	JLT done7
-loop8:
+	JLT done8
+loop9:
 	VMOVUPS 0(BX), Z8
 	VMOVUPS 64(BX), Z9
 	VMOVUPS 128(BX), Z10
@@ -5305,34 +5243,20 @@ loop8:
 	VFMADD231PS Z12, Z11, Z3
 	ADDQ $1, R9
 	SUBQ $1, R10
-	JGE loop8
-done7:
+	JGE loop9
+done8:
 	ADDQ $1, R10
 	ADDQ $8, R8
 	MOVQ gemmArgs_tapCountLeft(DI), R9
 	ADDQ $-1, R9
 	MOVQ R9, gemmArgs_tapCountLeft(DI)
 	CMPQ R9, $0
-	JGT tapCount4
+	JGT tapCount5
 	MOVQ DX, gemmArgs_prefetch(DI)
 	VADDPS Z4, Z0, Z0
 	VADDPS Z5, Z1, Z1
 	VADDPS Z6, Z2, Z2
 	VADDPS Z7, Z3, Z3
-	MOVQ gemmArgs_bias(DI), AX
-	CMPQ AX, $0
-	JEQ skip9
-	MOVQ gemmArgs_column(DI), BX
-	LEAQ (AX)(BX*4), BX
-	VMOVUPS 0(BX), Z4
-	VMOVUPS 64(BX), Z5
-	VMOVUPS 128(BX), Z6
-	VMOVUPS.Z 192(BX), K1, Z7
-	VADDPS Z4, Z0, Z0
-	VADDPS Z5, Z1, Z1
-	VADDPS Z6, Z2, Z2
-	VADDPS Z7, Z3, Z3
-skip9:
 	MOVQ gemmArgs_addend(DI), AX
 	CMPQ AX, $0
 	JEQ skip10
@@ -5354,15 +5278,18 @@ skip10:
 	CMPQ AX, $0
 	JEQ skip11
 	VBROADCASTSS gemmArgs_lo(DI), Z4
-	VBROADCASTSS gemmArgs_hi(DI), Z5
 	VMAXPS Z0, Z4, Z0
 	VMAXPS Z1, Z4, Z1
 	VMAXPS Z2, Z4, Z2
 	VMAXPS Z3, Z4, Z3
-	VMINPS Z0, Z5, Z0
-	VMINPS Z1, Z5, Z1
-	VMINPS Z2, Z5, Z2
-	VMINPS Z3, Z5, Z3
+	CMPQ AX, $1
+	JEQ skip12
+	VBROADCASTSS gemmArgs_hi(DI), Z4
+	VMINPS Z0, Z4, Z0
+	VMINPS Z1, Z4, Z1
+	VMINPS Z2, Z4, Z2
+	VMINPS Z3, Z4, Z3
+skip12:
 skip11:
 	MOVQ gemmArgs_c(DI), AX
 	MOVQ gemmArgs_column(DI), BX
@@ -5452,10 +5379,20 @@ skip3:
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
+	MOVQ gemmArgs_bias(DI), AX
+	CMPQ AX, $0
+	JEQ skip4
+	MOVQ gemmArgs_column(DI), BX
+	LEAQ (AX)(BX*4), AX
+	VMOVUPS 0(AX), Z0
+	VMOVUPS 64(AX), Z1
+	VMOVUPS 128(AX), Z2
+	VMOVUPS.Z 192(AX), K1, Z3
+skip4:
+	VMOVAPS Z0, Z4
+	VMOVAPS Z1, Z5
+	VMOVAPS Z2, Z6
+	VMOVAPS Z3, Z7
 	MOVQ gemmArgs_row(DI), AX
 	MOVQ gemmArgs_a(DI), BX
 	MOVQ 0(AX), CX
@@ -5470,12 +5407,12 @@ skip3:
 	MOVQ gemmArgs_taps(DI), R9
 	MOVQ gemmArgs_tapCount(DI), R10
 	MOVQ R10, gemmArgs_tapCountLeft(DI)
-tapCount4:
+tapCount5:
 	MOVQ 0(R9), R10
 	MOVQ gemmArgs_depth(DI), R11
 	SUBQ $4, R11
-	JLT done5
-loop6:
+	JLT done6
+loop7:
 	PREFETCHT1 0(SI)
 	ADDQ R8, SI
 	PREFETCHT1 0(SI)
@@ -5542,12 +5479,12 @@ loop6:
 	VFMADD231PS Z12, Z11, Z7
 	ADDQ $4, R10
 	SUBQ $4, R11
-	JGE loop6
-done5:
+	JGE loop7
+done6:
 	ADDQ $4, R11
 	SUBQ $1, R11
-	JLT done7
-loop8:
+	JLT done8
+loop9:
 	VMOVUPS 0(BX), Z8
 	VMOVUPS 64(BX), Z9
 	VMOVUPS 128(BX), Z10
@@ -5565,34 +5502,16 @@ loop8:
 	VFMADD231PS Z12, Z11, Z7
 	ADDQ $1, R10
 	SUBQ $1, R11
-	JGE loop8
-done7:
+	JGE loop9
+done8:
 	ADDQ $1, R11
 	ADDQ $8, R9
 	MOVQ gemmArgs_tapCountLeft(DI), R10
 	ADDQ $-1, R10
 	MOVQ R10, gemmArgs_tapCountLeft(DI)
 	CMPQ R10, $0
-	JGT tapCount4
+	JGT tapCount5
 	MOVQ SI, gemmArgs_prefetch(DI)
-	MOVQ gemmArgs_bias(DI), AX
-	CMPQ AX, $0
-	JEQ skip9
-	MOVQ gemmArgs_column(DI), BX
-	LEAQ (AX)(BX*4), BX
-	VMOVUPS 0(BX), Z8
-	VMOVUPS 64(BX), Z9
-	VMOVUPS 128(BX), Z10
-	VMOVUPS.Z 192(BX), K1, Z11
-	VADDPS Z8, Z0, Z0
-	VADDPS Z9, Z1, Z1
-	VADDPS Z10, Z2, Z2
-	VADDPS Z11, Z3, Z3
-	VADDPS Z8, Z4, Z4
-	VADDPS Z9, Z5, Z5
-	VADDPS Z10, Z6, Z6
-	VADDPS Z11, Z7, Z7
-skip9:
 	MOVQ gemmArgs_addend(DI), AX
 	CMPQ AX, $0
 	JEQ skip10
@@ -5624,23 +5543,26 @@ skip10:
 	CMPQ AX, $0
 	JEQ skip11
 	VBROADCASTSS gemmArgs_lo(DI), Z8
-	VBROADCASTSS gemmArgs_hi(DI), Z9
 	VMAXPS Z0, Z8, Z0
 	VMAXPS Z1, Z8, Z1
 	VMAXPS Z2, Z8, Z2
 	VMAXPS Z3, Z8, Z3
-	VMINPS Z0, Z9, Z0
-	VMINPS Z1, Z9, Z1
-	VMINPS Z2, Z9, Z2
-	VMINPS Z3, Z9, Z3
 	VMAXPS Z4, Z8, Z4
 	VMAXPS Z5, Z8, Z5
 	VMAXPS Z6, Z8, Z6
 	VMAXPS Z7, Z8, Z7
-	VMINPS Z4, Z9, Z4
-	VMINPS Z5, Z9, Z5
-	VMINPS Z6, Z9, Z6
-	VMINPS Z7, Z9, Z7
+	CMPQ AX, $1
+	JEQ skip12
+	VBROADCASTSS gemmArgs_hi(DI), Z8
+	VMINPS Z0, Z8, Z0
+	VMINPS Z1, Z8, Z1
+	VMINPS Z2, Z8, Z2
+	VMINPS Z3, Z8, Z3
+	VMINPS Z4, Z8, Z4
+	VMINPS Z5, Z8, Z5
+	VMINPS Z6, Z8, Z6
+	VMINPS Z7, Z8, Z7
+skip12:
 skip11:
 	MOVQ gemmArgs_c(DI), AX
 	MOVQ gemmArgs_column(DI), BX
@@ -5748,14 +5670,24 @@ skip3:
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z11, Z11, Z11
+	MOVQ gemmArgs_bias(DI), AX
+	CMPQ AX, $0
+	JEQ skip4
+	MOVQ gemmArgs_column(DI), BX
+	LEAQ (AX)(BX*4), AX
+	VMOVUPS 0(AX), Z0
+	VMOVUPS 64(AX), Z1
+	VMOVUPS 128(AX), Z2
+	VMOVUPS.Z 192(AX), K1, Z3
+skip4:
+	VMOVAPS Z0, Z4
+	VMOVAPS Z1, Z5
+	VMOVAPS Z2, Z6
+	VMOVAPS Z3, Z7
+	VMOVAPS Z0, Z8
+	VMOVAPS Z1, Z9
+	VMOVAPS Z2, Z10
+	VMOVAPS Z3, Z11
 	MOVQ gemmArgs_row(DI), AX
 	MOVQ gemmArgs_a(DI), BX
 	MOVQ 0(AX), CX
@@ -5772,12 +5704,12 @@ skip3:
 	MOVQ gemmArgs_taps(DI), R10
 	MOVQ gemmArgs_tapCount(DI), R11
 	MOVQ R11, gemmArgs_tapCountLeft(DI)
-tapCount4:
+tapCount5:
 	MOVQ 0(R10), R11
 	MOVQ gemmArgs_depth(DI), R12
 	SUBQ $4, R12
-	JLT done5
-loop6:
+	JLT done6
+loop7:
 	PREFETCHT1 0(R8)
 	ADDQ R9, R8
 	PREFETCHT1 0(R8)
@@ -5864,12 +5796,12 @@ loop6:
 	VFMADD231PS Z16, Z15, Z11
 	ADDQ $4, R11
 	SUBQ $4, R12
-	JGE loop6
-done5:
+	JGE loop7
+done6:
 	ADDQ $4, R12
 	SUBQ $1, R12
-	JLT done7
-loop8:
+	JLT done8
+loop9:
 	VMOVUPS 0(BX), Z12
 	VMOVUPS 64(BX), Z13
 	VMOVUPS 128(BX), Z14
@@ -5892,38 +5824,16 @@ loop8:
 	VFMADD231PS Z16, Z15, Z11
 	ADDQ $1, R11
 	SUBQ $1, R12
-	JGE loop8
-done7:
+	JGE loop9
+done8:
 	ADDQ $1, R12
 	ADDQ $8, R10
 	MOVQ gemmArgs_tapCountLeft(DI), R11
 	ADDQ $-1, R11
 	MOVQ R11, gemmArgs_tapCountLeft(DI)
 	CMPQ R11, $0
-	JGT tapCount4
+	JGT tapCount5
 	MOVQ R8, gemmArgs_prefetch(DI)
-	MOVQ gemmArgs_bias(DI), AX
-	CMPQ AX, $0
-	JEQ skip9
-	MOVQ gemmArgs_column(DI), BX
-	LEAQ (AX)(BX*4), BX
-	VMOVUPS 0(BX), Z12
-	VMOVUPS 64(BX), Z13
-	VMOVUPS 128(BX), Z14
-	VMOVUPS.Z 192(BX), K1, Z15
-	VADDPS Z12, Z0, Z0
-	VADDPS Z13, Z1, Z1
-	VADDPS Z14, Z2, Z2
-	VADDPS Z15, Z3, Z3
-	VADDPS Z12, Z4, Z4
-	VADDPS Z13, Z5, Z5
-	VADDPS Z14, Z6, Z6
-	VADDPS Z15, Z7, Z7
-	VADDPS Z12, Z8, Z8
-	VADDPS Z13, Z9, Z9
-	VADDPS Z14, Z10, Z10
-	VADDPS Z15, Z11, Z11
-skip9:
 	MOVQ gemmArgs_addend(DI), AX
 	CMPQ AX, $0
 	JEQ skip10
@@ -5965,31 +5875,34 @@ skip10:
 	CMPQ AX, $0
 	JEQ skip11
 	VBROADCASTSS gemmArgs_lo(DI), Z12
-	VBROADCASTSS gemmArgs_hi(DI), Z13
 	VMAXPS Z0, Z12, Z0
 	VMAXPS Z1, Z12, Z1
 	VMAXPS Z2, Z12, Z2
 	VMAXPS Z3, Z12, Z3
-	VMINPS Z0, Z13, Z0
-	VMINPS Z1, Z13, Z1
-	VMINPS Z2, Z13, Z2
-	VMINPS Z3, Z13, Z3
 	VMAXPS Z4, Z12, Z4
 	VMAXPS Z5, Z12, Z5
 	VMAXPS Z6, Z12, Z6
 	VMAXPS Z7, Z12, Z7
-	VMINPS Z4, Z13, Z4
-	VMINPS Z5, Z13, Z5
-	VMINPS Z6, Z13, Z6
-	VMINPS Z7, Z13, Z7
 	VMAXPS Z8, Z12, Z8
 	VMAXPS Z9, Z12, Z9
 	VMAXPS Z10, Z12, Z10
 	VMAXPS Z11, Z12, Z11
-	VMINPS Z8, Z13, Z8
-	VMINPS Z9, Z13, Z9
-	VMINPS Z10, Z13, Z10
-	VMINPS Z11, Z13, Z11
+	CMPQ AX, $1
+	JEQ skip12
+	VBROADCASTSS gemmArgs_hi(DI), Z12
+	VMINPS Z0, Z12, Z0
+	VMINPS Z1, Z12, Z1
+	VMINPS Z2, Z12, Z2
+	VMINPS Z3, Z12, Z3
+	VMINPS Z4, Z12, Z4
+	VMINPS Z5, Z12, Z5
+	VMINPS Z6, Z12, Z6
+	VMINPS Z7, Z12, Z7
+	VMINPS Z8, Z12, Z8
+	VMINPS Z9, Z12, Z9
+	VMINPS Z10, Z12, Z10
+	VMINPS Z11, Z12, Z11
+skip12:
 skip11:
 	MOVQ gemmArgs_c(DI), AX
 	MOVQ gemmArgs_column(DI), BX
@@ -6115,18 +6028,28 @@ skip3:
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z11, Z11, Z11
-	VXORPS Z12, Z12, Z12
-	VXORPS Z13, Z13, Z13
-	VXORPS Z14, Z14, Z14
-	VXORPS Z15, Z15, Z15
+	MOVQ gemmArgs_bias(DI), AX
+	CMPQ AX, $0
+	JEQ skip4
+	MOVQ gemmArgs_column(DI), BX
+	LEAQ (AX)(BX*4), AX
+	VMOVUPS 0(AX), Z0
+	VMOVUPS 64(AX), Z1
+	VMOVUPS 128(AX), Z2
+	VMOVUPS.Z 192(AX), K1, Z3
+skip4:
+	VMOVAPS Z0, Z4
+	VMOVAPS Z1, Z5
+	VMOVAPS Z2, Z6
+	VMOVAPS Z3, Z7
+	VMOVAPS Z0, Z8
+	VMOVAPS Z1, Z9
+	VMOVAPS Z2, Z10
+	VMOVAPS Z3, Z11
+	VMOVAPS Z0, Z12
+	VMOVAPS Z1, Z13
+	VMOVAPS Z2, Z14
+	VMOVAPS Z3, Z15
 	MOVQ gemmArgs_row(DI), AX
 	MOVQ gemmArgs_a(DI), BX
 	MOVQ 0(AX), CX
@@ -6145,12 +6068,12 @@ skip3:
 	MOVQ gemmArgs_taps(DI), R11
 	MOVQ gemmArgs_tapCount(DI), R12
 	MOVQ R12, gemmArgs_tapCountLeft(DI)
-tapCount4:
+tapCount5:
 	MOVQ 0(R11), R12
 	MOVQ gemmArgs_depth(DI), R13
 	SUBQ $4, R13
-	JLT done5
-loop6:
+	JLT done6
+loop7:
 	PREFETCHT1 0(R9)
 	ADDQ R10, R9
 	PREFETCHT1 0(R9)
@@ -6257,12 +6180,12 @@ loop6:
 	VFMADD231PS Z20, Z19, Z15
 	ADDQ $4, R12
 	SUBQ $4, R13
-	JGE loop6
-done5:
+	JGE loop7
+done6:
 	ADDQ $4, R13
 	SUBQ $1, R13
-	JLT done7
-loop8:
+	JLT done8
+loop9:
 	VMOVUPS 0(BX), Z16
 	VMOVUPS 64(BX), Z17
 	VMOVUPS 128(BX), Z18
@@ -6290,42 +6213,16 @@ loop8:
 	VFMADD231PS Z20, Z19, Z15
 	ADDQ $1, R12
 	SUBQ $1, R13
-	JGE loop8
-done7:
+	JGE loop9
+done8:
 	ADDQ $1, R13
 	ADDQ $8, R11
 	MOVQ gemmArgs_tapCountLeft(DI), R12
 	ADDQ $-1, R12
 	MOVQ R12, gemmArgs_tapCountLeft(DI)
 	CMPQ R12, $0
-	JGT tapCount4
+	JGT tapCount5
 	MOVQ R9, gemmArgs_prefetch(DI)
-	MOVQ gemmArgs_bias(DI), AX
-	CMPQ AX, $0
-	JEQ skip9
-	MOVQ gemmArgs_column(DI), BX
-	LEAQ (AX)(BX*4), BX
-	VMOVUPS 0(BX), Z16
-	VMOVUPS 64(BX), Z17
-	VMOVUPS 128(BX), Z18
-	VMOVUPS.Z 192(BX), K1, Z19
-	VADDPS Z16, Z0, Z0
-	VADDPS Z17, Z1, Z1
-	VADDPS Z18, Z2, Z2
-	VADDPS Z19, Z3, Z3
-	VADDPS Z16, Z4, Z4
-	VADDPS Z17, Z5, Z5
-	VADDPS Z18, Z6, Z6
-	VADDPS Z19, Z7, Z7
-	VADDPS Z16, Z8, Z8
-	VADDPS Z17, Z9, Z9
-	VADDPS Z18, Z10, Z10
-	VADDPS Z19, Z11, Z11
-	VADDPS Z16, Z12, Z12
-	VADDPS Z17, Z13, Z13
-	VADDPS Z18, Z14, Z14
-	VADDPS Z19, Z15, Z15
-skip9:
 	MOVQ gemmArgs_addend(DI), AX
 	CMPQ AX, $0
 	JEQ skip10
@@ -6377,39 +6274,42 @@ skip10:
 	CMPQ AX, $0
 	JEQ skip11
 	VBROADCASTSS gemmArgs_lo(DI), Z16
-	VBROADCASTSS gemmArgs_hi(DI), Z17
 	VMAXPS Z0, Z16, Z0
 	VMAXPS Z1, Z16, Z1
 	VMAXPS Z2, Z16, Z2
 	VMAXPS Z3, Z16, Z3
-	VMINPS Z0, Z17, Z0
-	VMINPS Z1, Z17, Z1
-	VMINPS Z2, Z17, Z2
-	VMINPS Z3, Z17, Z3
 	VMAXPS Z4, Z16, Z4
 	VMAXPS Z5, Z16, Z5
 	VMAXPS Z6, Z16, Z6
 	VMAXPS Z7, Z16, Z7
-	VMINPS Z4, Z17, Z4
-	VMINPS Z5, Z17, Z5
-	VMINPS Z6, Z17, Z6
-	VMINPS Z7, Z17, Z7
 	VMAXPS Z8, Z16, Z8
 	VMAXPS Z9, Z16, Z9
 	VMAXPS Z10, Z16, Z10
 	VMAXPS Z11, Z16, Z11
-	VMINPS Z8, Z17, Z8
-	VMINPS Z9, Z17, Z9
-	VMINPS Z10, Z17, Z10
-	VMINPS Z11, Z17, Z11
 	VMAXPS Z12, Z16, Z12
 	VMAXPS Z13, Z16, Z13
 	VMAXPS Z14, Z16, Z14
 	VMAXPS Z15, Z16, Z15
-	VMINPS Z12, Z17, Z12
-	VMINPS Z13, Z17, Z13
-	VMINPS Z14, Z17, Z14
-	VMINPS Z15, Z17, Z15
+	CMPQ AX, $1
+	JEQ skip12
+	VBROADCASTSS gemmArgs_hi(DI), Z16
+	VMINPS Z0, Z16, Z0
+	VMINPS Z1, Z16, Z1
+	VMINPS Z2, Z16, Z2
+	VMINPS Z3, Z16, Z3
+	VMINPS Z4, Z16, Z4
+	VMINPS Z5, Z16, Z5
+	VMINPS Z6, Z16, Z6
+	VMINPS Z7, Z16, Z7
+	VMINPS Z8, Z16, Z8
+	VMINPS Z9, Z16, Z9
+	VMINPS Z10, Z16, Z10
+	VMINPS Z11, Z16, Z11
+	VMINPS Z12, Z16, Z12
+	VMINPS Z13, Z16, Z13
+	VMINPS Z14, Z16, Z14
+	VMINPS Z15, Z16, Z15
+skip12:
 skip11:
 	MOVQ gemmArgs_c(DI), AX
 	MOVQ gemmArgs_column(DI), BX
@@ -6553,22 +6453,32 @@ skip3:
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z11, Z11, Z11
-	VXORPS Z12, Z12, Z12
-	VXORPS Z13, Z13, Z13
-	VXORPS Z14, Z14, Z14
-	VXORPS Z15, Z15, Z15
-	VXORPS Z16, Z16, Z16
-	VXORPS Z17, Z17, Z17
-	VXORPS Z18, Z18, Z18
-	VXORPS Z19, Z19, Z19
+	MOVQ gemmArgs_bias(DI), AX
+	CMPQ AX, $0
+	JEQ skip4
+	MOVQ gemmArgs_column(DI), BX
+	LEAQ (AX)(BX*4), AX
+	VMOVUPS 0(AX), Z0
+	VMOVUPS 64(AX), Z1
+	VMOVUPS 128(AX), Z2
+	VMOVUPS.Z 192(AX), K1, Z3
+skip4:
+	VMOVAPS Z0, Z4
+	VMOVAPS Z1, Z5
+	VMOVAPS Z2, Z6
+	VMOVAPS Z3, Z7
+	VMOVAPS Z0, Z8
+	VMOVAPS Z1, Z9
+	VMOVAPS Z2, Z10
+	VMOVAPS Z3, Z11
+	VMOVAPS Z0, Z12
+	VMOVAPS Z1, Z13
+	VMOVAPS Z2, Z14
+	VMOVAPS Z3, Z15
+	VMOVAPS Z0, Z16
+	VMOVAPS Z1, Z17
+	VMOVAPS Z2, Z18
+	VMOVAPS Z3, Z19
 	MOVQ gemmArgs_row(DI), AX
 	MOVQ gemmArgs_a(DI), BX
 	MOVQ 0(AX), CX
@@ -6589,12 +6499,12 @@ skip3:
 	MOVQ gemmArgs_taps(DI), R12
 	MOVQ gemmArgs_tapCount(DI), R13
 	MOVQ R13, gemmArgs_tapCountLeft(DI)
-tapCount4:
+tapCount5:
 	MOVQ 0(R12), R13
 	MOVQ gemmArgs_depth(DI), R14
 	SUBQ $4, R14
-	JLT done5
-loop6:
+	JLT done6
+loop7:
 	PREFETCHT1 0(R10)
 	ADDQ R11, R10
 	PREFETCHT1 0(R10)
@@ -6721,12 +6631,12 @@ loop6:
 	VFMADD231PS Z24, Z23, Z19
 	ADDQ $4, R13
 	SUBQ $4, R14
-	JGE loop6
-done5:
+	JGE loop7
+done6:
 	ADDQ $4, R14
 	SUBQ $1, R14
-	JLT done7
-loop8:
+	JLT done8
+loop9:
 	VMOVUPS 0(BX), Z20
 	VMOVUPS 64(BX), Z21
 	VMOVUPS 128(BX), Z22
@@ -6759,46 +6669,16 @@ loop8:
 	VFMADD231PS Z24, Z23, Z19
 	ADDQ $1, R13
 	SUBQ $1, R14
-	JGE loop8
-done7:
+	JGE loop9
+done8:
 	ADDQ $1, R14
 	ADDQ $8, R12
 	MOVQ gemmArgs_tapCountLeft(DI), R13
 	ADDQ $-1, R13
 	MOVQ R13, gemmArgs_tapCountLeft(DI)
 	CMPQ R13, $0
-	JGT tapCount4
+	JGT tapCount5
 	MOVQ R10, gemmArgs_prefetch(DI)
-	MOVQ gemmArgs_bias(DI), AX
-	CMPQ AX, $0
-	JEQ skip9
-	MOVQ gemmArgs_column(DI), BX
-	LEAQ (AX)(BX*4), BX
-	VMOVUPS 0(BX), Z20
-	VMOVUPS 64(BX), Z21
-	VMOVUPS 128(BX), Z22
-	VMOVUPS.Z 192(BX), K1, Z23
-	VADDPS Z20, Z0, Z0
-	VADDPS Z21, Z1, Z1
-	VADDPS Z22, Z2, Z2
-	VADDPS Z23, Z3, Z3
-	VADDPS Z20, Z4, Z4
-	VADDPS Z21, Z5, Z5
-	VADDPS Z22, Z6, Z6
-	VADDPS Z23, Z7, Z7
-	VADDPS Z20, Z8, Z8
-	VADDPS Z21, Z9, Z9
-	VADDPS Z22, Z10, Z10
-	VADDPS Z23, Z11, Z11
-	VADDPS Z20, Z12, Z12
-	VADDPS Z21, Z13, Z13
-	VADDPS Z22, Z14, Z14
-	VADDPS Z23, Z15, Z15
-	VADDPS Z20, Z16, Z16
-	VADDPS Z21, Z17, Z17
-	VADDPS Z22, Z18, Z18
-	VADDPS Z23, Z19, Z19
-skip9:
 	MOVQ gemmArgs_addend(DI), AX
 	CMPQ AX, $0
 	JEQ skip10
@@ -6860,47 +6740,50 @@ skip10:
 	CMPQ AX, $0
 	JEQ skip11
 	VBROADCASTSS gemmArgs_lo(DI), Z20
-	VBROADCASTSS gemmArgs_hi(DI), Z21
 	VMAXPS Z0, Z20, Z0
 	VMAXPS Z1, Z20, Z1
 	VMAXPS Z2, Z20, Z2
 	VMAXPS Z3, Z20, Z3
-	VMINPS Z0, Z21, Z0
-	VMINPS Z1, Z21, Z1
-	VMINPS Z2, Z21, Z2
-	VMINPS Z3, Z21, Z3
 	VMAXPS Z4, Z20, Z4
 	VMAXPS Z5, Z20, Z5
 	VMAXPS Z6, Z20, Z6
 	VMAXPS Z7, Z20, Z7
-	VMINPS Z4, Z21, Z4
-	VMINPS Z5, Z21, Z5
-	VMINPS Z6, Z21, Z6
-	VMINPS Z7, Z21, Z7
 	VMAXPS Z8, Z20, Z8
 	VMAXPS Z9, Z20, Z9
 	VMAXPS Z10, Z20, Z10
 	VMAXPS Z11, Z20, Z11
-	VMINPS Z8, Z21, Z8
-	VMINPS Z9, Z21, Z9
-	VMINPS Z10, Z21, Z10
-	VMINPS Z11, Z21, Z11
 	VMAXPS Z12, Z20, Z12
 	VMAXPS Z13, Z20, Z13
 	VMAXPS Z14, Z20, Z14
 	VMAXPS Z15, Z20, Z15
-	VMINPS Z12, Z21, Z12
-	VMINPS Z13, Z21, Z13
-	VMINPS Z14, Z21, Z14
-	VMINPS Z15, Z21, Z15
 	VMAXPS Z16, Z20, Z16
 	VMAXPS Z17, Z20, Z17
 	VMAXPS Z18, Z20, Z18
 	VMAXPS Z19, Z20, Z19
-	VMINPS Z16, Z21, Z16
-	VMINPS Z17, Z21, Z17
-	VMINPS Z18, Z21, Z18
-	VMINPS Z19, Z21, Z19
+	CMPQ AX, $1
+	JEQ skip12
+	VBROADCASTSS gemmArgs_hi(DI), Z20
+	VMINPS Z0, Z20, Z0
+	VMINPS Z1, Z20, Z1
+	VMINPS Z2, Z20, Z2
+	VMINPS Z3, Z20, Z3
+	VMINPS Z4, Z20, Z4
+	VMINPS Z5, Z20, Z5
+	VMINPS Z6, Z20, Z6
+	VMINPS Z7, Z20, Z7
+	VMINPS Z8, Z20, Z8
+	VMINPS Z9, Z20, Z9
+	VMINPS Z10, Z20, Z10
+	VMINPS Z11, Z20, Z11
+	VMINPS Z12, Z20, Z12
+	VMINPS Z13, Z20, Z13
+	VMINPS Z14, Z20, Z14
+	VMINPS Z15, Z20, Z15
+	VMINPS Z16, Z20, Z16
+	VMINPS Z17, Z20, Z17
+	VMINPS Z18, Z20, Z18
+	VMINPS Z19, Z20, Z19
+skip12:
 skip11:
 	MOVQ gemmArgs_c(DI), AX
 	MOVQ gemmArgs_column(DI), BX
@@ -7062,26 +6945,36 @@ skip3:
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z11, Z11, Z11
-	VXORPS Z12, Z12, Z12
-	VXORPS Z13, Z13, Z13
-	VXORPS Z14, Z14, Z14
-	VXORPS Z15, Z15, Z15
-	VXORPS Z16, Z16, Z16
-	VXORPS Z17, Z17, Z17
-	VXORPS Z18, Z18, Z18
-	VXORPS Z19, Z19, Z19
-	VXORPS Z20, Z20, Z20
-	VXORPS Z21, Z21, Z21
-	VXORPS Z22, Z22, Z22
-	VXORPS Z23, Z23, Z23
+	MOVQ gemmArgs_bias(DI), AX
+	CMPQ AX, $0
+	JEQ skip4
+	MOVQ gemmArgs_column(DI), BX
+	LEAQ (AX)(BX*4), AX
+	VMOVUPS 0(AX), Z0
+	VMOVUPS 64(AX), Z1
+	VMOVUPS 128(AX), Z2
+	VMOVUPS.Z 192(AX), K1, Z3
+skip4:
+	VMOVAPS Z0, Z4
+	VMOVAPS Z1, Z5
+	VMOVAPS Z2, Z6
+	VMOVAPS Z3, Z7
+	VMOVAPS Z0, Z8
+	VMOVAPS Z1, Z9
+	VMOVAPS Z2, Z10
+	VMOVAPS Z3, Z11
+	VMOVAPS Z0, Z12
+	VMOVAPS Z1, Z13
+	VMOVAPS Z2, Z14
+	VMOVAPS Z3, Z15
+	VMOVAPS Z0, Z16
+	VMOVAPS Z1, Z17
+	VMOVAPS Z2, Z18
+	VMOVAPS Z3, Z19
+	VMOVAPS Z0, Z20
+	VMOVAPS Z1, Z21
+	VMOVAPS Z2, Z22
+	VMOVAPS Z3, Z23
 	MOVQ gemmArgs_row(DI), AX
 	MOVQ gemmArgs_a(DI), BX
 	MOVQ 0(AX), CX
@@ -7104,12 +6997,12 @@ skip3:
 	MOVQ gemmArgs_taps(DI), R13
 	MOVQ gemmArgs_tapCount(DI), R14
 	MOVQ R14, gemmArgs_tapCountLeft(DI)
-tapCount4:
+tapCount5:
 	MOVQ 0(R13), R14
 	MOVQ gemmArgs_depth(DI), R15
 	SUBQ $4, R15
-	JLT done5
-loop6:
+	JLT done6
+loop7:
 	PREFETCHT1 0(R11)
 	ADDQ R12, R11
 	PREFETCHT1 0(R11)
@@ -7256,12 +7149,12 @@ loop6:
 	VFMADD231PS Z28, Z27, Z23
 	ADDQ $4, R14
 	SUBQ $4, R15
-	JGE loop6
-done5:
+	JGE loop7
+done6:
 	ADDQ $4, R15
 	SUBQ $1, R15
-	JLT done7
-loop8:
+	JLT done8
+loop9:
 	VMOVUPS 0(BX), Z24
 	VMOVUPS 64(BX), Z25
 	VMOVUPS 128(BX), Z26
@@ -7299,50 +7192,16 @@ loop8:
 	VFMADD231PS Z28, Z27, Z23
 	ADDQ $1, R14
 	SUBQ $1, R15
-	JGE loop8
-done7:
+	JGE loop9
+done8:
 	ADDQ $1, R15
 	ADDQ $8, R13
 	MOVQ gemmArgs_tapCountLeft(DI), R14
 	ADDQ $-1, R14
 	MOVQ R14, gemmArgs_tapCountLeft(DI)
 	CMPQ R14, $0
-	JGT tapCount4
+	JGT tapCount5
 	MOVQ R11, gemmArgs_prefetch(DI)
-	MOVQ gemmArgs_bias(DI), AX
-	CMPQ AX, $0
-	JEQ skip9
-	MOVQ gemmArgs_column(DI), BX
-	LEAQ (AX)(BX*4), BX
-	VMOVUPS 0(BX), Z24
-	VMOVUPS 64(BX), Z25
-	VMOVUPS 128(BX), Z26
-	VMOVUPS.Z 192(BX), K1, Z27
-	VADDPS Z24, Z0, Z0
-	VADDPS Z25, Z1, Z1
-	VADDPS Z26, Z2, Z2
-	VADDPS Z27, Z3, Z3
-	VADDPS Z24, Z4, Z4
-	VADDPS Z25, Z5, Z5
-	VADDPS Z26, Z6, Z6
-	VADDPS Z27, Z7, Z7
-	VADDPS Z24, Z8, Z8
-	VADDPS Z25, Z9, Z9
-	VADDPS Z26, Z10, Z10
-	VADDPS Z27, Z11, Z11
-	VADDPS Z24, Z12, Z12
-	VADDPS Z25, Z13, Z13
-	VADDPS Z26, Z14, Z14
-	VADDPS Z27, Z15, Z15
-	VADDPS Z24, Z16, Z16
-	VADDPS Z25, Z17, Z17
-	VADDPS Z26, Z18, Z18
-	VADDPS Z27, Z19, Z19
-	VADDPS Z24, Z20, Z20
-	VADDPS Z25, Z21, Z21
-	VADDPS Z26, Z22, Z22
-	VADDPS Z27, Z23, Z23
-skip9:
 	MOVQ gemmArgs_addend(DI), AX
 	CMPQ AX, $0
 	JEQ skip10
@@ -7414,55 +7273,58 @@ skip10:
 	CMPQ AX, $0
 	JEQ skip11
 	VBROADCASTSS gemmArgs_lo(DI), Z24
-	VBROADCASTSS gemmArgs_hi(DI), Z25
 	VMAXPS Z0, Z24, Z0
 	VMAXPS Z1, Z24, Z1
 	VMAXPS Z2, Z24, Z2
 	VMAXPS Z3, Z24, Z3
-	VMINPS Z0, Z25, Z0
-	VMINPS Z1, Z25, Z1
-	VMINPS Z2, Z25, Z2
-	VMINPS Z3, Z25, Z3
 	VMAXPS Z4, Z24, Z4
 	VMAXPS Z5, Z24, Z5
 	VMAXPS Z6, Z24, Z6
 	VMAXPS Z7, Z24, Z7
-	VMINPS Z4, Z25, Z4
-	VMINPS Z5, Z25, Z5
-	VMINPS Z6, Z25, Z6
-	VMINPS Z7, Z25, Z7
 	VMAXPS Z8, Z24, Z8
 	VMAXPS Z9, Z24, Z9
 	VMAXPS Z10, Z24, Z10
 	VMAXPS Z11, Z24, Z11
-	VMINPS Z8, Z25, Z8
-	VMINPS Z9, Z25, Z9
-	VMINPS Z10, Z25, Z10
-	VMINPS Z11, Z25, Z11
 	VMAXPS Z12, Z24, Z12
 	VMAXPS Z13, Z24, Z13
 	VMAXPS Z14, Z24, Z14
 	VMAXPS Z15, Z24, Z15
-	VMINPS Z12, Z25, Z12
-	VMINPS Z13, Z25, Z13
-	VMINPS Z14, Z25, Z14
-	VMINPS Z15, Z25, Z15
 	VMAXPS Z16, Z24, Z16
 	VMAXPS Z17, Z24, Z17
 	VMAXPS Z18, Z24, Z18
 	VMAXPS Z19, Z24, Z19
-	VMINPS Z16, Z25, Z16
-	VMINPS Z17, Z25, Z17
-	VMINPS Z18, Z25, Z18
-	VMINPS Z19, Z25, Z19
 	VMAXPS Z20, Z24, Z20
 	VMAXPS Z21, Z24, Z21
 	VMAXPS Z22, Z24, Z22
 	VMAXPS Z23, Z24, Z23
-	VMINPS Z20, Z25, Z20
-	VMINPS Z21, Z25, Z21
-	VMINPS Z22, Z25, Z22
-	VMINPS Z23, Z25, Z23
+	CMPQ AX, $1
+	JEQ skip12
+	VBROADCASTSS gemmArgs_hi(DI), Z24
+	VMINPS Z0, Z24, Z0
+	VMINPS Z1, Z24, Z1
+	VMINPS Z2, Z24, Z2
+	VMINPS Z3, Z24, Z3
+	VMINPS Z4, Z24, Z4
+	VMINPS Z5, Z24, Z5
+	VMINPS Z6, Z24, Z6
+	VMINPS Z7, Z24, Z7
+	VMINPS Z8, Z24, Z8
+	VMINPS Z9, Z24, Z9
+	VMINPS Z10, Z24, Z10
+	VMINPS Z11, Z24, Z11
+	VMINPS Z12, Z24, Z12
+	VMINPS Z13, Z24, Z13
+	VMINPS Z14, Z24, Z14
+	VMINPS Z15, Z24, Z15
+	VMINPS Z16, Z24, Z16
+	VMINPS Z17, Z24, Z17
+	VMINPS Z18, Z24, Z18
+	VMINPS Z19, Z24, Z19
+	VMINPS Z20, Z24, Z20
+	VMINPS Z21, Z24, Z21
+	VMINPS Z22, Z24, Z22
+	VMINPS Z23, Z24, Z23
+skip12:
 skip11:
 	MOVQ gemmArgs_c(DI), AX
 	MOVQ gemmArgs_column(DI), BX

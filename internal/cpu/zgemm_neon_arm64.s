@@ -78,6 +78,26 @@ panels2:
 	PRFM 0(R2), PLDL1KEEP
 skip3:
 	WORD $0x6f00e400 // movi.zero v0
+	MOVD (gemmArgs_bias+0)(R0), R1
+	CMP $0, R1
+	BEQ skip4
+	MOVD (gemmArgs_column+0)(R0), R2
+	ADD R2<<2, R1, R1
+	MOVD (gemmArgs_tail+0)(R0), R2
+	CMP $4, R2
+	BLT partial5
+	FMOVQ 0(R1), F0
+	B done6
+partial5:
+	MOVD $0(R1), R25
+	FMOVS (R25), F0
+	TBZ $1, R26, 5(PC)
+	FMOVD (R25), F0
+	TBZ $0, R26, 3(PC)
+	ADD $8, R25
+	VLD1 (R25), V0.S[2]
+done6:
+skip4:
 	WORD $0x6f00e401 // movi.zero v1
 	WORD $0x6f00e402 // movi.zero v2
 	WORD $0x6f00e403 // movi.zero v3
@@ -93,12 +113,12 @@ skip3:
 	MOVD (gemmArgs_taps+0)(R0), R6
 	MOVD (gemmArgs_tapCount+0)(R0), R7
 	MOVD R7, (gemmArgs_tapCountLeft+0)(R0)
-tapCount4:
+tapCount7:
 	MOVD 0(R6), R7
 	MOVD (gemmArgs_depth+0)(R0), R8
 	SUBS $4, R8
-	BLT done5
-loop6:
+	BLT done8
+loop9:
 	PRFM 0(R4), PLDL2KEEP
 	ADD R5, R4
 	FMOVQ 0(R2), F4
@@ -122,45 +142,37 @@ loop6:
 	WORD $0x4f851083 // fmla.lane0 v3 v4 v5
 	ADD $1, R7
 	SUBS $4, R8
-	BGE loop6
-done5:
+	BGE loop9
+done8:
 	ADD $4, R8
 	SUBS $1, R8
-	BLT done7
-loop8:
+	BLT done10
+loop11:
 	FMOVQ 0(R2), F4
 	ADD R3, R2
 	FMOVS (R1)(R7<<2), F5
 	WORD $0x4f851080 // fmla.lane0 v0 v4 v5
 	ADD $1, R7
 	SUBS $1, R8
-	BGE loop8
-done7:
+	BGE loop11
+done10:
 	ADD $1, R8
 	ADD $8, R6
 	MOVD (gemmArgs_tapCountLeft+0)(R0), R7
 	ADD $-1, R7
 	MOVD R7, (gemmArgs_tapCountLeft+0)(R0)
 	CMP $0, R7
-	BGT tapCount4
+	BGT tapCount7
 	MOVD R4, (gemmArgs_prefetch+0)(R0)
 	WORD $0x4e21d400 // fadd v0 v0 v1
 	WORD $0x4e22d400 // fadd v0 v0 v2
 	WORD $0x4e23d400 // fadd v0 v0 v3
 	MOVD (gemmArgs_tail+0)(R0), R1
 	CMP $4, R1
-	BLT partial9
-	MOVD (gemmArgs_bias+0)(R0), R1
-	CMP $0, R1
-	BEQ skip11
-	MOVD (gemmArgs_column+0)(R0), R2
-	ADD R2<<2, R1, R2
-	FMOVQ 0(R2), F1
-	WORD $0x4e21d400 // fadd v0 v0 v1
-skip11:
+	BLT partial12
 	MOVD (gemmArgs_addend+0)(R0), R1
 	CMP $0, R1
-	BEQ skip12
+	BEQ skip14
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
 	MOVD (gemmArgs_row+0)(R0), R2
@@ -168,17 +180,20 @@ skip11:
 	ADD R2<<2, R1, R2
 	FMOVQ 0(R2), F1
 	WORD $0x4e21d400 // fadd v0 v0 v1
-skip12:
+skip14:
 	MOVD (gemmArgs_clamp+0)(R0), R1
 	CMP $0, R1
-	BEQ skip13
+	BEQ skip15
 	MOVD $(gemmArgs_lo+0)(R0), R25
 	VLD1R (R25), [V1.S4]
-	MOVD $(gemmArgs_hi+0)(R0), R25
-	VLD1R (R25), [V2.S4]
 	WORD $0x4e20f420 // fmax v0 v1 v0
-	WORD $0x4ea0f440 // fmin v0 v2 v0
-skip13:
+	CMP $1, R1
+	BEQ skip16
+	MOVD $(gemmArgs_hi+0)(R0), R25
+	VLD1R (R25), [V1.S4]
+	WORD $0x4ea0f420 // fmin v0 v1 v0
+skip16:
+skip15:
 	MOVD (gemmArgs_c+0)(R0), R1
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
@@ -186,25 +201,11 @@ skip13:
 	MOVD 8(R2), R2
 	ADD R2<<2, R1, R2
 	FMOVQ F0, 0(R2)
-	B stored10
-partial9:
-	MOVD (gemmArgs_bias+0)(R0), R1
-	CMP $0, R1
-	BEQ skip14
-	MOVD (gemmArgs_column+0)(R0), R2
-	ADD R2<<2, R1, R2
-	MOVD $0(R2), R25
-	FMOVS (R25), F1
-	TBZ $1, R26, 5(PC)
-	FMOVD (R25), F1
-	TBZ $0, R26, 3(PC)
-	ADD $8, R25
-	VLD1 (R25), V1.S[2]
-	WORD $0x4e21d400 // fadd v0 v0 v1
-skip14:
+	B done13
+partial12:
 	MOVD (gemmArgs_addend+0)(R0), R1
 	CMP $0, R1
-	BEQ skip15
+	BEQ skip17
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
 	MOVD (gemmArgs_row+0)(R0), R2
@@ -218,17 +219,20 @@ skip14:
 	ADD $8, R25
 	VLD1 (R25), V1.S[2]
 	WORD $0x4e21d400 // fadd v0 v0 v1
-skip15:
+skip17:
 	MOVD (gemmArgs_clamp+0)(R0), R1
 	CMP $0, R1
-	BEQ skip16
+	BEQ skip18
 	MOVD $(gemmArgs_lo+0)(R0), R25
 	VLD1R (R25), [V1.S4]
-	MOVD $(gemmArgs_hi+0)(R0), R25
-	VLD1R (R25), [V2.S4]
 	WORD $0x4e20f420 // fmax v0 v1 v0
-	WORD $0x4ea0f440 // fmin v0 v2 v0
-skip16:
+	CMP $1, R1
+	BEQ skip19
+	MOVD $(gemmArgs_hi+0)(R0), R25
+	VLD1R (R25), [V1.S4]
+	WORD $0x4ea0f420 // fmin v0 v1 v0
+skip19:
+skip18:
 	MOVD (gemmArgs_c+0)(R0), R1
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
@@ -242,7 +246,7 @@ skip16:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V0.S[2], (R25)
-stored10:
+done13:
 	MOVD (gemmArgs_panel+0)(R0), R1
 	MOVD (gemmArgs_panelStride+0)(R0), R2
 	ADD R2<<2, R1, R2
@@ -307,7 +311,27 @@ panels2:
 	PRFM 0(R2), PLDL1KEEP
 skip3:
 	WORD $0x6f00e400 // movi.zero v0
-	WORD $0x6f00e401 // movi.zero v1
+	MOVD (gemmArgs_bias+0)(R0), R1
+	CMP $0, R1
+	BEQ skip4
+	MOVD (gemmArgs_column+0)(R0), R2
+	ADD R2<<2, R1, R1
+	MOVD (gemmArgs_tail+0)(R0), R2
+	CMP $4, R2
+	BLT partial5
+	FMOVQ 0(R1), F0
+	B done6
+partial5:
+	MOVD $0(R1), R25
+	FMOVS (R25), F0
+	TBZ $1, R26, 5(PC)
+	FMOVD (R25), F0
+	TBZ $0, R26, 3(PC)
+	ADD $8, R25
+	VLD1 (R25), V0.S[2]
+done6:
+skip4:
+	VMOV V0.B16, V1.B16
 	WORD $0x6f00e402 // movi.zero v2
 	WORD $0x6f00e403 // movi.zero v3
 	WORD $0x6f00e404 // movi.zero v4
@@ -328,12 +352,12 @@ skip3:
 	MOVD (gemmArgs_taps+0)(R0), R7
 	MOVD (gemmArgs_tapCount+0)(R0), R8
 	MOVD R8, (gemmArgs_tapCountLeft+0)(R0)
-tapCount4:
+tapCount7:
 	MOVD 0(R7), R8
 	MOVD (gemmArgs_depth+0)(R0), R9
 	SUBS $4, R9
-	BLT done5
-loop6:
+	BLT done8
+loop9:
 	PRFM 0(R5), PLDL2KEEP
 	ADD R6, R5
 	FMOVQ 0(R2), F8
@@ -365,12 +389,12 @@ loop6:
 	WORD $0x4f891107 // fmla.lane0 v7 v8 v9
 	ADD $1, R8
 	SUBS $4, R9
-	BGE loop6
-done5:
+	BGE loop9
+done8:
 	ADD $4, R9
 	SUBS $1, R9
-	BLT done7
-loop8:
+	BLT done10
+loop11:
 	FMOVQ 0(R2), F8
 	ADD R4, R2
 	FMOVS (R3)(R8<<2), F9
@@ -379,15 +403,15 @@ loop8:
 	WORD $0x4f891101 // fmla.lane0 v1 v8 v9
 	ADD $1, R8
 	SUBS $1, R9
-	BGE loop8
-done7:
+	BGE loop11
+done10:
 	ADD $1, R9
 	ADD $8, R7
 	MOVD (gemmArgs_tapCountLeft+0)(R0), R8
 	ADD $-1, R8
 	MOVD R8, (gemmArgs_tapCountLeft+0)(R0)
 	CMP $0, R8
-	BGT tapCount4
+	BGT tapCount7
 	MOVD R5, (gemmArgs_prefetch+0)(R0)
 	WORD $0x4e22d400 // fadd v0 v0 v2
 	WORD $0x4e23d421 // fadd v1 v1 v3
@@ -397,19 +421,10 @@ done7:
 	WORD $0x4e27d421 // fadd v1 v1 v7
 	MOVD (gemmArgs_tail+0)(R0), R1
 	CMP $4, R1
-	BLT partial9
-	MOVD (gemmArgs_bias+0)(R0), R1
-	CMP $0, R1
-	BEQ skip11
-	MOVD (gemmArgs_column+0)(R0), R2
-	ADD R2<<2, R1, R2
-	FMOVQ 0(R2), F2
-	WORD $0x4e22d400 // fadd v0 v0 v2
-	WORD $0x4e22d421 // fadd v1 v1 v2
-skip11:
+	BLT partial12
 	MOVD (gemmArgs_addend+0)(R0), R1
 	CMP $0, R1
-	BEQ skip12
+	BEQ skip14
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
 	MOVD (gemmArgs_row+0)(R0), R2
@@ -421,19 +436,22 @@ skip11:
 	ADD R2<<2, R1, R2
 	FMOVQ 0(R2), F2
 	WORD $0x4e22d421 // fadd v1 v1 v2
-skip12:
+skip14:
 	MOVD (gemmArgs_clamp+0)(R0), R1
 	CMP $0, R1
-	BEQ skip13
+	BEQ skip15
 	MOVD $(gemmArgs_lo+0)(R0), R25
 	VLD1R (R25), [V2.S4]
-	MOVD $(gemmArgs_hi+0)(R0), R25
-	VLD1R (R25), [V3.S4]
 	WORD $0x4e20f440 // fmax v0 v2 v0
-	WORD $0x4ea0f460 // fmin v0 v3 v0
 	WORD $0x4e21f441 // fmax v1 v2 v1
-	WORD $0x4ea1f461 // fmin v1 v3 v1
-skip13:
+	CMP $1, R1
+	BEQ skip16
+	MOVD $(gemmArgs_hi+0)(R0), R25
+	VLD1R (R25), [V2.S4]
+	WORD $0x4ea0f440 // fmin v0 v2 v0
+	WORD $0x4ea1f441 // fmin v1 v2 v1
+skip16:
+skip15:
 	MOVD (gemmArgs_c+0)(R0), R1
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
@@ -444,26 +462,11 @@ skip13:
 	MOVD 24(R2), R2
 	ADD R2<<2, R1, R2
 	FMOVQ F1, 0(R2)
-	B stored10
-partial9:
-	MOVD (gemmArgs_bias+0)(R0), R1
-	CMP $0, R1
-	BEQ skip14
-	MOVD (gemmArgs_column+0)(R0), R2
-	ADD R2<<2, R1, R2
-	MOVD $0(R2), R25
-	FMOVS (R25), F2
-	TBZ $1, R26, 5(PC)
-	FMOVD (R25), F2
-	TBZ $0, R26, 3(PC)
-	ADD $8, R25
-	VLD1 (R25), V2.S[2]
-	WORD $0x4e22d400 // fadd v0 v0 v2
-	WORD $0x4e22d421 // fadd v1 v1 v2
-skip14:
+	B done13
+partial12:
 	MOVD (gemmArgs_addend+0)(R0), R1
 	CMP $0, R1
-	BEQ skip15
+	BEQ skip17
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
 	MOVD (gemmArgs_row+0)(R0), R2
@@ -487,19 +490,22 @@ skip14:
 	ADD $8, R25
 	VLD1 (R25), V2.S[2]
 	WORD $0x4e22d421 // fadd v1 v1 v2
-skip15:
+skip17:
 	MOVD (gemmArgs_clamp+0)(R0), R1
 	CMP $0, R1
-	BEQ skip16
+	BEQ skip18
 	MOVD $(gemmArgs_lo+0)(R0), R25
 	VLD1R (R25), [V2.S4]
-	MOVD $(gemmArgs_hi+0)(R0), R25
-	VLD1R (R25), [V3.S4]
 	WORD $0x4e20f440 // fmax v0 v2 v0
-	WORD $0x4ea0f460 // fmin v0 v3 v0
 	WORD $0x4e21f441 // fmax v1 v2 v1
-	WORD $0x4ea1f461 // fmin v1 v3 v1
-skip16:
+	CMP $1, R1
+	BEQ skip19
+	MOVD $(gemmArgs_hi+0)(R0), R25
+	VLD1R (R25), [V2.S4]
+	WORD $0x4ea0f440 // fmin v0 v2 v0
+	WORD $0x4ea1f441 // fmin v1 v2 v1
+skip19:
+skip18:
 	MOVD (gemmArgs_c+0)(R0), R1
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
@@ -522,7 +528,7 @@ skip16:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V1.S[2], (R25)
-stored10:
+done13:
 	MOVD (gemmArgs_panel+0)(R0), R1
 	MOVD (gemmArgs_panelStride+0)(R0), R2
 	ADD R2<<2, R1, R2
@@ -593,8 +599,28 @@ panels2:
 	PRFM 0(R2), PLDL1KEEP
 skip3:
 	WORD $0x6f00e400 // movi.zero v0
-	WORD $0x6f00e401 // movi.zero v1
-	WORD $0x6f00e402 // movi.zero v2
+	MOVD (gemmArgs_bias+0)(R0), R1
+	CMP $0, R1
+	BEQ skip4
+	MOVD (gemmArgs_column+0)(R0), R2
+	ADD R2<<2, R1, R1
+	MOVD (gemmArgs_tail+0)(R0), R2
+	CMP $4, R2
+	BLT partial5
+	FMOVQ 0(R1), F0
+	B done6
+partial5:
+	MOVD $0(R1), R25
+	FMOVS (R25), F0
+	TBZ $1, R26, 5(PC)
+	FMOVD (R25), F0
+	TBZ $0, R26, 3(PC)
+	ADD $8, R25
+	VLD1 (R25), V0.S[2]
+done6:
+skip4:
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
 	WORD $0x6f00e403 // movi.zero v3
 	WORD $0x6f00e404 // movi.zero v4
 	WORD $0x6f00e405 // movi.zero v5
@@ -620,12 +646,12 @@ skip3:
 	MOVD (gemmArgs_taps+0)(R0), R8
 	MOVD (gemmArgs_tapCount+0)(R0), R9
 	MOVD R9, (gemmArgs_tapCountLeft+0)(R0)
-tapCount4:
+tapCount7:
 	MOVD 0(R8), R9
 	MOVD (gemmArgs_depth+0)(R0), R10
 	SUBS $4, R10
-	BLT done5
-loop6:
+	BLT done8
+loop9:
 	PRFM 0(R6), PLDL2KEEP
 	ADD R7, R6
 	FMOVQ 0(R2), F12
@@ -665,12 +691,12 @@ loop6:
 	WORD $0x4f8d118b // fmla.lane0 v11 v12 v13
 	ADD $1, R9
 	SUBS $4, R10
-	BGE loop6
-done5:
+	BGE loop9
+done8:
 	ADD $4, R10
 	SUBS $1, R10
-	BLT done7
-loop8:
+	BLT done10
+loop11:
 	FMOVQ 0(R2), F12
 	ADD R5, R2
 	FMOVS (R3)(R9<<2), F13
@@ -681,15 +707,15 @@ loop8:
 	WORD $0x4f8d1182 // fmla.lane0 v2 v12 v13
 	ADD $1, R9
 	SUBS $1, R10
-	BGE loop8
-done7:
+	BGE loop11
+done10:
 	ADD $1, R10
 	ADD $8, R8
 	MOVD (gemmArgs_tapCountLeft+0)(R0), R9
 	ADD $-1, R9
 	MOVD R9, (gemmArgs_tapCountLeft+0)(R0)
 	CMP $0, R9
-	BGT tapCount4
+	BGT tapCount7
 	MOVD R6, (gemmArgs_prefetch+0)(R0)
 	WORD $0x4e23d400 // fadd v0 v0 v3
 	WORD $0x4e24d421 // fadd v1 v1 v4
@@ -702,20 +728,10 @@ done7:
 	WORD $0x4e2bd442 // fadd v2 v2 v11
 	MOVD (gemmArgs_tail+0)(R0), R1
 	CMP $4, R1
-	BLT partial9
-	MOVD (gemmArgs_bias+0)(R0), R1
-	CMP $0, R1
-	BEQ skip11
-	MOVD (gemmArgs_column+0)(R0), R2
-	ADD R2<<2, R1, R2
-	FMOVQ 0(R2), F3
-	WORD $0x4e23d400 // fadd v0 v0 v3
-	WORD $0x4e23d421 // fadd v1 v1 v3
-	WORD $0x4e23d442 // fadd v2 v2 v3
-skip11:
+	BLT partial12
 	MOVD (gemmArgs_addend+0)(R0), R1
 	CMP $0, R1
-	BEQ skip12
+	BEQ skip14
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
 	MOVD (gemmArgs_row+0)(R0), R2
@@ -731,21 +747,24 @@ skip11:
 	ADD R2<<2, R1, R2
 	FMOVQ 0(R2), F3
 	WORD $0x4e23d442 // fadd v2 v2 v3
-skip12:
+skip14:
 	MOVD (gemmArgs_clamp+0)(R0), R1
 	CMP $0, R1
-	BEQ skip13
+	BEQ skip15
 	MOVD $(gemmArgs_lo+0)(R0), R25
 	VLD1R (R25), [V3.S4]
-	MOVD $(gemmArgs_hi+0)(R0), R25
-	VLD1R (R25), [V4.S4]
 	WORD $0x4e20f460 // fmax v0 v3 v0
-	WORD $0x4ea0f480 // fmin v0 v4 v0
 	WORD $0x4e21f461 // fmax v1 v3 v1
-	WORD $0x4ea1f481 // fmin v1 v4 v1
 	WORD $0x4e22f462 // fmax v2 v3 v2
-	WORD $0x4ea2f482 // fmin v2 v4 v2
-skip13:
+	CMP $1, R1
+	BEQ skip16
+	MOVD $(gemmArgs_hi+0)(R0), R25
+	VLD1R (R25), [V3.S4]
+	WORD $0x4ea0f460 // fmin v0 v3 v0
+	WORD $0x4ea1f461 // fmin v1 v3 v1
+	WORD $0x4ea2f462 // fmin v2 v3 v2
+skip16:
+skip15:
 	MOVD (gemmArgs_c+0)(R0), R1
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
@@ -759,27 +778,11 @@ skip13:
 	MOVD 40(R2), R2
 	ADD R2<<2, R1, R2
 	FMOVQ F2, 0(R2)
-	B stored10
-partial9:
-	MOVD (gemmArgs_bias+0)(R0), R1
-	CMP $0, R1
-	BEQ skip14
-	MOVD (gemmArgs_column+0)(R0), R2
-	ADD R2<<2, R1, R2
-	MOVD $0(R2), R25
-	FMOVS (R25), F3
-	TBZ $1, R26, 5(PC)
-	FMOVD (R25), F3
-	TBZ $0, R26, 3(PC)
-	ADD $8, R25
-	VLD1 (R25), V3.S[2]
-	WORD $0x4e23d400 // fadd v0 v0 v3
-	WORD $0x4e23d421 // fadd v1 v1 v3
-	WORD $0x4e23d442 // fadd v2 v2 v3
-skip14:
+	B done13
+partial12:
 	MOVD (gemmArgs_addend+0)(R0), R1
 	CMP $0, R1
-	BEQ skip15
+	BEQ skip17
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
 	MOVD (gemmArgs_row+0)(R0), R2
@@ -813,21 +816,24 @@ skip14:
 	ADD $8, R25
 	VLD1 (R25), V3.S[2]
 	WORD $0x4e23d442 // fadd v2 v2 v3
-skip15:
+skip17:
 	MOVD (gemmArgs_clamp+0)(R0), R1
 	CMP $0, R1
-	BEQ skip16
+	BEQ skip18
 	MOVD $(gemmArgs_lo+0)(R0), R25
 	VLD1R (R25), [V3.S4]
-	MOVD $(gemmArgs_hi+0)(R0), R25
-	VLD1R (R25), [V4.S4]
 	WORD $0x4e20f460 // fmax v0 v3 v0
-	WORD $0x4ea0f480 // fmin v0 v4 v0
 	WORD $0x4e21f461 // fmax v1 v3 v1
-	WORD $0x4ea1f481 // fmin v1 v4 v1
 	WORD $0x4e22f462 // fmax v2 v3 v2
-	WORD $0x4ea2f482 // fmin v2 v4 v2
-skip16:
+	CMP $1, R1
+	BEQ skip19
+	MOVD $(gemmArgs_hi+0)(R0), R25
+	VLD1R (R25), [V3.S4]
+	WORD $0x4ea0f460 // fmin v0 v3 v0
+	WORD $0x4ea1f461 // fmin v1 v3 v1
+	WORD $0x4ea2f462 // fmin v2 v3 v2
+skip19:
+skip18:
 	MOVD (gemmArgs_c+0)(R0), R1
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
@@ -859,7 +865,7 @@ skip16:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V2.S[2], (R25)
-stored10:
+done13:
 	MOVD (gemmArgs_panel+0)(R0), R1
 	MOVD (gemmArgs_panelStride+0)(R0), R2
 	ADD R2<<2, R1, R2
@@ -936,9 +942,29 @@ panels2:
 	PRFM 0(R2), PLDL1KEEP
 skip3:
 	WORD $0x6f00e400 // movi.zero v0
-	WORD $0x6f00e401 // movi.zero v1
-	WORD $0x6f00e402 // movi.zero v2
-	WORD $0x6f00e403 // movi.zero v3
+	MOVD (gemmArgs_bias+0)(R0), R1
+	CMP $0, R1
+	BEQ skip4
+	MOVD (gemmArgs_column+0)(R0), R2
+	ADD R2<<2, R1, R1
+	MOVD (gemmArgs_tail+0)(R0), R2
+	CMP $4, R2
+	BLT partial5
+	FMOVQ 0(R1), F0
+	B done6
+partial5:
+	MOVD $0(R1), R25
+	FMOVS (R25), F0
+	TBZ $1, R26, 5(PC)
+	FMOVD (R25), F0
+	TBZ $0, R26, 3(PC)
+	ADD $8, R25
+	VLD1 (R25), V0.S[2]
+done6:
+skip4:
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
 	WORD $0x6f00e404 // movi.zero v4
 	WORD $0x6f00e405 // movi.zero v5
 	WORD $0x6f00e406 // movi.zero v6
@@ -961,12 +987,12 @@ skip3:
 	MOVD (gemmArgs_taps+0)(R0), R9
 	MOVD (gemmArgs_tapCount+0)(R0), R10
 	MOVD R10, (gemmArgs_tapCountLeft+0)(R0)
-tapCount4:
+tapCount7:
 	MOVD 0(R9), R10
 	MOVD (gemmArgs_depth+0)(R0), R11
 	SUBS $4, R11
-	BLT done5
-loop6:
+	BLT done8
+loop9:
 	PRFM 0(R7), PLDL2KEEP
 	ADD R8, R7
 	FMOVQ 0(R2), F8
@@ -1014,12 +1040,12 @@ loop6:
 	WORD $0x4f891107 // fmla.lane0 v7 v8 v9
 	ADD $1, R10
 	SUBS $4, R11
-	BGE loop6
-done5:
+	BGE loop9
+done8:
 	ADD $4, R11
 	SUBS $1, R11
-	BLT done7
-loop8:
+	BLT done10
+loop11:
 	FMOVQ 0(R2), F8
 	ADD R6, R2
 	FMOVS (R3)(R10<<2), F9
@@ -1032,15 +1058,15 @@ loop8:
 	WORD $0x4f891103 // fmla.lane0 v3 v8 v9
 	ADD $1, R10
 	SUBS $1, R11
-	BGE loop8
-done7:
+	BGE loop11
+done10:
 	ADD $1, R11
 	ADD $8, R9
 	MOVD (gemmArgs_tapCountLeft+0)(R0), R10
 	ADD $-1, R10
 	MOVD R10, (gemmArgs_tapCountLeft+0)(R0)
 	CMP $0, R10
-	BGT tapCount4
+	BGT tapCount7
 	MOVD R7, (gemmArgs_prefetch+0)(R0)
 	WORD $0x4e24d400 // fadd v0 v0 v4
 	WORD $0x4e25d421 // fadd v1 v1 v5
@@ -1048,21 +1074,10 @@ done7:
 	WORD $0x4e27d463 // fadd v3 v3 v7
 	MOVD (gemmArgs_tail+0)(R0), R1
 	CMP $4, R1
-	BLT partial9
-	MOVD (gemmArgs_bias+0)(R0), R1
-	CMP $0, R1
-	BEQ skip11
-	MOVD (gemmArgs_column+0)(R0), R2
-	ADD R2<<2, R1, R2
-	FMOVQ 0(R2), F4
-	WORD $0x4e24d400 // fadd v0 v0 v4
-	WORD $0x4e24d421 // fadd v1 v1 v4
-	WORD $0x4e24d442 // fadd v2 v2 v4
-	WORD $0x4e24d463 // fadd v3 v3 v4
-skip11:
+	BLT partial12
 	MOVD (gemmArgs_addend+0)(R0), R1
 	CMP $0, R1
-	BEQ skip12
+	BEQ skip14
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
 	MOVD (gemmArgs_row+0)(R0), R2
@@ -1082,23 +1097,26 @@ skip11:
 	ADD R2<<2, R1, R2
 	FMOVQ 0(R2), F4
 	WORD $0x4e24d463 // fadd v3 v3 v4
-skip12:
+skip14:
 	MOVD (gemmArgs_clamp+0)(R0), R1
 	CMP $0, R1
-	BEQ skip13
+	BEQ skip15
 	MOVD $(gemmArgs_lo+0)(R0), R25
 	VLD1R (R25), [V4.S4]
-	MOVD $(gemmArgs_hi+0)(R0), R25
-	VLD1R (R25), [V5.S4]
 	WORD $0x4e20f480 // fmax v0 v4 v0
-	WORD $0x4ea0f4a0 // fmin v0 v5 v0
 	WORD $0x4e21f481 // fmax v1 v4 v1
-	WORD $0x4ea1f4a1 // fmin v1 v5 v1
 	WORD $0x4e22f482 // fmax v2 v4 v2
-	WORD $0x4ea2f4a2 // fmin v2 v5 v2
 	WORD $0x4e23f483 // fmax v3 v4 v3
-	WORD $0x4ea3f4a3 // fmin v3 v5 v3
-skip13:
+	CMP $1, R1
+	BEQ skip16
+	MOVD $(gemmArgs_hi+0)(R0), R25
+	VLD1R (R25), [V4.S4]
+	WORD $0x4ea0f480 // fmin v0 v4 v0
+	WORD $0x4ea1f481 // fmin v1 v4 v1
+	WORD $0x4ea2f482 // fmin v2 v4 v2
+	WORD $0x4ea3f483 // fmin v3 v4 v3
+skip16:
+skip15:
 	MOVD (gemmArgs_c+0)(R0), R1
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
@@ -1115,28 +1133,11 @@ skip13:
 	MOVD 56(R2), R2
 	ADD R2<<2, R1, R2
 	FMOVQ F3, 0(R2)
-	B stored10
-partial9:
-	MOVD (gemmArgs_bias+0)(R0), R1
-	CMP $0, R1
-	BEQ skip14
-	MOVD (gemmArgs_column+0)(R0), R2
-	ADD R2<<2, R1, R2
-	MOVD $0(R2), R25
-	FMOVS (R25), F4
-	TBZ $1, R26, 5(PC)
-	FMOVD (R25), F4
-	TBZ $0, R26, 3(PC)
-	ADD $8, R25
-	VLD1 (R25), V4.S[2]
-	WORD $0x4e24d400 // fadd v0 v0 v4
-	WORD $0x4e24d421 // fadd v1 v1 v4
-	WORD $0x4e24d442 // fadd v2 v2 v4
-	WORD $0x4e24d463 // fadd v3 v3 v4
-skip14:
+	B done13
+partial12:
 	MOVD (gemmArgs_addend+0)(R0), R1
 	CMP $0, R1
-	BEQ skip15
+	BEQ skip17
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
 	MOVD (gemmArgs_row+0)(R0), R2
@@ -1180,23 +1181,26 @@ skip14:
 	ADD $8, R25
 	VLD1 (R25), V4.S[2]
 	WORD $0x4e24d463 // fadd v3 v3 v4
-skip15:
+skip17:
 	MOVD (gemmArgs_clamp+0)(R0), R1
 	CMP $0, R1
-	BEQ skip16
+	BEQ skip18
 	MOVD $(gemmArgs_lo+0)(R0), R25
 	VLD1R (R25), [V4.S4]
-	MOVD $(gemmArgs_hi+0)(R0), R25
-	VLD1R (R25), [V5.S4]
 	WORD $0x4e20f480 // fmax v0 v4 v0
-	WORD $0x4ea0f4a0 // fmin v0 v5 v0
 	WORD $0x4e21f481 // fmax v1 v4 v1
-	WORD $0x4ea1f4a1 // fmin v1 v5 v1
 	WORD $0x4e22f482 // fmax v2 v4 v2
-	WORD $0x4ea2f4a2 // fmin v2 v5 v2
 	WORD $0x4e23f483 // fmax v3 v4 v3
-	WORD $0x4ea3f4a3 // fmin v3 v5 v3
-skip16:
+	CMP $1, R1
+	BEQ skip19
+	MOVD $(gemmArgs_hi+0)(R0), R25
+	VLD1R (R25), [V4.S4]
+	WORD $0x4ea0f480 // fmin v0 v4 v0
+	WORD $0x4ea1f481 // fmin v1 v4 v1
+	WORD $0x4ea2f482 // fmin v2 v4 v2
+	WORD $0x4ea3f483 // fmin v3 v4 v3
+skip19:
+skip18:
 	MOVD (gemmArgs_c+0)(R0), R1
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
@@ -1237,7 +1241,7 @@ skip16:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V3.S[2], (R25)
-stored10:
+done13:
 	MOVD (gemmArgs_panel+0)(R0), R1
 	MOVD (gemmArgs_panelStride+0)(R0), R2
 	ADD R2<<2, R1, R2
@@ -1320,10 +1324,30 @@ panels2:
 	PRFM 0(R2), PLDL1KEEP
 skip3:
 	WORD $0x6f00e400 // movi.zero v0
-	WORD $0x6f00e401 // movi.zero v1
-	WORD $0x6f00e402 // movi.zero v2
-	WORD $0x6f00e403 // movi.zero v3
-	WORD $0x6f00e404 // movi.zero v4
+	MOVD (gemmArgs_bias+0)(R0), R1
+	CMP $0, R1
+	BEQ skip4
+	MOVD (gemmArgs_column+0)(R0), R2
+	ADD R2<<2, R1, R1
+	MOVD (gemmArgs_tail+0)(R0), R2
+	CMP $4, R2
+	BLT partial5
+	FMOVQ 0(R1), F0
+	B done6
+partial5:
+	MOVD $0(R1), R25
+	FMOVS (R25), F0
+	TBZ $1, R26, 5(PC)
+	FMOVD (R25), F0
+	TBZ $0, R26, 3(PC)
+	ADD $8, R25
+	VLD1 (R25), V0.S[2]
+done6:
+skip4:
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V4.B16
 	WORD $0x6f00e405 // movi.zero v5
 	WORD $0x6f00e406 // movi.zero v6
 	WORD $0x6f00e407 // movi.zero v7
@@ -1349,12 +1373,12 @@ skip3:
 	MOVD (gemmArgs_taps+0)(R0), R10
 	MOVD (gemmArgs_tapCount+0)(R0), R11
 	MOVD R11, (gemmArgs_tapCountLeft+0)(R0)
-tapCount4:
+tapCount7:
 	MOVD 0(R10), R11
 	MOVD (gemmArgs_depth+0)(R0), R12
 	SUBS $4, R12
-	BLT done5
-loop6:
+	BLT done8
+loop9:
 	PRFM 0(R8), PLDL2KEEP
 	ADD R9, R8
 	FMOVQ 0(R2), F10
@@ -1410,12 +1434,12 @@ loop6:
 	WORD $0x4f8b1149 // fmla.lane0 v9 v10 v11
 	ADD $1, R11
 	SUBS $4, R12
-	BGE loop6
-done5:
+	BGE loop9
+done8:
 	ADD $4, R12
 	SUBS $1, R12
-	BLT done7
-loop8:
+	BLT done10
+loop11:
 	FMOVQ 0(R2), F10
 	ADD R7, R2
 	FMOVS (R3)(R11<<2), F11
@@ -1430,15 +1454,15 @@ loop8:
 	WORD $0x4f8b1144 // fmla.lane0 v4 v10 v11
 	ADD $1, R11
 	SUBS $1, R12
-	BGE loop8
-done7:
+	BGE loop11
+done10:
 	ADD $1, R12
 	ADD $8, R10
 	MOVD (gemmArgs_tapCountLeft+0)(R0), R11
 	ADD $-1, R11
 	MOVD R11, (gemmArgs_tapCountLeft+0)(R0)
 	CMP $0, R11
-	BGT tapCount4
+	BGT tapCount7
 	MOVD R8, (gemmArgs_prefetch+0)(R0)
 	WORD $0x4e25d400 // fadd v0 v0 v5
 	WORD $0x4e26d421 // fadd v1 v1 v6
@@ -1447,22 +1471,10 @@ done7:
 	WORD $0x4e29d484 // fadd v4 v4 v9
 	MOVD (gemmArgs_tail+0)(R0), R1
 	CMP $4, R1
-	BLT partial9
-	MOVD (gemmArgs_bias+0)(R0), R1
-	CMP $0, R1
-	BEQ skip11
-	MOVD (gemmArgs_column+0)(R0), R2
-	ADD R2<<2, R1, R2
-	FMOVQ 0(R2), F5
-	WORD $0x4e25d400 // fadd v0 v0 v5
-	WORD $0x4e25d421 // fadd v1 v1 v5
-	WORD $0x4e25d442 // fadd v2 v2 v5
-	WORD $0x4e25d463 // fadd v3 v3 v5
-	WORD $0x4e25d484 // fadd v4 v4 v5
-skip11:
+	BLT partial12
 	MOVD (gemmArgs_addend+0)(R0), R1
 	CMP $0, R1
-	BEQ skip12
+	BEQ skip14
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
 	MOVD (gemmArgs_row+0)(R0), R2
@@ -1486,25 +1498,28 @@ skip11:
 	ADD R2<<2, R1, R2
 	FMOVQ 0(R2), F5
 	WORD $0x4e25d484 // fadd v4 v4 v5
-skip12:
+skip14:
 	MOVD (gemmArgs_clamp+0)(R0), R1
 	CMP $0, R1
-	BEQ skip13
+	BEQ skip15
 	MOVD $(gemmArgs_lo+0)(R0), R25
 	VLD1R (R25), [V5.S4]
-	MOVD $(gemmArgs_hi+0)(R0), R25
-	VLD1R (R25), [V6.S4]
 	WORD $0x4e20f4a0 // fmax v0 v5 v0
-	WORD $0x4ea0f4c0 // fmin v0 v6 v0
 	WORD $0x4e21f4a1 // fmax v1 v5 v1
-	WORD $0x4ea1f4c1 // fmin v1 v6 v1
 	WORD $0x4e22f4a2 // fmax v2 v5 v2
-	WORD $0x4ea2f4c2 // fmin v2 v6 v2
 	WORD $0x4e23f4a3 // fmax v3 v5 v3
-	WORD $0x4ea3f4c3 // fmin v3 v6 v3
 	WORD $0x4e24f4a4 // fmax v4 v5 v4
-	WORD $0x4ea4f4c4 // fmin v4 v6 v4
-skip13:
+	CMP $1, R1
+	BEQ skip16
+	MOVD $(gemmArgs_hi+0)(R0), R25
+	VLD1R (R25), [V5.S4]
+	WORD $0x4ea0f4a0 // fmin v0 v5 v0
+	WORD $0x4ea1f4a1 // fmin v1 v5 v1
+	WORD $0x4ea2f4a2 // fmin v2 v5 v2
+	WORD $0x4ea3f4a3 // fmin v3 v5 v3
+	WORD $0x4ea4f4a4 // fmin v4 v5 v4
+skip16:
+skip15:
 	MOVD (gemmArgs_c+0)(R0), R1
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
@@ -1524,29 +1539,11 @@ skip13:
 	MOVD 72(R2), R2
 	ADD R2<<2, R1, R2
 	FMOVQ F4, 0(R2)
-	B stored10
-partial9:
-	MOVD (gemmArgs_bias+0)(R0), R1
-	CMP $0, R1
-	BEQ skip14
-	MOVD (gemmArgs_column+0)(R0), R2
-	ADD R2<<2, R1, R2
-	MOVD $0(R2), R25
-	FMOVS (R25), F5
-	TBZ $1, R26, 5(PC)
-	FMOVD (R25), F5
-	TBZ $0, R26, 3(PC)
-	ADD $8, R25
-	VLD1 (R25), V5.S[2]
-	WORD $0x4e25d400 // fadd v0 v0 v5
-	WORD $0x4e25d421 // fadd v1 v1 v5
-	WORD $0x4e25d442 // fadd v2 v2 v5
-	WORD $0x4e25d463 // fadd v3 v3 v5
-	WORD $0x4e25d484 // fadd v4 v4 v5
-skip14:
+	B done13
+partial12:
 	MOVD (gemmArgs_addend+0)(R0), R1
 	CMP $0, R1
-	BEQ skip15
+	BEQ skip17
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
 	MOVD (gemmArgs_row+0)(R0), R2
@@ -1600,25 +1597,28 @@ skip14:
 	ADD $8, R25
 	VLD1 (R25), V5.S[2]
 	WORD $0x4e25d484 // fadd v4 v4 v5
-skip15:
+skip17:
 	MOVD (gemmArgs_clamp+0)(R0), R1
 	CMP $0, R1
-	BEQ skip16
+	BEQ skip18
 	MOVD $(gemmArgs_lo+0)(R0), R25
 	VLD1R (R25), [V5.S4]
-	MOVD $(gemmArgs_hi+0)(R0), R25
-	VLD1R (R25), [V6.S4]
 	WORD $0x4e20f4a0 // fmax v0 v5 v0
-	WORD $0x4ea0f4c0 // fmin v0 v6 v0
 	WORD $0x4e21f4a1 // fmax v1 v5 v1
-	WORD $0x4ea1f4c1 // fmin v1 v6 v1
 	WORD $0x4e22f4a2 // fmax v2 v5 v2
-	WORD $0x4ea2f4c2 // fmin v2 v6 v2
 	WORD $0x4e23f4a3 // fmax v3 v5 v3
-	WORD $0x4ea3f4c3 // fmin v3 v6 v3
 	WORD $0x4e24f4a4 // fmax v4 v5 v4
-	WORD $0x4ea4f4c4 // fmin v4 v6 v4
-skip16:
+	CMP $1, R1
+	BEQ skip19
+	MOVD $(gemmArgs_hi+0)(R0), R25
+	VLD1R (R25), [V5.S4]
+	WORD $0x4ea0f4a0 // fmin v0 v5 v0
+	WORD $0x4ea1f4a1 // fmin v1 v5 v1
+	WORD $0x4ea2f4a2 // fmin v2 v5 v2
+	WORD $0x4ea3f4a3 // fmin v3 v5 v3
+	WORD $0x4ea4f4a4 // fmin v4 v5 v4
+skip19:
+skip18:
 	MOVD (gemmArgs_c+0)(R0), R1
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
@@ -1668,7 +1668,7 @@ skip16:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V4.S[2], (R25)
-stored10:
+done13:
 	MOVD (gemmArgs_panel+0)(R0), R1
 	MOVD (gemmArgs_panelStride+0)(R0), R2
 	ADD R2<<2, R1, R2
@@ -1757,11 +1757,31 @@ panels2:
 	PRFM 0(R2), PLDL1KEEP
 skip3:
 	WORD $0x6f00e400 // movi.zero v0
-	WORD $0x6f00e401 // movi.zero v1
-	WORD $0x6f00e402 // movi.zero v2
-	WORD $0x6f00e403 // movi.zero v3
-	WORD $0x6f00e404 // movi.zero v4
-	WORD $0x6f00e405 // movi.zero v5
+	MOVD (gemmArgs_bias+0)(R0), R1
+	CMP $0, R1
+	BEQ skip4
+	MOVD (gemmArgs_column+0)(R0), R2
+	ADD R2<<2, R1, R1
+	MOVD (gemmArgs_tail+0)(R0), R2
+	CMP $4, R2
+	BLT partial5
+	FMOVQ 0(R1), F0
+	B done6
+partial5:
+	MOVD $0(R1), R25
+	FMOVS (R25), F0
+	TBZ $1, R26, 5(PC)
+	FMOVD (R25), F0
+	TBZ $0, R26, 3(PC)
+	ADD $8, R25
+	VLD1 (R25), V0.S[2]
+done6:
+skip4:
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V5.B16
 	WORD $0x6f00e406 // movi.zero v6
 	WORD $0x6f00e407 // movi.zero v7
 	WORD $0x6f00e408 // movi.zero v8
@@ -1790,12 +1810,12 @@ skip3:
 	MOVD (gemmArgs_taps+0)(R0), R11
 	MOVD (gemmArgs_tapCount+0)(R0), R12
 	MOVD R12, (gemmArgs_tapCountLeft+0)(R0)
-tapCount4:
+tapCount7:
 	MOVD 0(R11), R12
 	MOVD (gemmArgs_depth+0)(R0), R13
 	SUBS $4, R13
-	BLT done5
-loop6:
+	BLT done8
+loop9:
 	PRFM 0(R9), PLDL2KEEP
 	ADD R10, R9
 	FMOVQ 0(R2), F12
@@ -1859,12 +1879,12 @@ loop6:
 	WORD $0x4f8d118b // fmla.lane0 v11 v12 v13
 	ADD $1, R12
 	SUBS $4, R13
-	BGE loop6
-done5:
+	BGE loop9
+done8:
 	ADD $4, R13
 	SUBS $1, R13
-	BLT done7
-loop8:
+	BLT done10
+loop11:
 	FMOVQ 0(R2), F12
 	ADD R8, R2
 	FMOVS (R3)(R12<<2), F13
@@ -1881,15 +1901,15 @@ loop8:
 	WORD $0x4f8d1185 // fmla.lane0 v5 v12 v13
 	ADD $1, R12
 	SUBS $1, R13
-	BGE loop8
-done7:
+	BGE loop11
+done10:
 	ADD $1, R13
 	ADD $8, R11
 	MOVD (gemmArgs_tapCountLeft+0)(R0), R12
 	ADD $-1, R12
 	MOVD R12, (gemmArgs_tapCountLeft+0)(R0)
 	CMP $0, R12
-	BGT tapCount4
+	BGT tapCount7
 	MOVD R9, (gemmArgs_prefetch+0)(R0)
 	WORD $0x4e26d400 // fadd v0 v0 v6
 	WORD $0x4e27d421 // fadd v1 v1 v7
@@ -1899,23 +1919,10 @@ done7:
 	WORD $0x4e2bd4a5 // fadd v5 v5 v11
 	MOVD (gemmArgs_tail+0)(R0), R1
 	CMP $4, R1
-	BLT partial9
-	MOVD (gemmArgs_bias+0)(R0), R1
-	CMP $0, R1
-	BEQ skip11
-	MOVD (gemmArgs_column+0)(R0), R2
-	ADD R2<<2, R1, R2
-	FMOVQ 0(R2), F6
-	WORD $0x4e26d400 // fadd v0 v0 v6
-	WORD $0x4e26d421 // fadd v1 v1 v6
-	WORD $0x4e26d442 // fadd v2 v2 v6
-	WORD $0x4e26d463 // fadd v3 v3 v6
-	WORD $0x4e26d484 // fadd v4 v4 v6
-	WORD $0x4e26d4a5 // fadd v5 v5 v6
-skip11:
+	BLT partial12
 	MOVD (gemmArgs_addend+0)(R0), R1
 	CMP $0, R1
-	BEQ skip12
+	BEQ skip14
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
 	MOVD (gemmArgs_row+0)(R0), R2
@@ -1943,27 +1950,30 @@ skip11:
 	ADD R2<<2, R1, R2
 	FMOVQ 0(R2), F6
 	WORD $0x4e26d4a5 // fadd v5 v5 v6
-skip12:
+skip14:
 	MOVD (gemmArgs_clamp+0)(R0), R1
 	CMP $0, R1
-	BEQ skip13
+	BEQ skip15
 	MOVD $(gemmArgs_lo+0)(R0), R25
 	VLD1R (R25), [V6.S4]
-	MOVD $(gemmArgs_hi+0)(R0), R25
-	VLD1R (R25), [V7.S4]
 	WORD $0x4e20f4c0 // fmax v0 v6 v0
-	WORD $0x4ea0f4e0 // fmin v0 v7 v0
 	WORD $0x4e21f4c1 // fmax v1 v6 v1
-	WORD $0x4ea1f4e1 // fmin v1 v7 v1
 	WORD $0x4e22f4c2 // fmax v2 v6 v2
-	WORD $0x4ea2f4e2 // fmin v2 v7 v2
 	WORD $0x4e23f4c3 // fmax v3 v6 v3
-	WORD $0x4ea3f4e3 // fmin v3 v7 v3
 	WORD $0x4e24f4c4 // fmax v4 v6 v4
-	WORD $0x4ea4f4e4 // fmin v4 v7 v4
 	WORD $0x4e25f4c5 // fmax v5 v6 v5
-	WORD $0x4ea5f4e5 // fmin v5 v7 v5
-skip13:
+	CMP $1, R1
+	BEQ skip16
+	MOVD $(gemmArgs_hi+0)(R0), R25
+	VLD1R (R25), [V6.S4]
+	WORD $0x4ea0f4c0 // fmin v0 v6 v0
+	WORD $0x4ea1f4c1 // fmin v1 v6 v1
+	WORD $0x4ea2f4c2 // fmin v2 v6 v2
+	WORD $0x4ea3f4c3 // fmin v3 v6 v3
+	WORD $0x4ea4f4c4 // fmin v4 v6 v4
+	WORD $0x4ea5f4c5 // fmin v5 v6 v5
+skip16:
+skip15:
 	MOVD (gemmArgs_c+0)(R0), R1
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
@@ -1986,30 +1996,11 @@ skip13:
 	MOVD 88(R2), R2
 	ADD R2<<2, R1, R2
 	FMOVQ F5, 0(R2)
-	B stored10
-partial9:
-	MOVD (gemmArgs_bias+0)(R0), R1
-	CMP $0, R1
-	BEQ skip14
-	MOVD (gemmArgs_column+0)(R0), R2
-	ADD R2<<2, R1, R2
-	MOVD $0(R2), R25
-	FMOVS (R25), F6
-	TBZ $1, R26, 5(PC)
-	FMOVD (R25), F6
-	TBZ $0, R26, 3(PC)
-	ADD $8, R25
-	VLD1 (R25), V6.S[2]
-	WORD $0x4e26d400 // fadd v0 v0 v6
-	WORD $0x4e26d421 // fadd v1 v1 v6
-	WORD $0x4e26d442 // fadd v2 v2 v6
-	WORD $0x4e26d463 // fadd v3 v3 v6
-	WORD $0x4e26d484 // fadd v4 v4 v6
-	WORD $0x4e26d4a5 // fadd v5 v5 v6
-skip14:
+	B done13
+partial12:
 	MOVD (gemmArgs_addend+0)(R0), R1
 	CMP $0, R1
-	BEQ skip15
+	BEQ skip17
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
 	MOVD (gemmArgs_row+0)(R0), R2
@@ -2073,27 +2064,30 @@ skip14:
 	ADD $8, R25
 	VLD1 (R25), V6.S[2]
 	WORD $0x4e26d4a5 // fadd v5 v5 v6
-skip15:
+skip17:
 	MOVD (gemmArgs_clamp+0)(R0), R1
 	CMP $0, R1
-	BEQ skip16
+	BEQ skip18
 	MOVD $(gemmArgs_lo+0)(R0), R25
 	VLD1R (R25), [V6.S4]
-	MOVD $(gemmArgs_hi+0)(R0), R25
-	VLD1R (R25), [V7.S4]
 	WORD $0x4e20f4c0 // fmax v0 v6 v0
-	WORD $0x4ea0f4e0 // fmin v0 v7 v0
 	WORD $0x4e21f4c1 // fmax v1 v6 v1
-	WORD $0x4ea1f4e1 // fmin v1 v7 v1
 	WORD $0x4e22f4c2 // fmax v2 v6 v2
-	WORD $0x4ea2f4e2 // fmin v2 v7 v2
 	WORD $0x4e23f4c3 // fmax v3 v6 v3
-	WORD $0x4ea3f4e3 // fmin v3 v7 v3
 	WORD $0x4e24f4c4 // fmax v4 v6 v4
-	WORD $0x4ea4f4e4 // fmin v4 v7 v4
 	WORD $0x4e25f4c5 // fmax v5 v6 v5
-	WORD $0x4ea5f4e5 // fmin v5 v7 v5
-skip16:
+	CMP $1, R1
+	BEQ skip19
+	MOVD $(gemmArgs_hi+0)(R0), R25
+	VLD1R (R25), [V6.S4]
+	WORD $0x4ea0f4c0 // fmin v0 v6 v0
+	WORD $0x4ea1f4c1 // fmin v1 v6 v1
+	WORD $0x4ea2f4c2 // fmin v2 v6 v2
+	WORD $0x4ea3f4c3 // fmin v3 v6 v3
+	WORD $0x4ea4f4c4 // fmin v4 v6 v4
+	WORD $0x4ea5f4c5 // fmin v5 v6 v5
+skip19:
+skip18:
 	MOVD (gemmArgs_c+0)(R0), R1
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
@@ -2152,7 +2146,7 @@ skip16:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V5.S[2], (R25)
-stored10:
+done13:
 	MOVD (gemmArgs_panel+0)(R0), R1
 	MOVD (gemmArgs_panelStride+0)(R0), R2
 	ADD R2<<2, R1, R2
@@ -2212,6 +2206,28 @@ panels2:
 skip3:
 	WORD $0x6f00e400 // movi.zero v0
 	WORD $0x6f00e401 // movi.zero v1
+	MOVD (gemmArgs_bias+0)(R0), R1
+	CMP $0, R1
+	BEQ skip4
+	MOVD (gemmArgs_column+0)(R0), R2
+	ADD R2<<2, R1, R1
+	MOVD (gemmArgs_tail+0)(R0), R2
+	CMP $4, R2
+	BLT partial5
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	B done6
+partial5:
+	FMOVQ 0(R1), F0
+	MOVD $16(R1), R25
+	FMOVS (R25), F1
+	TBZ $1, R26, 5(PC)
+	FMOVD (R25), F1
+	TBZ $0, R26, 3(PC)
+	ADD $8, R25
+	VLD1 (R25), V1.S[2]
+done6:
+skip4:
 	WORD $0x6f00e402 // movi.zero v2
 	WORD $0x6f00e403 // movi.zero v3
 	WORD $0x6f00e404 // movi.zero v4
@@ -2230,12 +2246,12 @@ skip3:
 	MOVD (gemmArgs_taps+0)(R0), R6
 	MOVD (gemmArgs_tapCount+0)(R0), R7
 	MOVD R7, (gemmArgs_tapCountLeft+0)(R0)
-tapCount4:
+tapCount7:
 	MOVD 0(R6), R7
 	MOVD (gemmArgs_depth+0)(R0), R8
 	SUBS $4, R8
-	BLT done5
-loop6:
+	BLT done8
+loop9:
 	PRFM 0(R4), PLDL2KEEP
 	ADD R5, R4
 	FMOVQ 0(R2), F8
@@ -2267,12 +2283,12 @@ loop6:
 	WORD $0x4f8a1127 // fmla.lane0 v7 v9 v10
 	ADD $1, R7
 	SUBS $4, R8
-	BGE loop6
-done5:
+	BGE loop9
+done8:
 	ADD $4, R8
 	SUBS $1, R8
-	BLT done7
-loop8:
+	BLT done10
+loop11:
 	FMOVQ 0(R2), F8
 	FMOVQ 16(R2), F9
 	ADD R3, R2
@@ -2281,15 +2297,15 @@ loop8:
 	WORD $0x4f8a1121 // fmla.lane0 v1 v9 v10
 	ADD $1, R7
 	SUBS $1, R8
-	BGE loop8
-done7:
+	BGE loop11
+done10:
 	ADD $1, R8
 	ADD $8, R6
 	MOVD (gemmArgs_tapCountLeft+0)(R0), R7
 	ADD $-1, R7
 	MOVD R7, (gemmArgs_tapCountLeft+0)(R0)
 	CMP $0, R7
-	BGT tapCount4
+	BGT tapCount7
 	MOVD R4, (gemmArgs_prefetch+0)(R0)
 	WORD $0x4e22d400 // fadd v0 v0 v2
 	WORD $0x4e23d421 // fadd v1 v1 v3
@@ -2299,20 +2315,10 @@ done7:
 	WORD $0x4e27d421 // fadd v1 v1 v7
 	MOVD (gemmArgs_tail+0)(R0), R1
 	CMP $4, R1
-	BLT partial9
-	MOVD (gemmArgs_bias+0)(R0), R1
-	CMP $0, R1
-	BEQ skip11
-	MOVD (gemmArgs_column+0)(R0), R2
-	ADD R2<<2, R1, R2
-	FMOVQ 0(R2), F2
-	FMOVQ 16(R2), F3
-	WORD $0x4e22d400 // fadd v0 v0 v2
-	WORD $0x4e23d421 // fadd v1 v1 v3
-skip11:
+	BLT partial12
 	MOVD (gemmArgs_addend+0)(R0), R1
 	CMP $0, R1
-	BEQ skip12
+	BEQ skip14
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
 	MOVD (gemmArgs_row+0)(R0), R2
@@ -2322,19 +2328,22 @@ skip11:
 	FMOVQ 16(R2), F3
 	WORD $0x4e22d400 // fadd v0 v0 v2
 	WORD $0x4e23d421 // fadd v1 v1 v3
-skip12:
+skip14:
 	MOVD (gemmArgs_clamp+0)(R0), R1
 	CMP $0, R1
-	BEQ skip13
+	BEQ skip15
 	MOVD $(gemmArgs_lo+0)(R0), R25
 	VLD1R (R25), [V2.S4]
-	MOVD $(gemmArgs_hi+0)(R0), R25
-	VLD1R (R25), [V3.S4]
 	WORD $0x4e20f440 // fmax v0 v2 v0
 	WORD $0x4e21f441 // fmax v1 v2 v1
-	WORD $0x4ea0f460 // fmin v0 v3 v0
-	WORD $0x4ea1f461 // fmin v1 v3 v1
-skip13:
+	CMP $1, R1
+	BEQ skip16
+	MOVD $(gemmArgs_hi+0)(R0), R25
+	VLD1R (R25), [V2.S4]
+	WORD $0x4ea0f440 // fmin v0 v2 v0
+	WORD $0x4ea1f441 // fmin v1 v2 v1
+skip16:
+skip15:
 	MOVD (gemmArgs_c+0)(R0), R1
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
@@ -2343,27 +2352,11 @@ skip13:
 	ADD R2<<2, R1, R2
 	FMOVQ F0, 0(R2)
 	FMOVQ F1, 16(R2)
-	B stored10
-partial9:
-	MOVD (gemmArgs_bias+0)(R0), R1
-	CMP $0, R1
-	BEQ skip14
-	MOVD (gemmArgs_column+0)(R0), R2
-	ADD R2<<2, R1, R2
-	FMOVQ 0(R2), F2
-	MOVD $16(R2), R25
-	FMOVS (R25), F3
-	TBZ $1, R26, 5(PC)
-	FMOVD (R25), F3
-	TBZ $0, R26, 3(PC)
-	ADD $8, R25
-	VLD1 (R25), V3.S[2]
-	WORD $0x4e22d400 // fadd v0 v0 v2
-	WORD $0x4e23d421 // fadd v1 v1 v3
-skip14:
+	B done13
+partial12:
 	MOVD (gemmArgs_addend+0)(R0), R1
 	CMP $0, R1
-	BEQ skip15
+	BEQ skip17
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
 	MOVD (gemmArgs_row+0)(R0), R2
@@ -2379,19 +2372,22 @@ skip14:
 	VLD1 (R25), V3.S[2]
 	WORD $0x4e22d400 // fadd v0 v0 v2
 	WORD $0x4e23d421 // fadd v1 v1 v3
-skip15:
+skip17:
 	MOVD (gemmArgs_clamp+0)(R0), R1
 	CMP $0, R1
-	BEQ skip16
+	BEQ skip18
 	MOVD $(gemmArgs_lo+0)(R0), R25
 	VLD1R (R25), [V2.S4]
-	MOVD $(gemmArgs_hi+0)(R0), R25
-	VLD1R (R25), [V3.S4]
 	WORD $0x4e20f440 // fmax v0 v2 v0
 	WORD $0x4e21f441 // fmax v1 v2 v1
-	WORD $0x4ea0f460 // fmin v0 v3 v0
-	WORD $0x4ea1f461 // fmin v1 v3 v1
-skip16:
+	CMP $1, R1
+	BEQ skip19
+	MOVD $(gemmArgs_hi+0)(R0), R25
+	VLD1R (R25), [V2.S4]
+	WORD $0x4ea0f440 // fmin v0 v2 v0
+	WORD $0x4ea1f441 // fmin v1 v2 v1
+skip19:
+skip18:
 	MOVD (gemmArgs_c+0)(R0), R1
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
@@ -2406,7 +2402,7 @@ skip16:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V1.S[2], (R25)
-stored10:
+done13:
 	MOVD (gemmArgs_panel+0)(R0), R1
 	MOVD (gemmArgs_panelStride+0)(R0), R2
 	ADD R2<<2, R1, R2
@@ -2472,8 +2468,30 @@ panels2:
 skip3:
 	WORD $0x6f00e400 // movi.zero v0
 	WORD $0x6f00e401 // movi.zero v1
-	WORD $0x6f00e402 // movi.zero v2
-	WORD $0x6f00e403 // movi.zero v3
+	MOVD (gemmArgs_bias+0)(R0), R1
+	CMP $0, R1
+	BEQ skip4
+	MOVD (gemmArgs_column+0)(R0), R2
+	ADD R2<<2, R1, R1
+	MOVD (gemmArgs_tail+0)(R0), R2
+	CMP $4, R2
+	BLT partial5
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	B done6
+partial5:
+	FMOVQ 0(R1), F0
+	MOVD $16(R1), R25
+	FMOVS (R25), F1
+	TBZ $1, R26, 5(PC)
+	FMOVD (R25), F1
+	TBZ $0, R26, 3(PC)
+	ADD $8, R25
+	VLD1 (R25), V1.S[2]
+done6:
+skip4:
+	VMOV V0.B16, V2.B16
+	VMOV V1.B16, V3.B16
 	WORD $0x6f00e404 // movi.zero v4
 	WORD $0x6f00e405 // movi.zero v5
 	WORD $0x6f00e406 // movi.zero v6
@@ -2492,12 +2510,12 @@ skip3:
 	MOVD (gemmArgs_taps+0)(R0), R7
 	MOVD (gemmArgs_tapCount+0)(R0), R8
 	MOVD R8, (gemmArgs_tapCountLeft+0)(R0)
-tapCount4:
+tapCount7:
 	MOVD 0(R7), R8
 	MOVD (gemmArgs_depth+0)(R0), R9
 	SUBS $4, R9
-	BLT done5
-loop6:
+	BLT done8
+loop9:
 	PRFM 0(R5), PLDL2KEEP
 	ADD R6, R5
 	FMOVQ 0(R2), F8
@@ -2541,12 +2559,12 @@ loop6:
 	WORD $0x4f8a1127 // fmla.lane0 v7 v9 v10
 	ADD $1, R8
 	SUBS $4, R9
-	BGE loop6
-done5:
+	BGE loop9
+done8:
 	ADD $4, R9
 	SUBS $1, R9
-	BLT done7
-loop8:
+	BLT done10
+loop11:
 	FMOVQ 0(R2), F8
 	FMOVQ 16(R2), F9
 	ADD R4, R2
@@ -2558,15 +2576,15 @@ loop8:
 	WORD $0x4f8a1123 // fmla.lane0 v3 v9 v10
 	ADD $1, R8
 	SUBS $1, R9
-	BGE loop8
-done7:
+	BGE loop11
+done10:
 	ADD $1, R9
 	ADD $8, R7
 	MOVD (gemmArgs_tapCountLeft+0)(R0), R8
 	ADD $-1, R8
 	MOVD R8, (gemmArgs_tapCountLeft+0)(R0)
 	CMP $0, R8
-	BGT tapCount4
+	BGT tapCount7
 	MOVD R5, (gemmArgs_prefetch+0)(R0)
 	WORD $0x4e24d400 // fadd v0 v0 v4
 	WORD $0x4e25d421 // fadd v1 v1 v5
@@ -2574,22 +2592,10 @@ done7:
 	WORD $0x4e27d463 // fadd v3 v3 v7
 	MOVD (gemmArgs_tail+0)(R0), R1
 	CMP $4, R1
-	BLT partial9
-	MOVD (gemmArgs_bias+0)(R0), R1
-	CMP $0, R1
-	BEQ skip11
-	MOVD (gemmArgs_column+0)(R0), R2
-	ADD R2<<2, R1, R2
-	FMOVQ 0(R2), F4
-	FMOVQ 16(R2), F5
-	WORD $0x4e24d400 // fadd v0 v0 v4
-	WORD $0x4e25d421 // fadd v1 v1 v5
-	WORD $0x4e24d442 // fadd v2 v2 v4
-	WORD $0x4e25d463 // fadd v3 v3 v5
-skip11:
+	BLT partial12
 	MOVD (gemmArgs_addend+0)(R0), R1
 	CMP $0, R1
-	BEQ skip12
+	BEQ skip14
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
 	MOVD (gemmArgs_row+0)(R0), R2
@@ -2605,23 +2611,26 @@ skip11:
 	FMOVQ 16(R2), F5
 	WORD $0x4e24d442 // fadd v2 v2 v4
 	WORD $0x4e25d463 // fadd v3 v3 v5
-skip12:
+skip14:
 	MOVD (gemmArgs_clamp+0)(R0), R1
 	CMP $0, R1
-	BEQ skip13
+	BEQ skip15
 	MOVD $(gemmArgs_lo+0)(R0), R25
 	VLD1R (R25), [V4.S4]
-	MOVD $(gemmArgs_hi+0)(R0), R25
-	VLD1R (R25), [V5.S4]
 	WORD $0x4e20f480 // fmax v0 v4 v0
 	WORD $0x4e21f481 // fmax v1 v4 v1
-	WORD $0x4ea0f4a0 // fmin v0 v5 v0
-	WORD $0x4ea1f4a1 // fmin v1 v5 v1
 	WORD $0x4e22f482 // fmax v2 v4 v2
 	WORD $0x4e23f483 // fmax v3 v4 v3
-	WORD $0x4ea2f4a2 // fmin v2 v5 v2
-	WORD $0x4ea3f4a3 // fmin v3 v5 v3
-skip13:
+	CMP $1, R1
+	BEQ skip16
+	MOVD $(gemmArgs_hi+0)(R0), R25
+	VLD1R (R25), [V4.S4]
+	WORD $0x4ea0f480 // fmin v0 v4 v0
+	WORD $0x4ea1f481 // fmin v1 v4 v1
+	WORD $0x4ea2f482 // fmin v2 v4 v2
+	WORD $0x4ea3f483 // fmin v3 v4 v3
+skip16:
+skip15:
 	MOVD (gemmArgs_c+0)(R0), R1
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
@@ -2634,29 +2643,11 @@ skip13:
 	ADD R2<<2, R1, R2
 	FMOVQ F2, 0(R2)
 	FMOVQ F3, 16(R2)
-	B stored10
-partial9:
-	MOVD (gemmArgs_bias+0)(R0), R1
-	CMP $0, R1
-	BEQ skip14
-	MOVD (gemmArgs_column+0)(R0), R2
-	ADD R2<<2, R1, R2
-	FMOVQ 0(R2), F4
-	MOVD $16(R2), R25
-	FMOVS (R25), F5
-	TBZ $1, R26, 5(PC)
-	FMOVD (R25), F5
-	TBZ $0, R26, 3(PC)
-	ADD $8, R25
-	VLD1 (R25), V5.S[2]
-	WORD $0x4e24d400 // fadd v0 v0 v4
-	WORD $0x4e25d421 // fadd v1 v1 v5
-	WORD $0x4e24d442 // fadd v2 v2 v4
-	WORD $0x4e25d463 // fadd v3 v3 v5
-skip14:
+	B done13
+partial12:
 	MOVD (gemmArgs_addend+0)(R0), R1
 	CMP $0, R1
-	BEQ skip15
+	BEQ skip17
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
 	MOVD (gemmArgs_row+0)(R0), R2
@@ -2684,23 +2675,26 @@ skip14:
 	VLD1 (R25), V5.S[2]
 	WORD $0x4e24d442 // fadd v2 v2 v4
 	WORD $0x4e25d463 // fadd v3 v3 v5
-skip15:
+skip17:
 	MOVD (gemmArgs_clamp+0)(R0), R1
 	CMP $0, R1
-	BEQ skip16
+	BEQ skip18
 	MOVD $(gemmArgs_lo+0)(R0), R25
 	VLD1R (R25), [V4.S4]
-	MOVD $(gemmArgs_hi+0)(R0), R25
-	VLD1R (R25), [V5.S4]
 	WORD $0x4e20f480 // fmax v0 v4 v0
 	WORD $0x4e21f481 // fmax v1 v4 v1
-	WORD $0x4ea0f4a0 // fmin v0 v5 v0
-	WORD $0x4ea1f4a1 // fmin v1 v5 v1
 	WORD $0x4e22f482 // fmax v2 v4 v2
 	WORD $0x4e23f483 // fmax v3 v4 v3
-	WORD $0x4ea2f4a2 // fmin v2 v5 v2
-	WORD $0x4ea3f4a3 // fmin v3 v5 v3
-skip16:
+	CMP $1, R1
+	BEQ skip19
+	MOVD $(gemmArgs_hi+0)(R0), R25
+	VLD1R (R25), [V4.S4]
+	WORD $0x4ea0f480 // fmin v0 v4 v0
+	WORD $0x4ea1f481 // fmin v1 v4 v1
+	WORD $0x4ea2f482 // fmin v2 v4 v2
+	WORD $0x4ea3f483 // fmin v3 v4 v3
+skip19:
+skip18:
 	MOVD (gemmArgs_c+0)(R0), R1
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
@@ -2725,7 +2719,7 @@ skip16:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V3.S[2], (R25)
-stored10:
+done13:
 	MOVD (gemmArgs_panel+0)(R0), R1
 	MOVD (gemmArgs_panelStride+0)(R0), R2
 	ADD R2<<2, R1, R2
@@ -2797,10 +2791,32 @@ panels2:
 skip3:
 	WORD $0x6f00e400 // movi.zero v0
 	WORD $0x6f00e401 // movi.zero v1
-	WORD $0x6f00e402 // movi.zero v2
-	WORD $0x6f00e403 // movi.zero v3
-	WORD $0x6f00e404 // movi.zero v4
-	WORD $0x6f00e405 // movi.zero v5
+	MOVD (gemmArgs_bias+0)(R0), R1
+	CMP $0, R1
+	BEQ skip4
+	MOVD (gemmArgs_column+0)(R0), R2
+	ADD R2<<2, R1, R1
+	MOVD (gemmArgs_tail+0)(R0), R2
+	CMP $4, R2
+	BLT partial5
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	B done6
+partial5:
+	FMOVQ 0(R1), F0
+	MOVD $16(R1), R25
+	FMOVS (R25), F1
+	TBZ $1, R26, 5(PC)
+	FMOVD (R25), F1
+	TBZ $0, R26, 3(PC)
+	ADD $8, R25
+	VLD1 (R25), V1.S[2]
+done6:
+skip4:
+	VMOV V0.B16, V2.B16
+	VMOV V1.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	VMOV V1.B16, V5.B16
 	WORD $0x6f00e406 // movi.zero v6
 	WORD $0x6f00e407 // movi.zero v7
 	WORD $0x6f00e408 // movi.zero v8
@@ -2823,12 +2839,12 @@ skip3:
 	MOVD (gemmArgs_taps+0)(R0), R8
 	MOVD (gemmArgs_tapCount+0)(R0), R9
 	MOVD R9, (gemmArgs_tapCountLeft+0)(R0)
-tapCount4:
+tapCount7:
 	MOVD 0(R8), R9
 	MOVD (gemmArgs_depth+0)(R0), R10
 	SUBS $4, R10
-	BLT done5
-loop6:
+	BLT done8
+loop9:
 	PRFM 0(R6), PLDL2KEEP
 	ADD R7, R6
 	FMOVQ 0(R2), F12
@@ -2884,12 +2900,12 @@ loop6:
 	WORD $0x4f8e11ab // fmla.lane0 v11 v13 v14
 	ADD $1, R9
 	SUBS $4, R10
-	BGE loop6
-done5:
+	BGE loop9
+done8:
 	ADD $4, R10
 	SUBS $1, R10
-	BLT done7
-loop8:
+	BLT done10
+loop11:
 	FMOVQ 0(R2), F12
 	FMOVQ 16(R2), F13
 	ADD R5, R2
@@ -2904,15 +2920,15 @@ loop8:
 	WORD $0x4f8e11a5 // fmla.lane0 v5 v13 v14
 	ADD $1, R9
 	SUBS $1, R10
-	BGE loop8
-done7:
+	BGE loop11
+done10:
 	ADD $1, R10
 	ADD $8, R8
 	MOVD (gemmArgs_tapCountLeft+0)(R0), R9
 	ADD $-1, R9
 	MOVD R9, (gemmArgs_tapCountLeft+0)(R0)
 	CMP $0, R9
-	BGT tapCount4
+	BGT tapCount7
 	MOVD R6, (gemmArgs_prefetch+0)(R0)
 	WORD $0x4e26d400 // fadd v0 v0 v6
 	WORD $0x4e27d421 // fadd v1 v1 v7
@@ -2922,24 +2938,10 @@ done7:
 	WORD $0x4e2bd4a5 // fadd v5 v5 v11
 	MOVD (gemmArgs_tail+0)(R0), R1
 	CMP $4, R1
-	BLT partial9
-	MOVD (gemmArgs_bias+0)(R0), R1
-	CMP $0, R1
-	BEQ skip11
-	MOVD (gemmArgs_column+0)(R0), R2
-	ADD R2<<2, R1, R2
-	FMOVQ 0(R2), F6
-	FMOVQ 16(R2), F7
-	WORD $0x4e26d400 // fadd v0 v0 v6
-	WORD $0x4e27d421 // fadd v1 v1 v7
-	WORD $0x4e26d442 // fadd v2 v2 v6
-	WORD $0x4e27d463 // fadd v3 v3 v7
-	WORD $0x4e26d484 // fadd v4 v4 v6
-	WORD $0x4e27d4a5 // fadd v5 v5 v7
-skip11:
+	BLT partial12
 	MOVD (gemmArgs_addend+0)(R0), R1
 	CMP $0, R1
-	BEQ skip12
+	BEQ skip14
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
 	MOVD (gemmArgs_row+0)(R0), R2
@@ -2961,27 +2963,30 @@ skip11:
 	FMOVQ 16(R2), F7
 	WORD $0x4e26d484 // fadd v4 v4 v6
 	WORD $0x4e27d4a5 // fadd v5 v5 v7
-skip12:
+skip14:
 	MOVD (gemmArgs_clamp+0)(R0), R1
 	CMP $0, R1
-	BEQ skip13
+	BEQ skip15
 	MOVD $(gemmArgs_lo+0)(R0), R25
 	VLD1R (R25), [V6.S4]
-	MOVD $(gemmArgs_hi+0)(R0), R25
-	VLD1R (R25), [V7.S4]
 	WORD $0x4e20f4c0 // fmax v0 v6 v0
 	WORD $0x4e21f4c1 // fmax v1 v6 v1
-	WORD $0x4ea0f4e0 // fmin v0 v7 v0
-	WORD $0x4ea1f4e1 // fmin v1 v7 v1
 	WORD $0x4e22f4c2 // fmax v2 v6 v2
 	WORD $0x4e23f4c3 // fmax v3 v6 v3
-	WORD $0x4ea2f4e2 // fmin v2 v7 v2
-	WORD $0x4ea3f4e3 // fmin v3 v7 v3
 	WORD $0x4e24f4c4 // fmax v4 v6 v4
 	WORD $0x4e25f4c5 // fmax v5 v6 v5
-	WORD $0x4ea4f4e4 // fmin v4 v7 v4
-	WORD $0x4ea5f4e5 // fmin v5 v7 v5
-skip13:
+	CMP $1, R1
+	BEQ skip16
+	MOVD $(gemmArgs_hi+0)(R0), R25
+	VLD1R (R25), [V6.S4]
+	WORD $0x4ea0f4c0 // fmin v0 v6 v0
+	WORD $0x4ea1f4c1 // fmin v1 v6 v1
+	WORD $0x4ea2f4c2 // fmin v2 v6 v2
+	WORD $0x4ea3f4c3 // fmin v3 v6 v3
+	WORD $0x4ea4f4c4 // fmin v4 v6 v4
+	WORD $0x4ea5f4c5 // fmin v5 v6 v5
+skip16:
+skip15:
 	MOVD (gemmArgs_c+0)(R0), R1
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
@@ -2998,31 +3003,11 @@ skip13:
 	ADD R2<<2, R1, R2
 	FMOVQ F4, 0(R2)
 	FMOVQ F5, 16(R2)
-	B stored10
-partial9:
-	MOVD (gemmArgs_bias+0)(R0), R1
-	CMP $0, R1
-	BEQ skip14
-	MOVD (gemmArgs_column+0)(R0), R2
-	ADD R2<<2, R1, R2
-	FMOVQ 0(R2), F6
-	MOVD $16(R2), R25
-	FMOVS (R25), F7
-	TBZ $1, R26, 5(PC)
-	FMOVD (R25), F7
-	TBZ $0, R26, 3(PC)
-	ADD $8, R25
-	VLD1 (R25), V7.S[2]
-	WORD $0x4e26d400 // fadd v0 v0 v6
-	WORD $0x4e27d421 // fadd v1 v1 v7
-	WORD $0x4e26d442 // fadd v2 v2 v6
-	WORD $0x4e27d463 // fadd v3 v3 v7
-	WORD $0x4e26d484 // fadd v4 v4 v6
-	WORD $0x4e27d4a5 // fadd v5 v5 v7
-skip14:
+	B done13
+partial12:
 	MOVD (gemmArgs_addend+0)(R0), R1
 	CMP $0, R1
-	BEQ skip15
+	BEQ skip17
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
 	MOVD (gemmArgs_row+0)(R0), R2
@@ -3062,27 +3047,30 @@ skip14:
 	VLD1 (R25), V7.S[2]
 	WORD $0x4e26d484 // fadd v4 v4 v6
 	WORD $0x4e27d4a5 // fadd v5 v5 v7
-skip15:
+skip17:
 	MOVD (gemmArgs_clamp+0)(R0), R1
 	CMP $0, R1
-	BEQ skip16
+	BEQ skip18
 	MOVD $(gemmArgs_lo+0)(R0), R25
 	VLD1R (R25), [V6.S4]
-	MOVD $(gemmArgs_hi+0)(R0), R25
-	VLD1R (R25), [V7.S4]
 	WORD $0x4e20f4c0 // fmax v0 v6 v0
 	WORD $0x4e21f4c1 // fmax v1 v6 v1
-	WORD $0x4ea0f4e0 // fmin v0 v7 v0
-	WORD $0x4ea1f4e1 // fmin v1 v7 v1
 	WORD $0x4e22f4c2 // fmax v2 v6 v2
 	WORD $0x4e23f4c3 // fmax v3 v6 v3
-	WORD $0x4ea2f4e2 // fmin v2 v7 v2
-	WORD $0x4ea3f4e3 // fmin v3 v7 v3
 	WORD $0x4e24f4c4 // fmax v4 v6 v4
 	WORD $0x4e25f4c5 // fmax v5 v6 v5
-	WORD $0x4ea4f4e4 // fmin v4 v7 v4
-	WORD $0x4ea5f4e5 // fmin v5 v7 v5
-skip16:
+	CMP $1, R1
+	BEQ skip19
+	MOVD $(gemmArgs_hi+0)(R0), R25
+	VLD1R (R25), [V6.S4]
+	WORD $0x4ea0f4c0 // fmin v0 v6 v0
+	WORD $0x4ea1f4c1 // fmin v1 v6 v1
+	WORD $0x4ea2f4c2 // fmin v2 v6 v2
+	WORD $0x4ea3f4c3 // fmin v3 v6 v3
+	WORD $0x4ea4f4c4 // fmin v4 v6 v4
+	WORD $0x4ea5f4c5 // fmin v5 v6 v5
+skip19:
+skip18:
 	MOVD (gemmArgs_c+0)(R0), R1
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
@@ -3117,7 +3105,7 @@ skip16:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V5.S[2], (R25)
-stored10:
+done13:
 	MOVD (gemmArgs_panel+0)(R0), R1
 	MOVD (gemmArgs_panelStride+0)(R0), R2
 	ADD R2<<2, R1, R2
@@ -3195,12 +3183,34 @@ panels2:
 skip3:
 	WORD $0x6f00e400 // movi.zero v0
 	WORD $0x6f00e401 // movi.zero v1
-	WORD $0x6f00e402 // movi.zero v2
-	WORD $0x6f00e403 // movi.zero v3
-	WORD $0x6f00e404 // movi.zero v4
-	WORD $0x6f00e405 // movi.zero v5
-	WORD $0x6f00e406 // movi.zero v6
-	WORD $0x6f00e407 // movi.zero v7
+	MOVD (gemmArgs_bias+0)(R0), R1
+	CMP $0, R1
+	BEQ skip4
+	MOVD (gemmArgs_column+0)(R0), R2
+	ADD R2<<2, R1, R1
+	MOVD (gemmArgs_tail+0)(R0), R2
+	CMP $4, R2
+	BLT partial5
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	B done6
+partial5:
+	FMOVQ 0(R1), F0
+	MOVD $16(R1), R25
+	FMOVS (R25), F1
+	TBZ $1, R26, 5(PC)
+	FMOVD (R25), F1
+	TBZ $0, R26, 3(PC)
+	ADD $8, R25
+	VLD1 (R25), V1.S[2]
+done6:
+skip4:
+	VMOV V0.B16, V2.B16
+	VMOV V1.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	VMOV V1.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V1.B16, V7.B16
 	MOVD (gemmArgs_row+0)(R0), R1
 	MOVD (gemmArgs_a+0)(R0), R2
 	MOVD 0(R1), R3
@@ -3219,12 +3229,12 @@ skip3:
 	MOVD (gemmArgs_taps+0)(R0), R9
 	MOVD (gemmArgs_tapCount+0)(R0), R10
 	MOVD R10, (gemmArgs_tapCountLeft+0)(R0)
-tapCount4:
+tapCount7:
 	MOVD 0(R9), R10
 	MOVD (gemmArgs_depth+0)(R0), R11
 	SUBS $4, R11
-	BLT done5
-loop6:
+	BLT done8
+loop9:
 	PRFM 0(R7), PLDL2KEEP
 	ADD R8, R7
 	FMOVQ 0(R2), F8
@@ -3292,12 +3302,12 @@ loop6:
 	WORD $0x4f8a1127 // fmla.lane0 v7 v9 v10
 	ADD $1, R10
 	SUBS $4, R11
-	BGE loop6
-done5:
+	BGE loop9
+done8:
 	ADD $4, R11
 	SUBS $1, R11
-	BLT done7
-loop8:
+	BLT done10
+loop11:
 	FMOVQ 0(R2), F8
 	FMOVQ 16(R2), F9
 	ADD R6, R2
@@ -3315,38 +3325,22 @@ loop8:
 	WORD $0x4f8a1127 // fmla.lane0 v7 v9 v10
 	ADD $1, R10
 	SUBS $1, R11
-	BGE loop8
-done7:
+	BGE loop11
+done10:
 	ADD $1, R11
 	ADD $8, R9
 	MOVD (gemmArgs_tapCountLeft+0)(R0), R10
 	ADD $-1, R10
 	MOVD R10, (gemmArgs_tapCountLeft+0)(R0)
 	CMP $0, R10
-	BGT tapCount4
+	BGT tapCount7
 	MOVD R7, (gemmArgs_prefetch+0)(R0)
 	MOVD (gemmArgs_tail+0)(R0), R1
 	CMP $4, R1
-	BLT partial9
-	MOVD (gemmArgs_bias+0)(R0), R1
-	CMP $0, R1
-	BEQ skip11
-	MOVD (gemmArgs_column+0)(R0), R2
-	ADD R2<<2, R1, R2
-	FMOVQ 0(R2), F8
-	FMOVQ 16(R2), F9
-	WORD $0x4e28d400 // fadd v0 v0 v8
-	WORD $0x4e29d421 // fadd v1 v1 v9
-	WORD $0x4e28d442 // fadd v2 v2 v8
-	WORD $0x4e29d463 // fadd v3 v3 v9
-	WORD $0x4e28d484 // fadd v4 v4 v8
-	WORD $0x4e29d4a5 // fadd v5 v5 v9
-	WORD $0x4e28d4c6 // fadd v6 v6 v8
-	WORD $0x4e29d4e7 // fadd v7 v7 v9
-skip11:
+	BLT partial12
 	MOVD (gemmArgs_addend+0)(R0), R1
 	CMP $0, R1
-	BEQ skip12
+	BEQ skip14
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
 	MOVD (gemmArgs_row+0)(R0), R2
@@ -3374,31 +3368,34 @@ skip11:
 	FMOVQ 16(R2), F9
 	WORD $0x4e28d4c6 // fadd v6 v6 v8
 	WORD $0x4e29d4e7 // fadd v7 v7 v9
-skip12:
+skip14:
 	MOVD (gemmArgs_clamp+0)(R0), R1
 	CMP $0, R1
-	BEQ skip13
+	BEQ skip15
 	MOVD $(gemmArgs_lo+0)(R0), R25
 	VLD1R (R25), [V8.S4]
-	MOVD $(gemmArgs_hi+0)(R0), R25
-	VLD1R (R25), [V9.S4]
 	WORD $0x4e20f500 // fmax v0 v8 v0
 	WORD $0x4e21f501 // fmax v1 v8 v1
-	WORD $0x4ea0f520 // fmin v0 v9 v0
-	WORD $0x4ea1f521 // fmin v1 v9 v1
 	WORD $0x4e22f502 // fmax v2 v8 v2
 	WORD $0x4e23f503 // fmax v3 v8 v3
-	WORD $0x4ea2f522 // fmin v2 v9 v2
-	WORD $0x4ea3f523 // fmin v3 v9 v3
 	WORD $0x4e24f504 // fmax v4 v8 v4
 	WORD $0x4e25f505 // fmax v5 v8 v5
-	WORD $0x4ea4f524 // fmin v4 v9 v4
-	WORD $0x4ea5f525 // fmin v5 v9 v5
 	WORD $0x4e26f506 // fmax v6 v8 v6
 	WORD $0x4e27f507 // fmax v7 v8 v7
-	WORD $0x4ea6f526 // fmin v6 v9 v6
-	WORD $0x4ea7f527 // fmin v7 v9 v7
-skip13:
+	CMP $1, R1
+	BEQ skip16
+	MOVD $(gemmArgs_hi+0)(R0), R25
+	VLD1R (R25), [V8.S4]
+	WORD $0x4ea0f500 // fmin v0 v8 v0
+	WORD $0x4ea1f501 // fmin v1 v8 v1
+	WORD $0x4ea2f502 // fmin v2 v8 v2
+	WORD $0x4ea3f503 // fmin v3 v8 v3
+	WORD $0x4ea4f504 // fmin v4 v8 v4
+	WORD $0x4ea5f505 // fmin v5 v8 v5
+	WORD $0x4ea6f506 // fmin v6 v8 v6
+	WORD $0x4ea7f507 // fmin v7 v8 v7
+skip16:
+skip15:
 	MOVD (gemmArgs_c+0)(R0), R1
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
@@ -3419,33 +3416,11 @@ skip13:
 	ADD R2<<2, R1, R2
 	FMOVQ F6, 0(R2)
 	FMOVQ F7, 16(R2)
-	B stored10
-partial9:
-	MOVD (gemmArgs_bias+0)(R0), R1
-	CMP $0, R1
-	BEQ skip14
-	MOVD (gemmArgs_column+0)(R0), R2
-	ADD R2<<2, R1, R2
-	FMOVQ 0(R2), F8
-	MOVD $16(R2), R25
-	FMOVS (R25), F9
-	TBZ $1, R26, 5(PC)
-	FMOVD (R25), F9
-	TBZ $0, R26, 3(PC)
-	ADD $8, R25
-	VLD1 (R25), V9.S[2]
-	WORD $0x4e28d400 // fadd v0 v0 v8
-	WORD $0x4e29d421 // fadd v1 v1 v9
-	WORD $0x4e28d442 // fadd v2 v2 v8
-	WORD $0x4e29d463 // fadd v3 v3 v9
-	WORD $0x4e28d484 // fadd v4 v4 v8
-	WORD $0x4e29d4a5 // fadd v5 v5 v9
-	WORD $0x4e28d4c6 // fadd v6 v6 v8
-	WORD $0x4e29d4e7 // fadd v7 v7 v9
-skip14:
+	B done13
+partial12:
 	MOVD (gemmArgs_addend+0)(R0), R1
 	CMP $0, R1
-	BEQ skip15
+	BEQ skip17
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
 	MOVD (gemmArgs_row+0)(R0), R2
@@ -3497,31 +3472,34 @@ skip14:
 	VLD1 (R25), V9.S[2]
 	WORD $0x4e28d4c6 // fadd v6 v6 v8
 	WORD $0x4e29d4e7 // fadd v7 v7 v9
-skip15:
+skip17:
 	MOVD (gemmArgs_clamp+0)(R0), R1
 	CMP $0, R1
-	BEQ skip16
+	BEQ skip18
 	MOVD $(gemmArgs_lo+0)(R0), R25
 	VLD1R (R25), [V8.S4]
-	MOVD $(gemmArgs_hi+0)(R0), R25
-	VLD1R (R25), [V9.S4]
 	WORD $0x4e20f500 // fmax v0 v8 v0
 	WORD $0x4e21f501 // fmax v1 v8 v1
-	WORD $0x4ea0f520 // fmin v0 v9 v0
-	WORD $0x4ea1f521 // fmin v1 v9 v1
 	WORD $0x4e22f502 // fmax v2 v8 v2
 	WORD $0x4e23f503 // fmax v3 v8 v3
-	WORD $0x4ea2f522 // fmin v2 v9 v2
-	WORD $0x4ea3f523 // fmin v3 v9 v3
 	WORD $0x4e24f504 // fmax v4 v8 v4
 	WORD $0x4e25f505 // fmax v5 v8 v5
-	WORD $0x4ea4f524 // fmin v4 v9 v4
-	WORD $0x4ea5f525 // fmin v5 v9 v5
 	WORD $0x4e26f506 // fmax v6 v8 v6
 	WORD $0x4e27f507 // fmax v7 v8 v7
-	WORD $0x4ea6f526 // fmin v6 v9 v6
-	WORD $0x4ea7f527 // fmin v7 v9 v7
-skip16:
+	CMP $1, R1
+	BEQ skip19
+	MOVD $(gemmArgs_hi+0)(R0), R25
+	VLD1R (R25), [V8.S4]
+	WORD $0x4ea0f500 // fmin v0 v8 v0
+	WORD $0x4ea1f501 // fmin v1 v8 v1
+	WORD $0x4ea2f502 // fmin v2 v8 v2
+	WORD $0x4ea3f503 // fmin v3 v8 v3
+	WORD $0x4ea4f504 // fmin v4 v8 v4
+	WORD $0x4ea5f505 // fmin v5 v8 v5
+	WORD $0x4ea6f506 // fmin v6 v8 v6
+	WORD $0x4ea7f507 // fmin v7 v8 v7
+skip19:
+skip18:
 	MOVD (gemmArgs_c+0)(R0), R1
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
@@ -3566,7 +3544,7 @@ skip16:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V7.S[2], (R25)
-stored10:
+done13:
 	MOVD (gemmArgs_panel+0)(R0), R1
 	MOVD (gemmArgs_panelStride+0)(R0), R2
 	ADD R2<<2, R1, R2
@@ -3650,14 +3628,36 @@ panels2:
 skip3:
 	WORD $0x6f00e400 // movi.zero v0
 	WORD $0x6f00e401 // movi.zero v1
-	WORD $0x6f00e402 // movi.zero v2
-	WORD $0x6f00e403 // movi.zero v3
-	WORD $0x6f00e404 // movi.zero v4
-	WORD $0x6f00e405 // movi.zero v5
-	WORD $0x6f00e406 // movi.zero v6
-	WORD $0x6f00e407 // movi.zero v7
-	WORD $0x6f00e408 // movi.zero v8
-	WORD $0x6f00e409 // movi.zero v9
+	MOVD (gemmArgs_bias+0)(R0), R1
+	CMP $0, R1
+	BEQ skip4
+	MOVD (gemmArgs_column+0)(R0), R2
+	ADD R2<<2, R1, R1
+	MOVD (gemmArgs_tail+0)(R0), R2
+	CMP $4, R2
+	BLT partial5
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	B done6
+partial5:
+	FMOVQ 0(R1), F0
+	MOVD $16(R1), R25
+	FMOVS (R25), F1
+	TBZ $1, R26, 5(PC)
+	FMOVD (R25), F1
+	TBZ $0, R26, 3(PC)
+	ADD $8, R25
+	VLD1 (R25), V1.S[2]
+done6:
+skip4:
+	VMOV V0.B16, V2.B16
+	VMOV V1.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	VMOV V1.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V1.B16, V7.B16
+	VMOV V0.B16, V8.B16
+	VMOV V1.B16, V9.B16
 	MOVD (gemmArgs_row+0)(R0), R1
 	MOVD (gemmArgs_a+0)(R0), R2
 	MOVD 0(R1), R3
@@ -3678,12 +3678,12 @@ skip3:
 	MOVD (gemmArgs_taps+0)(R0), R10
 	MOVD (gemmArgs_tapCount+0)(R0), R11
 	MOVD R11, (gemmArgs_tapCountLeft+0)(R0)
-tapCount4:
+tapCount7:
 	MOVD 0(R10), R11
 	MOVD (gemmArgs_depth+0)(R0), R12
 	SUBS $4, R12
-	BLT done5
-loop6:
+	BLT done8
+loop9:
 	PRFM 0(R8), PLDL2KEEP
 	ADD R9, R8
 	FMOVQ 0(R2), F10
@@ -3763,12 +3763,12 @@ loop6:
 	WORD $0x4f8c1169 // fmla.lane0 v9 v11 v12
 	ADD $1, R11
 	SUBS $4, R12
-	BGE loop6
-done5:
+	BGE loop9
+done8:
 	ADD $4, R12
 	SUBS $1, R12
-	BLT done7
-loop8:
+	BLT done10
+loop11:
 	FMOVQ 0(R2), F10
 	FMOVQ 16(R2), F11
 	ADD R7, R2
@@ -3789,40 +3789,22 @@ loop8:
 	WORD $0x4f8c1169 // fmla.lane0 v9 v11 v12
 	ADD $1, R11
 	SUBS $1, R12
-	BGE loop8
-done7:
+	BGE loop11
+done10:
 	ADD $1, R12
 	ADD $8, R10
 	MOVD (gemmArgs_tapCountLeft+0)(R0), R11
 	ADD $-1, R11
 	MOVD R11, (gemmArgs_tapCountLeft+0)(R0)
 	CMP $0, R11
-	BGT tapCount4
+	BGT tapCount7
 	MOVD R8, (gemmArgs_prefetch+0)(R0)
 	MOVD (gemmArgs_tail+0)(R0), R1
 	CMP $4, R1
-	BLT partial9
-	MOVD (gemmArgs_bias+0)(R0), R1
-	CMP $0, R1
-	BEQ skip11
-	MOVD (gemmArgs_column+0)(R0), R2
-	ADD R2<<2, R1, R2
-	FMOVQ 0(R2), F10
-	FMOVQ 16(R2), F11
-	WORD $0x4e2ad400 // fadd v0 v0 v10
-	WORD $0x4e2bd421 // fadd v1 v1 v11
-	WORD $0x4e2ad442 // fadd v2 v2 v10
-	WORD $0x4e2bd463 // fadd v3 v3 v11
-	WORD $0x4e2ad484 // fadd v4 v4 v10
-	WORD $0x4e2bd4a5 // fadd v5 v5 v11
-	WORD $0x4e2ad4c6 // fadd v6 v6 v10
-	WORD $0x4e2bd4e7 // fadd v7 v7 v11
-	WORD $0x4e2ad508 // fadd v8 v8 v10
-	WORD $0x4e2bd529 // fadd v9 v9 v11
-skip11:
+	BLT partial12
 	MOVD (gemmArgs_addend+0)(R0), R1
 	CMP $0, R1
-	BEQ skip12
+	BEQ skip14
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
 	MOVD (gemmArgs_row+0)(R0), R2
@@ -3856,35 +3838,38 @@ skip11:
 	FMOVQ 16(R2), F11
 	WORD $0x4e2ad508 // fadd v8 v8 v10
 	WORD $0x4e2bd529 // fadd v9 v9 v11
-skip12:
+skip14:
 	MOVD (gemmArgs_clamp+0)(R0), R1
 	CMP $0, R1
-	BEQ skip13
+	BEQ skip15
 	MOVD $(gemmArgs_lo+0)(R0), R25
 	VLD1R (R25), [V10.S4]
-	MOVD $(gemmArgs_hi+0)(R0), R25
-	VLD1R (R25), [V11.S4]
 	WORD $0x4e20f540 // fmax v0 v10 v0
 	WORD $0x4e21f541 // fmax v1 v10 v1
-	WORD $0x4ea0f560 // fmin v0 v11 v0
-	WORD $0x4ea1f561 // fmin v1 v11 v1
 	WORD $0x4e22f542 // fmax v2 v10 v2
 	WORD $0x4e23f543 // fmax v3 v10 v3
-	WORD $0x4ea2f562 // fmin v2 v11 v2
-	WORD $0x4ea3f563 // fmin v3 v11 v3
 	WORD $0x4e24f544 // fmax v4 v10 v4
 	WORD $0x4e25f545 // fmax v5 v10 v5
-	WORD $0x4ea4f564 // fmin v4 v11 v4
-	WORD $0x4ea5f565 // fmin v5 v11 v5
 	WORD $0x4e26f546 // fmax v6 v10 v6
 	WORD $0x4e27f547 // fmax v7 v10 v7
-	WORD $0x4ea6f566 // fmin v6 v11 v6
-	WORD $0x4ea7f567 // fmin v7 v11 v7
 	WORD $0x4e28f548 // fmax v8 v10 v8
 	WORD $0x4e29f549 // fmax v9 v10 v9
-	WORD $0x4ea8f568 // fmin v8 v11 v8
-	WORD $0x4ea9f569 // fmin v9 v11 v9
-skip13:
+	CMP $1, R1
+	BEQ skip16
+	MOVD $(gemmArgs_hi+0)(R0), R25
+	VLD1R (R25), [V10.S4]
+	WORD $0x4ea0f540 // fmin v0 v10 v0
+	WORD $0x4ea1f541 // fmin v1 v10 v1
+	WORD $0x4ea2f542 // fmin v2 v10 v2
+	WORD $0x4ea3f543 // fmin v3 v10 v3
+	WORD $0x4ea4f544 // fmin v4 v10 v4
+	WORD $0x4ea5f545 // fmin v5 v10 v5
+	WORD $0x4ea6f546 // fmin v6 v10 v6
+	WORD $0x4ea7f547 // fmin v7 v10 v7
+	WORD $0x4ea8f548 // fmin v8 v10 v8
+	WORD $0x4ea9f549 // fmin v9 v10 v9
+skip16:
+skip15:
 	MOVD (gemmArgs_c+0)(R0), R1
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
@@ -3909,35 +3894,11 @@ skip13:
 	ADD R2<<2, R1, R2
 	FMOVQ F8, 0(R2)
 	FMOVQ F9, 16(R2)
-	B stored10
-partial9:
-	MOVD (gemmArgs_bias+0)(R0), R1
-	CMP $0, R1
-	BEQ skip14
-	MOVD (gemmArgs_column+0)(R0), R2
-	ADD R2<<2, R1, R2
-	FMOVQ 0(R2), F10
-	MOVD $16(R2), R25
-	FMOVS (R25), F11
-	TBZ $1, R26, 5(PC)
-	FMOVD (R25), F11
-	TBZ $0, R26, 3(PC)
-	ADD $8, R25
-	VLD1 (R25), V11.S[2]
-	WORD $0x4e2ad400 // fadd v0 v0 v10
-	WORD $0x4e2bd421 // fadd v1 v1 v11
-	WORD $0x4e2ad442 // fadd v2 v2 v10
-	WORD $0x4e2bd463 // fadd v3 v3 v11
-	WORD $0x4e2ad484 // fadd v4 v4 v10
-	WORD $0x4e2bd4a5 // fadd v5 v5 v11
-	WORD $0x4e2ad4c6 // fadd v6 v6 v10
-	WORD $0x4e2bd4e7 // fadd v7 v7 v11
-	WORD $0x4e2ad508 // fadd v8 v8 v10
-	WORD $0x4e2bd529 // fadd v9 v9 v11
-skip14:
+	B done13
+partial12:
 	MOVD (gemmArgs_addend+0)(R0), R1
 	CMP $0, R1
-	BEQ skip15
+	BEQ skip17
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
 	MOVD (gemmArgs_row+0)(R0), R2
@@ -4001,35 +3962,38 @@ skip14:
 	VLD1 (R25), V11.S[2]
 	WORD $0x4e2ad508 // fadd v8 v8 v10
 	WORD $0x4e2bd529 // fadd v9 v9 v11
-skip15:
+skip17:
 	MOVD (gemmArgs_clamp+0)(R0), R1
 	CMP $0, R1
-	BEQ skip16
+	BEQ skip18
 	MOVD $(gemmArgs_lo+0)(R0), R25
 	VLD1R (R25), [V10.S4]
-	MOVD $(gemmArgs_hi+0)(R0), R25
-	VLD1R (R25), [V11.S4]
 	WORD $0x4e20f540 // fmax v0 v10 v0
 	WORD $0x4e21f541 // fmax v1 v10 v1
-	WORD $0x4ea0f560 // fmin v0 v11 v0
-	WORD $0x4ea1f561 // fmin v1 v11 v1
 	WORD $0x4e22f542 // fmax v2 v10 v2
 	WORD $0x4e23f543 // fmax v3 v10 v3
-	WORD $0x4ea2f562 // fmin v2 v11 v2
-	WORD $0x4ea3f563 // fmin v3 v11 v3
 	WORD $0x4e24f544 // fmax v4 v10 v4
 	WORD $0x4e25f545 // fmax v5 v10 v5
-	WORD $0x4ea4f564 // fmin v4 v11 v4
-	WORD $0x4ea5f565 // fmin v5 v11 v5
 	WORD $0x4e26f546 // fmax v6 v10 v6
 	WORD $0x4e27f547 // fmax v7 v10 v7
-	WORD $0x4ea6f566 // fmin v6 v11 v6
-	WORD $0x4ea7f567 // fmin v7 v11 v7
 	WORD $0x4e28f548 // fmax v8 v10 v8
 	WORD $0x4e29f549 // fmax v9 v10 v9
-	WORD $0x4ea8f568 // fmin v8 v11 v8
-	WORD $0x4ea9f569 // fmin v9 v11 v9
-skip16:
+	CMP $1, R1
+	BEQ skip19
+	MOVD $(gemmArgs_hi+0)(R0), R25
+	VLD1R (R25), [V10.S4]
+	WORD $0x4ea0f540 // fmin v0 v10 v0
+	WORD $0x4ea1f541 // fmin v1 v10 v1
+	WORD $0x4ea2f542 // fmin v2 v10 v2
+	WORD $0x4ea3f543 // fmin v3 v10 v3
+	WORD $0x4ea4f544 // fmin v4 v10 v4
+	WORD $0x4ea5f545 // fmin v5 v10 v5
+	WORD $0x4ea6f546 // fmin v6 v10 v6
+	WORD $0x4ea7f547 // fmin v7 v10 v7
+	WORD $0x4ea8f548 // fmin v8 v10 v8
+	WORD $0x4ea9f549 // fmin v9 v10 v9
+skip19:
+skip18:
 	MOVD (gemmArgs_c+0)(R0), R1
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
@@ -4084,7 +4048,7 @@ skip16:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V9.S[2], (R25)
-stored10:
+done13:
 	MOVD (gemmArgs_panel+0)(R0), R1
 	MOVD (gemmArgs_panelStride+0)(R0), R2
 	ADD R2<<2, R1, R2
@@ -4174,16 +4138,38 @@ panels2:
 skip3:
 	WORD $0x6f00e400 // movi.zero v0
 	WORD $0x6f00e401 // movi.zero v1
-	WORD $0x6f00e402 // movi.zero v2
-	WORD $0x6f00e403 // movi.zero v3
-	WORD $0x6f00e404 // movi.zero v4
-	WORD $0x6f00e405 // movi.zero v5
-	WORD $0x6f00e406 // movi.zero v6
-	WORD $0x6f00e407 // movi.zero v7
-	WORD $0x6f00e408 // movi.zero v8
-	WORD $0x6f00e409 // movi.zero v9
-	WORD $0x6f00e40a // movi.zero v10
-	WORD $0x6f00e40b // movi.zero v11
+	MOVD (gemmArgs_bias+0)(R0), R1
+	CMP $0, R1
+	BEQ skip4
+	MOVD (gemmArgs_column+0)(R0), R2
+	ADD R2<<2, R1, R1
+	MOVD (gemmArgs_tail+0)(R0), R2
+	CMP $4, R2
+	BLT partial5
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	B done6
+partial5:
+	FMOVQ 0(R1), F0
+	MOVD $16(R1), R25
+	FMOVS (R25), F1
+	TBZ $1, R26, 5(PC)
+	FMOVD (R25), F1
+	TBZ $0, R26, 3(PC)
+	ADD $8, R25
+	VLD1 (R25), V1.S[2]
+done6:
+skip4:
+	VMOV V0.B16, V2.B16
+	VMOV V1.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	VMOV V1.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V1.B16, V7.B16
+	VMOV V0.B16, V8.B16
+	VMOV V1.B16, V9.B16
+	VMOV V0.B16, V10.B16
+	VMOV V1.B16, V11.B16
 	MOVD (gemmArgs_row+0)(R0), R1
 	MOVD (gemmArgs_a+0)(R0), R2
 	MOVD 0(R1), R3
@@ -4206,12 +4192,12 @@ skip3:
 	MOVD (gemmArgs_taps+0)(R0), R11
 	MOVD (gemmArgs_tapCount+0)(R0), R12
 	MOVD R12, (gemmArgs_tapCountLeft+0)(R0)
-tapCount4:
+tapCount7:
 	MOVD 0(R11), R12
 	MOVD (gemmArgs_depth+0)(R0), R13
 	SUBS $4, R13
-	BLT done5
-loop6:
+	BLT done8
+loop9:
 	PRFM 0(R9), PLDL2KEEP
 	ADD R10, R9
 	FMOVQ 0(R2), F12
@@ -4303,12 +4289,12 @@ loop6:
 	WORD $0x4f8e11ab // fmla.lane0 v11 v13 v14
 	ADD $1, R12
 	SUBS $4, R13
-	BGE loop6
-done5:
+	BGE loop9
+done8:
 	ADD $4, R13
 	SUBS $1, R13
-	BLT done7
-loop8:
+	BLT done10
+loop11:
 	FMOVQ 0(R2), F12
 	FMOVQ 16(R2), F13
 	ADD R8, R2
@@ -4332,42 +4318,22 @@ loop8:
 	WORD $0x4f8e11ab // fmla.lane0 v11 v13 v14
 	ADD $1, R12
 	SUBS $1, R13
-	BGE loop8
-done7:
+	BGE loop11
+done10:
 	ADD $1, R13
 	ADD $8, R11
 	MOVD (gemmArgs_tapCountLeft+0)(R0), R12
 	ADD $-1, R12
 	MOVD R12, (gemmArgs_tapCountLeft+0)(R0)
 	CMP $0, R12
-	BGT tapCount4
+	BGT tapCount7
 	MOVD R9, (gemmArgs_prefetch+0)(R0)
 	MOVD (gemmArgs_tail+0)(R0), R1
 	CMP $4, R1
-	BLT partial9
-	MOVD (gemmArgs_bias+0)(R0), R1
-	CMP $0, R1
-	BEQ skip11
-	MOVD (gemmArgs_column+0)(R0), R2
-	ADD R2<<2, R1, R2
-	FMOVQ 0(R2), F12
-	FMOVQ 16(R2), F13
-	WORD $0x4e2cd400 // fadd v0 v0 v12
-	WORD $0x4e2dd421 // fadd v1 v1 v13
-	WORD $0x4e2cd442 // fadd v2 v2 v12
-	WORD $0x4e2dd463 // fadd v3 v3 v13
-	WORD $0x4e2cd484 // fadd v4 v4 v12
-	WORD $0x4e2dd4a5 // fadd v5 v5 v13
-	WORD $0x4e2cd4c6 // fadd v6 v6 v12
-	WORD $0x4e2dd4e7 // fadd v7 v7 v13
-	WORD $0x4e2cd508 // fadd v8 v8 v12
-	WORD $0x4e2dd529 // fadd v9 v9 v13
-	WORD $0x4e2cd54a // fadd v10 v10 v12
-	WORD $0x4e2dd56b // fadd v11 v11 v13
-skip11:
+	BLT partial12
 	MOVD (gemmArgs_addend+0)(R0), R1
 	CMP $0, R1
-	BEQ skip12
+	BEQ skip14
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
 	MOVD (gemmArgs_row+0)(R0), R2
@@ -4407,39 +4373,42 @@ skip11:
 	FMOVQ 16(R2), F13
 	WORD $0x4e2cd54a // fadd v10 v10 v12
 	WORD $0x4e2dd56b // fadd v11 v11 v13
-skip12:
+skip14:
 	MOVD (gemmArgs_clamp+0)(R0), R1
 	CMP $0, R1
-	BEQ skip13
+	BEQ skip15
 	MOVD $(gemmArgs_lo+0)(R0), R25
 	VLD1R (R25), [V12.S4]
-	MOVD $(gemmArgs_hi+0)(R0), R25
-	VLD1R (R25), [V13.S4]
 	WORD $0x4e20f580 // fmax v0 v12 v0
 	WORD $0x4e21f581 // fmax v1 v12 v1
-	WORD $0x4ea0f5a0 // fmin v0 v13 v0
-	WORD $0x4ea1f5a1 // fmin v1 v13 v1
 	WORD $0x4e22f582 // fmax v2 v12 v2
 	WORD $0x4e23f583 // fmax v3 v12 v3
-	WORD $0x4ea2f5a2 // fmin v2 v13 v2
-	WORD $0x4ea3f5a3 // fmin v3 v13 v3
 	WORD $0x4e24f584 // fmax v4 v12 v4
 	WORD $0x4e25f585 // fmax v5 v12 v5
-	WORD $0x4ea4f5a4 // fmin v4 v13 v4
-	WORD $0x4ea5f5a5 // fmin v5 v13 v5
 	WORD $0x4e26f586 // fmax v6 v12 v6
 	WORD $0x4e27f587 // fmax v7 v12 v7
-	WORD $0x4ea6f5a6 // fmin v6 v13 v6
-	WORD $0x4ea7f5a7 // fmin v7 v13 v7
 	WORD $0x4e28f588 // fmax v8 v12 v8
 	WORD $0x4e29f589 // fmax v9 v12 v9
-	WORD $0x4ea8f5a8 // fmin v8 v13 v8
-	WORD $0x4ea9f5a9 // fmin v9 v13 v9
 	WORD $0x4e2af58a // fmax v10 v12 v10
 	WORD $0x4e2bf58b // fmax v11 v12 v11
-	WORD $0x4eaaf5aa // fmin v10 v13 v10
-	WORD $0x4eabf5ab // fmin v11 v13 v11
-skip13:
+	CMP $1, R1
+	BEQ skip16
+	MOVD $(gemmArgs_hi+0)(R0), R25
+	VLD1R (R25), [V12.S4]
+	WORD $0x4ea0f580 // fmin v0 v12 v0
+	WORD $0x4ea1f581 // fmin v1 v12 v1
+	WORD $0x4ea2f582 // fmin v2 v12 v2
+	WORD $0x4ea3f583 // fmin v3 v12 v3
+	WORD $0x4ea4f584 // fmin v4 v12 v4
+	WORD $0x4ea5f585 // fmin v5 v12 v5
+	WORD $0x4ea6f586 // fmin v6 v12 v6
+	WORD $0x4ea7f587 // fmin v7 v12 v7
+	WORD $0x4ea8f588 // fmin v8 v12 v8
+	WORD $0x4ea9f589 // fmin v9 v12 v9
+	WORD $0x4eaaf58a // fmin v10 v12 v10
+	WORD $0x4eabf58b // fmin v11 v12 v11
+skip16:
+skip15:
 	MOVD (gemmArgs_c+0)(R0), R1
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
@@ -4468,37 +4437,11 @@ skip13:
 	ADD R2<<2, R1, R2
 	FMOVQ F10, 0(R2)
 	FMOVQ F11, 16(R2)
-	B stored10
-partial9:
-	MOVD (gemmArgs_bias+0)(R0), R1
-	CMP $0, R1
-	BEQ skip14
-	MOVD (gemmArgs_column+0)(R0), R2
-	ADD R2<<2, R1, R2
-	FMOVQ 0(R2), F12
-	MOVD $16(R2), R25
-	FMOVS (R25), F13
-	TBZ $1, R26, 5(PC)
-	FMOVD (R25), F13
-	TBZ $0, R26, 3(PC)
-	ADD $8, R25
-	VLD1 (R25), V13.S[2]
-	WORD $0x4e2cd400 // fadd v0 v0 v12
-	WORD $0x4e2dd421 // fadd v1 v1 v13
-	WORD $0x4e2cd442 // fadd v2 v2 v12
-	WORD $0x4e2dd463 // fadd v3 v3 v13
-	WORD $0x4e2cd484 // fadd v4 v4 v12
-	WORD $0x4e2dd4a5 // fadd v5 v5 v13
-	WORD $0x4e2cd4c6 // fadd v6 v6 v12
-	WORD $0x4e2dd4e7 // fadd v7 v7 v13
-	WORD $0x4e2cd508 // fadd v8 v8 v12
-	WORD $0x4e2dd529 // fadd v9 v9 v13
-	WORD $0x4e2cd54a // fadd v10 v10 v12
-	WORD $0x4e2dd56b // fadd v11 v11 v13
-skip14:
+	B done13
+partial12:
 	MOVD (gemmArgs_addend+0)(R0), R1
 	CMP $0, R1
-	BEQ skip15
+	BEQ skip17
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
 	MOVD (gemmArgs_row+0)(R0), R2
@@ -4574,39 +4517,42 @@ skip14:
 	VLD1 (R25), V13.S[2]
 	WORD $0x4e2cd54a // fadd v10 v10 v12
 	WORD $0x4e2dd56b // fadd v11 v11 v13
-skip15:
+skip17:
 	MOVD (gemmArgs_clamp+0)(R0), R1
 	CMP $0, R1
-	BEQ skip16
+	BEQ skip18
 	MOVD $(gemmArgs_lo+0)(R0), R25
 	VLD1R (R25), [V12.S4]
-	MOVD $(gemmArgs_hi+0)(R0), R25
-	VLD1R (R25), [V13.S4]
 	WORD $0x4e20f580 // fmax v0 v12 v0
 	WORD $0x4e21f581 // fmax v1 v12 v1
-	WORD $0x4ea0f5a0 // fmin v0 v13 v0
-	WORD $0x4ea1f5a1 // fmin v1 v13 v1
 	WORD $0x4e22f582 // fmax v2 v12 v2
 	WORD $0x4e23f583 // fmax v3 v12 v3
-	WORD $0x4ea2f5a2 // fmin v2 v13 v2
-	WORD $0x4ea3f5a3 // fmin v3 v13 v3
 	WORD $0x4e24f584 // fmax v4 v12 v4
 	WORD $0x4e25f585 // fmax v5 v12 v5
-	WORD $0x4ea4f5a4 // fmin v4 v13 v4
-	WORD $0x4ea5f5a5 // fmin v5 v13 v5
 	WORD $0x4e26f586 // fmax v6 v12 v6
 	WORD $0x4e27f587 // fmax v7 v12 v7
-	WORD $0x4ea6f5a6 // fmin v6 v13 v6
-	WORD $0x4ea7f5a7 // fmin v7 v13 v7
 	WORD $0x4e28f588 // fmax v8 v12 v8
 	WORD $0x4e29f589 // fmax v9 v12 v9
-	WORD $0x4ea8f5a8 // fmin v8 v13 v8
-	WORD $0x4ea9f5a9 // fmin v9 v13 v9
 	WORD $0x4e2af58a // fmax v10 v12 v10
 	WORD $0x4e2bf58b // fmax v11 v12 v11
-	WORD $0x4eaaf5aa // fmin v10 v13 v10
-	WORD $0x4eabf5ab // fmin v11 v13 v11
-skip16:
+	CMP $1, R1
+	BEQ skip19
+	MOVD $(gemmArgs_hi+0)(R0), R25
+	VLD1R (R25), [V12.S4]
+	WORD $0x4ea0f580 // fmin v0 v12 v0
+	WORD $0x4ea1f581 // fmin v1 v12 v1
+	WORD $0x4ea2f582 // fmin v2 v12 v2
+	WORD $0x4ea3f583 // fmin v3 v12 v3
+	WORD $0x4ea4f584 // fmin v4 v12 v4
+	WORD $0x4ea5f585 // fmin v5 v12 v5
+	WORD $0x4ea6f586 // fmin v6 v12 v6
+	WORD $0x4ea7f587 // fmin v7 v12 v7
+	WORD $0x4ea8f588 // fmin v8 v12 v8
+	WORD $0x4ea9f589 // fmin v9 v12 v9
+	WORD $0x4eaaf58a // fmin v10 v12 v10
+	WORD $0x4eabf58b // fmin v11 v12 v11
+skip19:
+skip18:
 	MOVD (gemmArgs_c+0)(R0), R1
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
@@ -4671,7 +4617,7 @@ skip16:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V11.S[2], (R25)
-stored10:
+done13:
 	MOVD (gemmArgs_panel+0)(R0), R1
 	MOVD (gemmArgs_panelStride+0)(R0), R2
 	ADD R2<<2, R1, R2
@@ -4732,6 +4678,30 @@ skip3:
 	WORD $0x6f00e400 // movi.zero v0
 	WORD $0x6f00e401 // movi.zero v1
 	WORD $0x6f00e402 // movi.zero v2
+	MOVD (gemmArgs_bias+0)(R0), R1
+	CMP $0, R1
+	BEQ skip4
+	MOVD (gemmArgs_column+0)(R0), R2
+	ADD R2<<2, R1, R1
+	MOVD (gemmArgs_tail+0)(R0), R2
+	CMP $4, R2
+	BLT partial5
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	B done6
+partial5:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	MOVD $32(R1), R25
+	FMOVS (R25), F2
+	TBZ $1, R26, 5(PC)
+	FMOVD (R25), F2
+	TBZ $0, R26, 3(PC)
+	ADD $8, R25
+	VLD1 (R25), V2.S[2]
+done6:
+skip4:
 	WORD $0x6f00e403 // movi.zero v3
 	WORD $0x6f00e404 // movi.zero v4
 	WORD $0x6f00e405 // movi.zero v5
@@ -4753,12 +4723,12 @@ skip3:
 	MOVD (gemmArgs_taps+0)(R0), R6
 	MOVD (gemmArgs_tapCount+0)(R0), R7
 	MOVD R7, (gemmArgs_tapCountLeft+0)(R0)
-tapCount4:
+tapCount7:
 	MOVD 0(R6), R7
 	MOVD (gemmArgs_depth+0)(R0), R8
 	SUBS $4, R8
-	BLT done5
-loop6:
+	BLT done8
+loop9:
 	PRFM 0(R4), PLDL2KEEP
 	ADD R5, R4
 	FMOVQ 0(R2), F12
@@ -4798,12 +4768,12 @@ loop6:
 	WORD $0x4f8f11cb // fmla.lane0 v11 v14 v15
 	ADD $1, R7
 	SUBS $4, R8
-	BGE loop6
-done5:
+	BGE loop9
+done8:
 	ADD $4, R8
 	SUBS $1, R8
-	BLT done7
-loop8:
+	BLT done10
+loop11:
 	FMOVQ 0(R2), F12
 	FMOVQ 16(R2), F13
 	FMOVQ 32(R2), F14
@@ -4814,15 +4784,15 @@ loop8:
 	WORD $0x4f8f11c2 // fmla.lane0 v2 v14 v15
 	ADD $1, R7
 	SUBS $1, R8
-	BGE loop8
-done7:
+	BGE loop11
+done10:
 	ADD $1, R8
 	ADD $8, R6
 	MOVD (gemmArgs_tapCountLeft+0)(R0), R7
 	ADD $-1, R7
 	MOVD R7, (gemmArgs_tapCountLeft+0)(R0)
 	CMP $0, R7
-	BGT tapCount4
+	BGT tapCount7
 	MOVD R4, (gemmArgs_prefetch+0)(R0)
 	WORD $0x4e23d400 // fadd v0 v0 v3
 	WORD $0x4e24d421 // fadd v1 v1 v4
@@ -4835,22 +4805,10 @@ done7:
 	WORD $0x4e2bd442 // fadd v2 v2 v11
 	MOVD (gemmArgs_tail+0)(R0), R1
 	CMP $4, R1
-	BLT partial9
-	MOVD (gemmArgs_bias+0)(R0), R1
-	CMP $0, R1
-	BEQ skip11
-	MOVD (gemmArgs_column+0)(R0), R2
-	ADD R2<<2, R1, R2
-	FMOVQ 0(R2), F3
-	FMOVQ 16(R2), F4
-	FMOVQ 32(R2), F5
-	WORD $0x4e23d400 // fadd v0 v0 v3
-	WORD $0x4e24d421 // fadd v1 v1 v4
-	WORD $0x4e25d442 // fadd v2 v2 v5
-skip11:
+	BLT partial12
 	MOVD (gemmArgs_addend+0)(R0), R1
 	CMP $0, R1
-	BEQ skip12
+	BEQ skip14
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
 	MOVD (gemmArgs_row+0)(R0), R2
@@ -4862,21 +4820,24 @@ skip11:
 	WORD $0x4e23d400 // fadd v0 v0 v3
 	WORD $0x4e24d421 // fadd v1 v1 v4
 	WORD $0x4e25d442 // fadd v2 v2 v5
-skip12:
+skip14:
 	MOVD (gemmArgs_clamp+0)(R0), R1
 	CMP $0, R1
-	BEQ skip13
+	BEQ skip15
 	MOVD $(gemmArgs_lo+0)(R0), R25
 	VLD1R (R25), [V3.S4]
-	MOVD $(gemmArgs_hi+0)(R0), R25
-	VLD1R (R25), [V4.S4]
 	WORD $0x4e20f460 // fmax v0 v3 v0
 	WORD $0x4e21f461 // fmax v1 v3 v1
 	WORD $0x4e22f462 // fmax v2 v3 v2
-	WORD $0x4ea0f480 // fmin v0 v4 v0
-	WORD $0x4ea1f481 // fmin v1 v4 v1
-	WORD $0x4ea2f482 // fmin v2 v4 v2
-skip13:
+	CMP $1, R1
+	BEQ skip16
+	MOVD $(gemmArgs_hi+0)(R0), R25
+	VLD1R (R25), [V3.S4]
+	WORD $0x4ea0f460 // fmin v0 v3 v0
+	WORD $0x4ea1f461 // fmin v1 v3 v1
+	WORD $0x4ea2f462 // fmin v2 v3 v2
+skip16:
+skip15:
 	MOVD (gemmArgs_c+0)(R0), R1
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
@@ -4886,29 +4847,11 @@ skip13:
 	FMOVQ F0, 0(R2)
 	FMOVQ F1, 16(R2)
 	FMOVQ F2, 32(R2)
-	B stored10
-partial9:
-	MOVD (gemmArgs_bias+0)(R0), R1
-	CMP $0, R1
-	BEQ skip14
-	MOVD (gemmArgs_column+0)(R0), R2
-	ADD R2<<2, R1, R2
-	FMOVQ 0(R2), F3
-	FMOVQ 16(R2), F4
-	MOVD $32(R2), R25
-	FMOVS (R25), F5
-	TBZ $1, R26, 5(PC)
-	FMOVD (R25), F5
-	TBZ $0, R26, 3(PC)
-	ADD $8, R25
-	VLD1 (R25), V5.S[2]
-	WORD $0x4e23d400 // fadd v0 v0 v3
-	WORD $0x4e24d421 // fadd v1 v1 v4
-	WORD $0x4e25d442 // fadd v2 v2 v5
-skip14:
+	B done13
+partial12:
 	MOVD (gemmArgs_addend+0)(R0), R1
 	CMP $0, R1
-	BEQ skip15
+	BEQ skip17
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
 	MOVD (gemmArgs_row+0)(R0), R2
@@ -4926,21 +4869,24 @@ skip14:
 	WORD $0x4e23d400 // fadd v0 v0 v3
 	WORD $0x4e24d421 // fadd v1 v1 v4
 	WORD $0x4e25d442 // fadd v2 v2 v5
-skip15:
+skip17:
 	MOVD (gemmArgs_clamp+0)(R0), R1
 	CMP $0, R1
-	BEQ skip16
+	BEQ skip18
 	MOVD $(gemmArgs_lo+0)(R0), R25
 	VLD1R (R25), [V3.S4]
-	MOVD $(gemmArgs_hi+0)(R0), R25
-	VLD1R (R25), [V4.S4]
 	WORD $0x4e20f460 // fmax v0 v3 v0
 	WORD $0x4e21f461 // fmax v1 v3 v1
 	WORD $0x4e22f462 // fmax v2 v3 v2
-	WORD $0x4ea0f480 // fmin v0 v4 v0
-	WORD $0x4ea1f481 // fmin v1 v4 v1
-	WORD $0x4ea2f482 // fmin v2 v4 v2
-skip16:
+	CMP $1, R1
+	BEQ skip19
+	MOVD $(gemmArgs_hi+0)(R0), R25
+	VLD1R (R25), [V3.S4]
+	WORD $0x4ea0f460 // fmin v0 v3 v0
+	WORD $0x4ea1f461 // fmin v1 v3 v1
+	WORD $0x4ea2f462 // fmin v2 v3 v2
+skip19:
+skip18:
 	MOVD (gemmArgs_c+0)(R0), R1
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
@@ -4956,7 +4902,7 @@ skip16:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V2.S[2], (R25)
-stored10:
+done13:
 	MOVD (gemmArgs_panel+0)(R0), R1
 	MOVD (gemmArgs_panelStride+0)(R0), R2
 	ADD R2<<2, R1, R2
@@ -5023,9 +4969,33 @@ skip3:
 	WORD $0x6f00e400 // movi.zero v0
 	WORD $0x6f00e401 // movi.zero v1
 	WORD $0x6f00e402 // movi.zero v2
-	WORD $0x6f00e403 // movi.zero v3
-	WORD $0x6f00e404 // movi.zero v4
-	WORD $0x6f00e405 // movi.zero v5
+	MOVD (gemmArgs_bias+0)(R0), R1
+	CMP $0, R1
+	BEQ skip4
+	MOVD (gemmArgs_column+0)(R0), R2
+	ADD R2<<2, R1, R1
+	MOVD (gemmArgs_tail+0)(R0), R2
+	CMP $4, R2
+	BLT partial5
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	B done6
+partial5:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	MOVD $32(R1), R25
+	FMOVS (R25), F2
+	TBZ $1, R26, 5(PC)
+	FMOVD (R25), F2
+	TBZ $0, R26, 3(PC)
+	ADD $8, R25
+	VLD1 (R25), V2.S[2]
+done6:
+skip4:
+	VMOV V0.B16, V3.B16
+	VMOV V1.B16, V4.B16
+	VMOV V2.B16, V5.B16
 	WORD $0x6f00e406 // movi.zero v6
 	WORD $0x6f00e407 // movi.zero v7
 	WORD $0x6f00e408 // movi.zero v8
@@ -5046,12 +5016,12 @@ skip3:
 	MOVD (gemmArgs_taps+0)(R0), R7
 	MOVD (gemmArgs_tapCount+0)(R0), R8
 	MOVD R8, (gemmArgs_tapCountLeft+0)(R0)
-tapCount4:
+tapCount7:
 	MOVD 0(R7), R8
 	MOVD (gemmArgs_depth+0)(R0), R9
 	SUBS $4, R9
-	BLT done5
-loop6:
+	BLT done8
+loop9:
 	PRFM 0(R5), PLDL2KEEP
 	ADD R6, R5
 	FMOVQ 0(R2), F12
@@ -5107,12 +5077,12 @@ loop6:
 	WORD $0x4f8f11cb // fmla.lane0 v11 v14 v15
 	ADD $1, R8
 	SUBS $4, R9
-	BGE loop6
-done5:
+	BGE loop9
+done8:
 	ADD $4, R9
 	SUBS $1, R9
-	BLT done7
-loop8:
+	BLT done10
+loop11:
 	FMOVQ 0(R2), F12
 	FMOVQ 16(R2), F13
 	FMOVQ 32(R2), F14
@@ -5127,15 +5097,15 @@ loop8:
 	WORD $0x4f8f11c5 // fmla.lane0 v5 v14 v15
 	ADD $1, R8
 	SUBS $1, R9
-	BGE loop8
-done7:
+	BGE loop11
+done10:
 	ADD $1, R9
 	ADD $8, R7
 	MOVD (gemmArgs_tapCountLeft+0)(R0), R8
 	ADD $-1, R8
 	MOVD R8, (gemmArgs_tapCountLeft+0)(R0)
 	CMP $0, R8
-	BGT tapCount4
+	BGT tapCount7
 	MOVD R5, (gemmArgs_prefetch+0)(R0)
 	WORD $0x4e26d400 // fadd v0 v0 v6
 	WORD $0x4e27d421 // fadd v1 v1 v7
@@ -5145,25 +5115,10 @@ done7:
 	WORD $0x4e2bd4a5 // fadd v5 v5 v11
 	MOVD (gemmArgs_tail+0)(R0), R1
 	CMP $4, R1
-	BLT partial9
-	MOVD (gemmArgs_bias+0)(R0), R1
-	CMP $0, R1
-	BEQ skip11
-	MOVD (gemmArgs_column+0)(R0), R2
-	ADD R2<<2, R1, R2
-	FMOVQ 0(R2), F6
-	FMOVQ 16(R2), F7
-	FMOVQ 32(R2), F8
-	WORD $0x4e26d400 // fadd v0 v0 v6
-	WORD $0x4e27d421 // fadd v1 v1 v7
-	WORD $0x4e28d442 // fadd v2 v2 v8
-	WORD $0x4e26d463 // fadd v3 v3 v6
-	WORD $0x4e27d484 // fadd v4 v4 v7
-	WORD $0x4e28d4a5 // fadd v5 v5 v8
-skip11:
+	BLT partial12
 	MOVD (gemmArgs_addend+0)(R0), R1
 	CMP $0, R1
-	BEQ skip12
+	BEQ skip14
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
 	MOVD (gemmArgs_row+0)(R0), R2
@@ -5183,27 +5138,30 @@ skip11:
 	WORD $0x4e26d463 // fadd v3 v3 v6
 	WORD $0x4e27d484 // fadd v4 v4 v7
 	WORD $0x4e28d4a5 // fadd v5 v5 v8
-skip12:
+skip14:
 	MOVD (gemmArgs_clamp+0)(R0), R1
 	CMP $0, R1
-	BEQ skip13
+	BEQ skip15
 	MOVD $(gemmArgs_lo+0)(R0), R25
 	VLD1R (R25), [V6.S4]
-	MOVD $(gemmArgs_hi+0)(R0), R25
-	VLD1R (R25), [V7.S4]
 	WORD $0x4e20f4c0 // fmax v0 v6 v0
 	WORD $0x4e21f4c1 // fmax v1 v6 v1
 	WORD $0x4e22f4c2 // fmax v2 v6 v2
-	WORD $0x4ea0f4e0 // fmin v0 v7 v0
-	WORD $0x4ea1f4e1 // fmin v1 v7 v1
-	WORD $0x4ea2f4e2 // fmin v2 v7 v2
 	WORD $0x4e23f4c3 // fmax v3 v6 v3
 	WORD $0x4e24f4c4 // fmax v4 v6 v4
 	WORD $0x4e25f4c5 // fmax v5 v6 v5
-	WORD $0x4ea3f4e3 // fmin v3 v7 v3
-	WORD $0x4ea4f4e4 // fmin v4 v7 v4
-	WORD $0x4ea5f4e5 // fmin v5 v7 v5
-skip13:
+	CMP $1, R1
+	BEQ skip16
+	MOVD $(gemmArgs_hi+0)(R0), R25
+	VLD1R (R25), [V6.S4]
+	WORD $0x4ea0f4c0 // fmin v0 v6 v0
+	WORD $0x4ea1f4c1 // fmin v1 v6 v1
+	WORD $0x4ea2f4c2 // fmin v2 v6 v2
+	WORD $0x4ea3f4c3 // fmin v3 v6 v3
+	WORD $0x4ea4f4c4 // fmin v4 v6 v4
+	WORD $0x4ea5f4c5 // fmin v5 v6 v5
+skip16:
+skip15:
 	MOVD (gemmArgs_c+0)(R0), R1
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
@@ -5218,32 +5176,11 @@ skip13:
 	FMOVQ F3, 0(R2)
 	FMOVQ F4, 16(R2)
 	FMOVQ F5, 32(R2)
-	B stored10
-partial9:
-	MOVD (gemmArgs_bias+0)(R0), R1
-	CMP $0, R1
-	BEQ skip14
-	MOVD (gemmArgs_column+0)(R0), R2
-	ADD R2<<2, R1, R2
-	FMOVQ 0(R2), F6
-	FMOVQ 16(R2), F7
-	MOVD $32(R2), R25
-	FMOVS (R25), F8
-	TBZ $1, R26, 5(PC)
-	FMOVD (R25), F8
-	TBZ $0, R26, 3(PC)
-	ADD $8, R25
-	VLD1 (R25), V8.S[2]
-	WORD $0x4e26d400 // fadd v0 v0 v6
-	WORD $0x4e27d421 // fadd v1 v1 v7
-	WORD $0x4e28d442 // fadd v2 v2 v8
-	WORD $0x4e26d463 // fadd v3 v3 v6
-	WORD $0x4e27d484 // fadd v4 v4 v7
-	WORD $0x4e28d4a5 // fadd v5 v5 v8
-skip14:
+	B done13
+partial12:
 	MOVD (gemmArgs_addend+0)(R0), R1
 	CMP $0, R1
-	BEQ skip15
+	BEQ skip17
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
 	MOVD (gemmArgs_row+0)(R0), R2
@@ -5275,27 +5212,30 @@ skip14:
 	WORD $0x4e26d463 // fadd v3 v3 v6
 	WORD $0x4e27d484 // fadd v4 v4 v7
 	WORD $0x4e28d4a5 // fadd v5 v5 v8
-skip15:
+skip17:
 	MOVD (gemmArgs_clamp+0)(R0), R1
 	CMP $0, R1
-	BEQ skip16
+	BEQ skip18
 	MOVD $(gemmArgs_lo+0)(R0), R25
 	VLD1R (R25), [V6.S4]
-	MOVD $(gemmArgs_hi+0)(R0), R25
-	VLD1R (R25), [V7.S4]
 	WORD $0x4e20f4c0 // fmax v0 v6 v0
 	WORD $0x4e21f4c1 // fmax v1 v6 v1
 	WORD $0x4e22f4c2 // fmax v2 v6 v2
-	WORD $0x4ea0f4e0 // fmin v0 v7 v0
-	WORD $0x4ea1f4e1 // fmin v1 v7 v1
-	WORD $0x4ea2f4e2 // fmin v2 v7 v2
 	WORD $0x4e23f4c3 // fmax v3 v6 v3
 	WORD $0x4e24f4c4 // fmax v4 v6 v4
 	WORD $0x4e25f4c5 // fmax v5 v6 v5
-	WORD $0x4ea3f4e3 // fmin v3 v7 v3
-	WORD $0x4ea4f4e4 // fmin v4 v7 v4
-	WORD $0x4ea5f4e5 // fmin v5 v7 v5
-skip16:
+	CMP $1, R1
+	BEQ skip19
+	MOVD $(gemmArgs_hi+0)(R0), R25
+	VLD1R (R25), [V6.S4]
+	WORD $0x4ea0f4c0 // fmin v0 v6 v0
+	WORD $0x4ea1f4c1 // fmin v1 v6 v1
+	WORD $0x4ea2f4c2 // fmin v2 v6 v2
+	WORD $0x4ea3f4c3 // fmin v3 v6 v3
+	WORD $0x4ea4f4c4 // fmin v4 v6 v4
+	WORD $0x4ea5f4c5 // fmin v5 v6 v5
+skip19:
+skip18:
 	MOVD (gemmArgs_c+0)(R0), R1
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
@@ -5322,7 +5262,7 @@ skip16:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V5.S[2], (R25)
-stored10:
+done13:
 	MOVD (gemmArgs_panel+0)(R0), R1
 	MOVD (gemmArgs_panelStride+0)(R0), R2
 	ADD R2<<2, R1, R2
@@ -5395,12 +5335,36 @@ skip3:
 	WORD $0x6f00e400 // movi.zero v0
 	WORD $0x6f00e401 // movi.zero v1
 	WORD $0x6f00e402 // movi.zero v2
-	WORD $0x6f00e403 // movi.zero v3
-	WORD $0x6f00e404 // movi.zero v4
-	WORD $0x6f00e405 // movi.zero v5
-	WORD $0x6f00e406 // movi.zero v6
-	WORD $0x6f00e407 // movi.zero v7
-	WORD $0x6f00e408 // movi.zero v8
+	MOVD (gemmArgs_bias+0)(R0), R1
+	CMP $0, R1
+	BEQ skip4
+	MOVD (gemmArgs_column+0)(R0), R2
+	ADD R2<<2, R1, R1
+	MOVD (gemmArgs_tail+0)(R0), R2
+	CMP $4, R2
+	BLT partial5
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	B done6
+partial5:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	MOVD $32(R1), R25
+	FMOVS (R25), F2
+	TBZ $1, R26, 5(PC)
+	FMOVD (R25), F2
+	TBZ $0, R26, 3(PC)
+	ADD $8, R25
+	VLD1 (R25), V2.S[2]
+done6:
+skip4:
+	VMOV V0.B16, V3.B16
+	VMOV V1.B16, V4.B16
+	VMOV V2.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V1.B16, V7.B16
+	VMOV V2.B16, V8.B16
 	MOVD (gemmArgs_row+0)(R0), R1
 	MOVD (gemmArgs_a+0)(R0), R2
 	MOVD 0(R1), R3
@@ -5417,12 +5381,12 @@ skip3:
 	MOVD (gemmArgs_taps+0)(R0), R8
 	MOVD (gemmArgs_tapCount+0)(R0), R9
 	MOVD R9, (gemmArgs_tapCountLeft+0)(R0)
-tapCount4:
+tapCount7:
 	MOVD 0(R8), R9
 	MOVD (gemmArgs_depth+0)(R0), R10
 	SUBS $4, R10
-	BLT done5
-loop6:
+	BLT done8
+loop9:
 	PRFM 0(R6), PLDL2KEEP
 	ADD R7, R6
 	FMOVQ 0(R2), F9
@@ -5494,12 +5458,12 @@ loop6:
 	WORD $0x4f8c1168 // fmla.lane0 v8 v11 v12
 	ADD $1, R9
 	SUBS $4, R10
-	BGE loop6
-done5:
+	BGE loop9
+done8:
 	ADD $4, R10
 	SUBS $1, R10
-	BLT done7
-loop8:
+	BLT done10
+loop11:
 	FMOVQ 0(R2), F9
 	FMOVQ 16(R2), F10
 	FMOVQ 32(R2), F11
@@ -5518,40 +5482,22 @@ loop8:
 	WORD $0x4f8c1168 // fmla.lane0 v8 v11 v12
 	ADD $1, R9
 	SUBS $1, R10
-	BGE loop8
-done7:
+	BGE loop11
+done10:
 	ADD $1, R10
 	ADD $8, R8
 	MOVD (gemmArgs_tapCountLeft+0)(R0), R9
 	ADD $-1, R9
 	MOVD R9, (gemmArgs_tapCountLeft+0)(R0)
 	CMP $0, R9
-	BGT tapCount4
+	BGT tapCount7
 	MOVD R6, (gemmArgs_prefetch+0)(R0)
 	MOVD (gemmArgs_tail+0)(R0), R1
 	CMP $4, R1
-	BLT partial9
-	MOVD (gemmArgs_bias+0)(R0), R1
-	CMP $0, R1
-	BEQ skip11
-	MOVD (gemmArgs_column+0)(R0), R2
-	ADD R2<<2, R1, R2
-	FMOVQ 0(R2), F9
-	FMOVQ 16(R2), F10
-	FMOVQ 32(R2), F11
-	WORD $0x4e29d400 // fadd v0 v0 v9
-	WORD $0x4e2ad421 // fadd v1 v1 v10
-	WORD $0x4e2bd442 // fadd v2 v2 v11
-	WORD $0x4e29d463 // fadd v3 v3 v9
-	WORD $0x4e2ad484 // fadd v4 v4 v10
-	WORD $0x4e2bd4a5 // fadd v5 v5 v11
-	WORD $0x4e29d4c6 // fadd v6 v6 v9
-	WORD $0x4e2ad4e7 // fadd v7 v7 v10
-	WORD $0x4e2bd508 // fadd v8 v8 v11
-skip11:
+	BLT partial12
 	MOVD (gemmArgs_addend+0)(R0), R1
 	CMP $0, R1
-	BEQ skip12
+	BEQ skip14
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
 	MOVD (gemmArgs_row+0)(R0), R2
@@ -5579,33 +5525,36 @@ skip11:
 	WORD $0x4e29d4c6 // fadd v6 v6 v9
 	WORD $0x4e2ad4e7 // fadd v7 v7 v10
 	WORD $0x4e2bd508 // fadd v8 v8 v11
-skip12:
+skip14:
 	MOVD (gemmArgs_clamp+0)(R0), R1
 	CMP $0, R1
-	BEQ skip13
+	BEQ skip15
 	MOVD $(gemmArgs_lo+0)(R0), R25
 	VLD1R (R25), [V9.S4]
-	MOVD $(gemmArgs_hi+0)(R0), R25
-	VLD1R (R25), [V10.S4]
 	WORD $0x4e20f520 // fmax v0 v9 v0
 	WORD $0x4e21f521 // fmax v1 v9 v1
 	WORD $0x4e22f522 // fmax v2 v9 v2
-	WORD $0x4ea0f540 // fmin v0 v10 v0
-	WORD $0x4ea1f541 // fmin v1 v10 v1
-	WORD $0x4ea2f542 // fmin v2 v10 v2
 	WORD $0x4e23f523 // fmax v3 v9 v3
 	WORD $0x4e24f524 // fmax v4 v9 v4
 	WORD $0x4e25f525 // fmax v5 v9 v5
-	WORD $0x4ea3f543 // fmin v3 v10 v3
-	WORD $0x4ea4f544 // fmin v4 v10 v4
-	WORD $0x4ea5f545 // fmin v5 v10 v5
 	WORD $0x4e26f526 // fmax v6 v9 v6
 	WORD $0x4e27f527 // fmax v7 v9 v7
 	WORD $0x4e28f528 // fmax v8 v9 v8
-	WORD $0x4ea6f546 // fmin v6 v10 v6
-	WORD $0x4ea7f547 // fmin v7 v10 v7
-	WORD $0x4ea8f548 // fmin v8 v10 v8
-skip13:
+	CMP $1, R1
+	BEQ skip16
+	MOVD $(gemmArgs_hi+0)(R0), R25
+	VLD1R (R25), [V9.S4]
+	WORD $0x4ea0f520 // fmin v0 v9 v0
+	WORD $0x4ea1f521 // fmin v1 v9 v1
+	WORD $0x4ea2f522 // fmin v2 v9 v2
+	WORD $0x4ea3f523 // fmin v3 v9 v3
+	WORD $0x4ea4f524 // fmin v4 v9 v4
+	WORD $0x4ea5f525 // fmin v5 v9 v5
+	WORD $0x4ea6f526 // fmin v6 v9 v6
+	WORD $0x4ea7f527 // fmin v7 v9 v7
+	WORD $0x4ea8f528 // fmin v8 v9 v8
+skip16:
+skip15:
 	MOVD (gemmArgs_c+0)(R0), R1
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
@@ -5625,35 +5574,11 @@ skip13:
 	FMOVQ F6, 0(R2)
 	FMOVQ F7, 16(R2)
 	FMOVQ F8, 32(R2)
-	B stored10
-partial9:
-	MOVD (gemmArgs_bias+0)(R0), R1
-	CMP $0, R1
-	BEQ skip14
-	MOVD (gemmArgs_column+0)(R0), R2
-	ADD R2<<2, R1, R2
-	FMOVQ 0(R2), F9
-	FMOVQ 16(R2), F10
-	MOVD $32(R2), R25
-	FMOVS (R25), F11
-	TBZ $1, R26, 5(PC)
-	FMOVD (R25), F11
-	TBZ $0, R26, 3(PC)
-	ADD $8, R25
-	VLD1 (R25), V11.S[2]
-	WORD $0x4e29d400 // fadd v0 v0 v9
-	WORD $0x4e2ad421 // fadd v1 v1 v10
-	WORD $0x4e2bd442 // fadd v2 v2 v11
-	WORD $0x4e29d463 // fadd v3 v3 v9
-	WORD $0x4e2ad484 // fadd v4 v4 v10
-	WORD $0x4e2bd4a5 // fadd v5 v5 v11
-	WORD $0x4e29d4c6 // fadd v6 v6 v9
-	WORD $0x4e2ad4e7 // fadd v7 v7 v10
-	WORD $0x4e2bd508 // fadd v8 v8 v11
-skip14:
+	B done13
+partial12:
 	MOVD (gemmArgs_addend+0)(R0), R1
 	CMP $0, R1
-	BEQ skip15
+	BEQ skip17
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
 	MOVD (gemmArgs_row+0)(R0), R2
@@ -5699,33 +5624,36 @@ skip14:
 	WORD $0x4e29d4c6 // fadd v6 v6 v9
 	WORD $0x4e2ad4e7 // fadd v7 v7 v10
 	WORD $0x4e2bd508 // fadd v8 v8 v11
-skip15:
+skip17:
 	MOVD (gemmArgs_clamp+0)(R0), R1
 	CMP $0, R1
-	BEQ skip16
+	BEQ skip18
 	MOVD $(gemmArgs_lo+0)(R0), R25
 	VLD1R (R25), [V9.S4]
-	MOVD $(gemmArgs_hi+0)(R0), R25
-	VLD1R (R25), [V10.S4]
 	WORD $0x4e20f520 // fmax v0 v9 v0
 	WORD $0x4e21f521 // fmax v1 v9 v1
 	WORD $0x4e22f522 // fmax v2 v9 v2
-	WORD $0x4ea0f540 // fmin v0 v10 v0
-	WORD $0x4ea1f541 // fmin v1 v10 v1
-	WORD $0x4ea2f542 // fmin v2 v10 v2
 	WORD $0x4e23f523 // fmax v3 v9 v3
 	WORD $0x4e24f524 // fmax v4 v9 v4
 	WORD $0x4e25f525 // fmax v5 v9 v5
-	WORD $0x4ea3f543 // fmin v3 v10 v3
-	WORD $0x4ea4f544 // fmin v4 v10 v4
-	WORD $0x4ea5f545 // fmin v5 v10 v5
 	WORD $0x4e26f526 // fmax v6 v9 v6
 	WORD $0x4e27f527 // fmax v7 v9 v7
 	WORD $0x4e28f528 // fmax v8 v9 v8
-	WORD $0x4ea6f546 // fmin v6 v10 v6
-	WORD $0x4ea7f547 // fmin v7 v10 v7
-	WORD $0x4ea8f548 // fmin v8 v10 v8
-skip16:
+	CMP $1, R1
+	BEQ skip19
+	MOVD $(gemmArgs_hi+0)(R0), R25
+	VLD1R (R25), [V9.S4]
+	WORD $0x4ea0f520 // fmin v0 v9 v0
+	WORD $0x4ea1f521 // fmin v1 v9 v1
+	WORD $0x4ea2f522 // fmin v2 v9 v2
+	WORD $0x4ea3f523 // fmin v3 v9 v3
+	WORD $0x4ea4f524 // fmin v4 v9 v4
+	WORD $0x4ea5f525 // fmin v5 v9 v5
+	WORD $0x4ea6f526 // fmin v6 v9 v6
+	WORD $0x4ea7f527 // fmin v7 v9 v7
+	WORD $0x4ea8f528 // fmin v8 v9 v8
+skip19:
+skip18:
 	MOVD (gemmArgs_c+0)(R0), R1
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
@@ -5763,7 +5691,7 @@ skip16:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V8.S[2], (R25)
-stored10:
+done13:
 	MOVD (gemmArgs_panel+0)(R0), R1
 	MOVD (gemmArgs_panelStride+0)(R0), R2
 	ADD R2<<2, R1, R2
@@ -5842,15 +5770,39 @@ skip3:
 	WORD $0x6f00e400 // movi.zero v0
 	WORD $0x6f00e401 // movi.zero v1
 	WORD $0x6f00e402 // movi.zero v2
-	WORD $0x6f00e403 // movi.zero v3
-	WORD $0x6f00e404 // movi.zero v4
-	WORD $0x6f00e405 // movi.zero v5
-	WORD $0x6f00e406 // movi.zero v6
-	WORD $0x6f00e407 // movi.zero v7
-	WORD $0x6f00e408 // movi.zero v8
-	WORD $0x6f00e409 // movi.zero v9
-	WORD $0x6f00e40a // movi.zero v10
-	WORD $0x6f00e40b // movi.zero v11
+	MOVD (gemmArgs_bias+0)(R0), R1
+	CMP $0, R1
+	BEQ skip4
+	MOVD (gemmArgs_column+0)(R0), R2
+	ADD R2<<2, R1, R1
+	MOVD (gemmArgs_tail+0)(R0), R2
+	CMP $4, R2
+	BLT partial5
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	B done6
+partial5:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	MOVD $32(R1), R25
+	FMOVS (R25), F2
+	TBZ $1, R26, 5(PC)
+	FMOVD (R25), F2
+	TBZ $0, R26, 3(PC)
+	ADD $8, R25
+	VLD1 (R25), V2.S[2]
+done6:
+skip4:
+	VMOV V0.B16, V3.B16
+	VMOV V1.B16, V4.B16
+	VMOV V2.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V1.B16, V7.B16
+	VMOV V2.B16, V8.B16
+	VMOV V0.B16, V9.B16
+	VMOV V1.B16, V10.B16
+	VMOV V2.B16, V11.B16
 	MOVD (gemmArgs_row+0)(R0), R1
 	MOVD (gemmArgs_a+0)(R0), R2
 	MOVD 0(R1), R3
@@ -5869,12 +5821,12 @@ skip3:
 	MOVD (gemmArgs_taps+0)(R0), R9
 	MOVD (gemmArgs_tapCount+0)(R0), R10
 	MOVD R10, (gemmArgs_tapCountLeft+0)(R0)
-tapCount4:
+tapCount7:
 	MOVD 0(R9), R10
 	MOVD (gemmArgs_depth+0)(R0), R11
 	SUBS $4, R11
-	BLT done5
-loop6:
+	BLT done8
+loop9:
 	PRFM 0(R7), PLDL2KEEP
 	ADD R8, R7
 	FMOVQ 0(R2), F12
@@ -5962,12 +5914,12 @@ loop6:
 	WORD $0x4f8f11cb // fmla.lane0 v11 v14 v15
 	ADD $1, R10
 	SUBS $4, R11
-	BGE loop6
-done5:
+	BGE loop9
+done8:
 	ADD $4, R11
 	SUBS $1, R11
-	BLT done7
-loop8:
+	BLT done10
+loop11:
 	FMOVQ 0(R2), F12
 	FMOVQ 16(R2), F13
 	FMOVQ 32(R2), F14
@@ -5990,43 +5942,22 @@ loop8:
 	WORD $0x4f8f11cb // fmla.lane0 v11 v14 v15
 	ADD $1, R10
 	SUBS $1, R11
-	BGE loop8
-done7:
+	BGE loop11
+done10:
 	ADD $1, R11
 	ADD $8, R9
 	MOVD (gemmArgs_tapCountLeft+0)(R0), R10
 	ADD $-1, R10
 	MOVD R10, (gemmArgs_tapCountLeft+0)(R0)
 	CMP $0, R10
-	BGT tapCount4
+	BGT tapCount7
 	MOVD R7, (gemmArgs_prefetch+0)(R0)
 	MOVD (gemmArgs_tail+0)(R0), R1
 	CMP $4, R1
-	BLT partial9
-	MOVD (gemmArgs_bias+0)(R0), R1
-	CMP $0, R1
-	BEQ skip11
-	MOVD (gemmArgs_column+0)(R0), R2
-	ADD R2<<2, R1, R2
-	FMOVQ 0(R2), F12
-	FMOVQ 16(R2), F13
-	FMOVQ 32(R2), F14
-	WORD $0x4e2cd400 // fadd v0 v0 v12
-	WORD $0x4e2dd421 // fadd v1 v1 v13
-	WORD $0x4e2ed442 // fadd v2 v2 v14
-	WORD $0x4e2cd463 // fadd v3 v3 v12
-	WORD $0x4e2dd484 // fadd v4 v4 v13
-	WORD $0x4e2ed4a5 // fadd v5 v5 v14
-	WORD $0x4e2cd4c6 // fadd v6 v6 v12
-	WORD $0x4e2dd4e7 // fadd v7 v7 v13
-	WORD $0x4e2ed508 // fadd v8 v8 v14
-	WORD $0x4e2cd529 // fadd v9 v9 v12
-	WORD $0x4e2dd54a // fadd v10 v10 v13
-	WORD $0x4e2ed56b // fadd v11 v11 v14
-skip11:
+	BLT partial12
 	MOVD (gemmArgs_addend+0)(R0), R1
 	CMP $0, R1
-	BEQ skip12
+	BEQ skip14
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
 	MOVD (gemmArgs_row+0)(R0), R2
@@ -6062,39 +5993,42 @@ skip11:
 	WORD $0x4e2cd529 // fadd v9 v9 v12
 	WORD $0x4e2dd54a // fadd v10 v10 v13
 	WORD $0x4e2ed56b // fadd v11 v11 v14
-skip12:
+skip14:
 	MOVD (gemmArgs_clamp+0)(R0), R1
 	CMP $0, R1
-	BEQ skip13
+	BEQ skip15
 	MOVD $(gemmArgs_lo+0)(R0), R25
 	VLD1R (R25), [V12.S4]
-	MOVD $(gemmArgs_hi+0)(R0), R25
-	VLD1R (R25), [V13.S4]
 	WORD $0x4e20f580 // fmax v0 v12 v0
 	WORD $0x4e21f581 // fmax v1 v12 v1
 	WORD $0x4e22f582 // fmax v2 v12 v2
-	WORD $0x4ea0f5a0 // fmin v0 v13 v0
-	WORD $0x4ea1f5a1 // fmin v1 v13 v1
-	WORD $0x4ea2f5a2 // fmin v2 v13 v2
 	WORD $0x4e23f583 // fmax v3 v12 v3
 	WORD $0x4e24f584 // fmax v4 v12 v4
 	WORD $0x4e25f585 // fmax v5 v12 v5
-	WORD $0x4ea3f5a3 // fmin v3 v13 v3
-	WORD $0x4ea4f5a4 // fmin v4 v13 v4
-	WORD $0x4ea5f5a5 // fmin v5 v13 v5
 	WORD $0x4e26f586 // fmax v6 v12 v6
 	WORD $0x4e27f587 // fmax v7 v12 v7
 	WORD $0x4e28f588 // fmax v8 v12 v8
-	WORD $0x4ea6f5a6 // fmin v6 v13 v6
-	WORD $0x4ea7f5a7 // fmin v7 v13 v7
-	WORD $0x4ea8f5a8 // fmin v8 v13 v8
 	WORD $0x4e29f589 // fmax v9 v12 v9
 	WORD $0x4e2af58a // fmax v10 v12 v10
 	WORD $0x4e2bf58b // fmax v11 v12 v11
-	WORD $0x4ea9f5a9 // fmin v9 v13 v9
-	WORD $0x4eaaf5aa // fmin v10 v13 v10
-	WORD $0x4eabf5ab // fmin v11 v13 v11
-skip13:
+	CMP $1, R1
+	BEQ skip16
+	MOVD $(gemmArgs_hi+0)(R0), R25
+	VLD1R (R25), [V12.S4]
+	WORD $0x4ea0f580 // fmin v0 v12 v0
+	WORD $0x4ea1f581 // fmin v1 v12 v1
+	WORD $0x4ea2f582 // fmin v2 v12 v2
+	WORD $0x4ea3f583 // fmin v3 v12 v3
+	WORD $0x4ea4f584 // fmin v4 v12 v4
+	WORD $0x4ea5f585 // fmin v5 v12 v5
+	WORD $0x4ea6f586 // fmin v6 v12 v6
+	WORD $0x4ea7f587 // fmin v7 v12 v7
+	WORD $0x4ea8f588 // fmin v8 v12 v8
+	WORD $0x4ea9f589 // fmin v9 v12 v9
+	WORD $0x4eaaf58a // fmin v10 v12 v10
+	WORD $0x4eabf58b // fmin v11 v12 v11
+skip16:
+skip15:
 	MOVD (gemmArgs_c+0)(R0), R1
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
@@ -6119,38 +6053,11 @@ skip13:
 	FMOVQ F9, 0(R2)
 	FMOVQ F10, 16(R2)
 	FMOVQ F11, 32(R2)
-	B stored10
-partial9:
-	MOVD (gemmArgs_bias+0)(R0), R1
-	CMP $0, R1
-	BEQ skip14
-	MOVD (gemmArgs_column+0)(R0), R2
-	ADD R2<<2, R1, R2
-	FMOVQ 0(R2), F12
-	FMOVQ 16(R2), F13
-	MOVD $32(R2), R25
-	FMOVS (R25), F14
-	TBZ $1, R26, 5(PC)
-	FMOVD (R25), F14
-	TBZ $0, R26, 3(PC)
-	ADD $8, R25
-	VLD1 (R25), V14.S[2]
-	WORD $0x4e2cd400 // fadd v0 v0 v12
-	WORD $0x4e2dd421 // fadd v1 v1 v13
-	WORD $0x4e2ed442 // fadd v2 v2 v14
-	WORD $0x4e2cd463 // fadd v3 v3 v12
-	WORD $0x4e2dd484 // fadd v4 v4 v13
-	WORD $0x4e2ed4a5 // fadd v5 v5 v14
-	WORD $0x4e2cd4c6 // fadd v6 v6 v12
-	WORD $0x4e2dd4e7 // fadd v7 v7 v13
-	WORD $0x4e2ed508 // fadd v8 v8 v14
-	WORD $0x4e2cd529 // fadd v9 v9 v12
-	WORD $0x4e2dd54a // fadd v10 v10 v13
-	WORD $0x4e2ed56b // fadd v11 v11 v14
-skip14:
+	B done13
+partial12:
 	MOVD (gemmArgs_addend+0)(R0), R1
 	CMP $0, R1
-	BEQ skip15
+	BEQ skip17
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
 	MOVD (gemmArgs_row+0)(R0), R2
@@ -6210,39 +6117,42 @@ skip14:
 	WORD $0x4e2cd529 // fadd v9 v9 v12
 	WORD $0x4e2dd54a // fadd v10 v10 v13
 	WORD $0x4e2ed56b // fadd v11 v11 v14
-skip15:
+skip17:
 	MOVD (gemmArgs_clamp+0)(R0), R1
 	CMP $0, R1
-	BEQ skip16
+	BEQ skip18
 	MOVD $(gemmArgs_lo+0)(R0), R25
 	VLD1R (R25), [V12.S4]
-	MOVD $(gemmArgs_hi+0)(R0), R25
-	VLD1R (R25), [V13.S4]
 	WORD $0x4e20f580 // fmax v0 v12 v0
 	WORD $0x4e21f581 // fmax v1 v12 v1
 	WORD $0x4e22f582 // fmax v2 v12 v2
-	WORD $0x4ea0f5a0 // fmin v0 v13 v0
-	WORD $0x4ea1f5a1 // fmin v1 v13 v1
-	WORD $0x4ea2f5a2 // fmin v2 v13 v2
 	WORD $0x4e23f583 // fmax v3 v12 v3
 	WORD $0x4e24f584 // fmax v4 v12 v4
 	WORD $0x4e25f585 // fmax v5 v12 v5
-	WORD $0x4ea3f5a3 // fmin v3 v13 v3
-	WORD $0x4ea4f5a4 // fmin v4 v13 v4
-	WORD $0x4ea5f5a5 // fmin v5 v13 v5
 	WORD $0x4e26f586 // fmax v6 v12 v6
 	WORD $0x4e27f587 // fmax v7 v12 v7
 	WORD $0x4e28f588 // fmax v8 v12 v8
-	WORD $0x4ea6f5a6 // fmin v6 v13 v6
-	WORD $0x4ea7f5a7 // fmin v7 v13 v7
-	WORD $0x4ea8f5a8 // fmin v8 v13 v8
 	WORD $0x4e29f589 // fmax v9 v12 v9
 	WORD $0x4e2af58a // fmax v10 v12 v10
 	WORD $0x4e2bf58b // fmax v11 v12 v11
-	WORD $0x4ea9f5a9 // fmin v9 v13 v9
-	WORD $0x4eaaf5aa // fmin v10 v13 v10
-	WORD $0x4eabf5ab // fmin v11 v13 v11
-skip16:
+	CMP $1, R1
+	BEQ skip19
+	MOVD $(gemmArgs_hi+0)(R0), R25
+	VLD1R (R25), [V12.S4]
+	WORD $0x4ea0f580 // fmin v0 v12 v0
+	WORD $0x4ea1f581 // fmin v1 v12 v1
+	WORD $0x4ea2f582 // fmin v2 v12 v2
+	WORD $0x4ea3f583 // fmin v3 v12 v3
+	WORD $0x4ea4f584 // fmin v4 v12 v4
+	WORD $0x4ea5f585 // fmin v5 v12 v5
+	WORD $0x4ea6f586 // fmin v6 v12 v6
+	WORD $0x4ea7f587 // fmin v7 v12 v7
+	WORD $0x4ea8f588 // fmin v8 v12 v8
+	WORD $0x4ea9f589 // fmin v9 v12 v9
+	WORD $0x4eaaf58a // fmin v10 v12 v10
+	WORD $0x4eabf58b // fmin v11 v12 v11
+skip19:
+skip18:
 	MOVD (gemmArgs_c+0)(R0), R1
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
@@ -6291,7 +6201,7 @@ skip16:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V11.S[2], (R25)
-stored10:
+done13:
 	MOVD (gemmArgs_panel+0)(R0), R1
 	MOVD (gemmArgs_panelStride+0)(R0), R2
 	ADD R2<<2, R1, R2
@@ -6376,18 +6286,42 @@ skip3:
 	WORD $0x6f00e400 // movi.zero v0
 	WORD $0x6f00e401 // movi.zero v1
 	WORD $0x6f00e402 // movi.zero v2
-	WORD $0x6f00e403 // movi.zero v3
-	WORD $0x6f00e404 // movi.zero v4
-	WORD $0x6f00e405 // movi.zero v5
-	WORD $0x6f00e406 // movi.zero v6
-	WORD $0x6f00e407 // movi.zero v7
-	WORD $0x6f00e408 // movi.zero v8
-	WORD $0x6f00e409 // movi.zero v9
-	WORD $0x6f00e40a // movi.zero v10
-	WORD $0x6f00e40b // movi.zero v11
-	WORD $0x6f00e40c // movi.zero v12
-	WORD $0x6f00e40d // movi.zero v13
-	WORD $0x6f00e40e // movi.zero v14
+	MOVD (gemmArgs_bias+0)(R0), R1
+	CMP $0, R1
+	BEQ skip4
+	MOVD (gemmArgs_column+0)(R0), R2
+	ADD R2<<2, R1, R1
+	MOVD (gemmArgs_tail+0)(R0), R2
+	CMP $4, R2
+	BLT partial5
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	B done6
+partial5:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	MOVD $32(R1), R25
+	FMOVS (R25), F2
+	TBZ $1, R26, 5(PC)
+	FMOVD (R25), F2
+	TBZ $0, R26, 3(PC)
+	ADD $8, R25
+	VLD1 (R25), V2.S[2]
+done6:
+skip4:
+	VMOV V0.B16, V3.B16
+	VMOV V1.B16, V4.B16
+	VMOV V2.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V1.B16, V7.B16
+	VMOV V2.B16, V8.B16
+	VMOV V0.B16, V9.B16
+	VMOV V1.B16, V10.B16
+	VMOV V2.B16, V11.B16
+	VMOV V0.B16, V12.B16
+	VMOV V1.B16, V13.B16
+	VMOV V2.B16, V14.B16
 	MOVD (gemmArgs_row+0)(R0), R1
 	MOVD (gemmArgs_a+0)(R0), R2
 	MOVD 0(R1), R3
@@ -6408,12 +6342,12 @@ skip3:
 	MOVD (gemmArgs_taps+0)(R0), R10
 	MOVD (gemmArgs_tapCount+0)(R0), R11
 	MOVD R11, (gemmArgs_tapCountLeft+0)(R0)
-tapCount4:
+tapCount7:
 	MOVD 0(R10), R11
 	MOVD (gemmArgs_depth+0)(R0), R12
 	SUBS $4, R12
-	BLT done5
-loop6:
+	BLT done8
+loop9:
 	PRFM 0(R8), PLDL2KEEP
 	ADD R9, R8
 	FMOVQ 0(R2), F15
@@ -6517,12 +6451,12 @@ loop6:
 	WORD $0x4f92122e // fmla.lane0 v14 v17 v18
 	ADD $1, R11
 	SUBS $4, R12
-	BGE loop6
-done5:
+	BGE loop9
+done8:
 	ADD $4, R12
 	SUBS $1, R12
-	BLT done7
-loop8:
+	BLT done10
+loop11:
 	FMOVQ 0(R2), F15
 	FMOVQ 16(R2), F16
 	FMOVQ 32(R2), F17
@@ -6549,46 +6483,22 @@ loop8:
 	WORD $0x4f92122e // fmla.lane0 v14 v17 v18
 	ADD $1, R11
 	SUBS $1, R12
-	BGE loop8
-done7:
+	BGE loop11
+done10:
 	ADD $1, R12
 	ADD $8, R10
 	MOVD (gemmArgs_tapCountLeft+0)(R0), R11
 	ADD $-1, R11
 	MOVD R11, (gemmArgs_tapCountLeft+0)(R0)
 	CMP $0, R11
-	BGT tapCount4
+	BGT tapCount7
 	MOVD R8, (gemmArgs_prefetch+0)(R0)
 	MOVD (gemmArgs_tail+0)(R0), R1
 	CMP $4, R1
-	BLT partial9
-	MOVD (gemmArgs_bias+0)(R0), R1
-	CMP $0, R1
-	BEQ skip11
-	MOVD (gemmArgs_column+0)(R0), R2
-	ADD R2<<2, R1, R2
-	FMOVQ 0(R2), F15
-	FMOVQ 16(R2), F16
-	FMOVQ 32(R2), F17
-	WORD $0x4e2fd400 // fadd v0 v0 v15
-	WORD $0x4e30d421 // fadd v1 v1 v16
-	WORD $0x4e31d442 // fadd v2 v2 v17
-	WORD $0x4e2fd463 // fadd v3 v3 v15
-	WORD $0x4e30d484 // fadd v4 v4 v16
-	WORD $0x4e31d4a5 // fadd v5 v5 v17
-	WORD $0x4e2fd4c6 // fadd v6 v6 v15
-	WORD $0x4e30d4e7 // fadd v7 v7 v16
-	WORD $0x4e31d508 // fadd v8 v8 v17
-	WORD $0x4e2fd529 // fadd v9 v9 v15
-	WORD $0x4e30d54a // fadd v10 v10 v16
-	WORD $0x4e31d56b // fadd v11 v11 v17
-	WORD $0x4e2fd58c // fadd v12 v12 v15
-	WORD $0x4e30d5ad // fadd v13 v13 v16
-	WORD $0x4e31d5ce // fadd v14 v14 v17
-skip11:
+	BLT partial12
 	MOVD (gemmArgs_addend+0)(R0), R1
 	CMP $0, R1
-	BEQ skip12
+	BEQ skip14
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
 	MOVD (gemmArgs_row+0)(R0), R2
@@ -6632,45 +6542,48 @@ skip11:
 	WORD $0x4e2fd58c // fadd v12 v12 v15
 	WORD $0x4e30d5ad // fadd v13 v13 v16
 	WORD $0x4e31d5ce // fadd v14 v14 v17
-skip12:
+skip14:
 	MOVD (gemmArgs_clamp+0)(R0), R1
 	CMP $0, R1
-	BEQ skip13
+	BEQ skip15
 	MOVD $(gemmArgs_lo+0)(R0), R25
 	VLD1R (R25), [V15.S4]
-	MOVD $(gemmArgs_hi+0)(R0), R25
-	VLD1R (R25), [V16.S4]
 	WORD $0x4e20f5e0 // fmax v0 v15 v0
 	WORD $0x4e21f5e1 // fmax v1 v15 v1
 	WORD $0x4e22f5e2 // fmax v2 v15 v2
-	WORD $0x4ea0f600 // fmin v0 v16 v0
-	WORD $0x4ea1f601 // fmin v1 v16 v1
-	WORD $0x4ea2f602 // fmin v2 v16 v2
 	WORD $0x4e23f5e3 // fmax v3 v15 v3
 	WORD $0x4e24f5e4 // fmax v4 v15 v4
 	WORD $0x4e25f5e5 // fmax v5 v15 v5
-	WORD $0x4ea3f603 // fmin v3 v16 v3
-	WORD $0x4ea4f604 // fmin v4 v16 v4
-	WORD $0x4ea5f605 // fmin v5 v16 v5
 	WORD $0x4e26f5e6 // fmax v6 v15 v6
 	WORD $0x4e27f5e7 // fmax v7 v15 v7
 	WORD $0x4e28f5e8 // fmax v8 v15 v8
-	WORD $0x4ea6f606 // fmin v6 v16 v6
-	WORD $0x4ea7f607 // fmin v7 v16 v7
-	WORD $0x4ea8f608 // fmin v8 v16 v8
 	WORD $0x4e29f5e9 // fmax v9 v15 v9
 	WORD $0x4e2af5ea // fmax v10 v15 v10
 	WORD $0x4e2bf5eb // fmax v11 v15 v11
-	WORD $0x4ea9f609 // fmin v9 v16 v9
-	WORD $0x4eaaf60a // fmin v10 v16 v10
-	WORD $0x4eabf60b // fmin v11 v16 v11
 	WORD $0x4e2cf5ec // fmax v12 v15 v12
 	WORD $0x4e2df5ed // fmax v13 v15 v13
 	WORD $0x4e2ef5ee // fmax v14 v15 v14
-	WORD $0x4eacf60c // fmin v12 v16 v12
-	WORD $0x4eadf60d // fmin v13 v16 v13
-	WORD $0x4eaef60e // fmin v14 v16 v14
-skip13:
+	CMP $1, R1
+	BEQ skip16
+	MOVD $(gemmArgs_hi+0)(R0), R25
+	VLD1R (R25), [V15.S4]
+	WORD $0x4ea0f5e0 // fmin v0 v15 v0
+	WORD $0x4ea1f5e1 // fmin v1 v15 v1
+	WORD $0x4ea2f5e2 // fmin v2 v15 v2
+	WORD $0x4ea3f5e3 // fmin v3 v15 v3
+	WORD $0x4ea4f5e4 // fmin v4 v15 v4
+	WORD $0x4ea5f5e5 // fmin v5 v15 v5
+	WORD $0x4ea6f5e6 // fmin v6 v15 v6
+	WORD $0x4ea7f5e7 // fmin v7 v15 v7
+	WORD $0x4ea8f5e8 // fmin v8 v15 v8
+	WORD $0x4ea9f5e9 // fmin v9 v15 v9
+	WORD $0x4eaaf5ea // fmin v10 v15 v10
+	WORD $0x4eabf5eb // fmin v11 v15 v11
+	WORD $0x4eacf5ec // fmin v12 v15 v12
+	WORD $0x4eadf5ed // fmin v13 v15 v13
+	WORD $0x4eaef5ee // fmin v14 v15 v14
+skip16:
+skip15:
 	MOVD (gemmArgs_c+0)(R0), R1
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
@@ -6700,41 +6613,11 @@ skip13:
 	FMOVQ F12, 0(R2)
 	FMOVQ F13, 16(R2)
 	FMOVQ F14, 32(R2)
-	B stored10
-partial9:
-	MOVD (gemmArgs_bias+0)(R0), R1
-	CMP $0, R1
-	BEQ skip14
-	MOVD (gemmArgs_column+0)(R0), R2
-	ADD R2<<2, R1, R2
-	FMOVQ 0(R2), F15
-	FMOVQ 16(R2), F16
-	MOVD $32(R2), R25
-	FMOVS (R25), F17
-	TBZ $1, R26, 5(PC)
-	FMOVD (R25), F17
-	TBZ $0, R26, 3(PC)
-	ADD $8, R25
-	VLD1 (R25), V17.S[2]
-	WORD $0x4e2fd400 // fadd v0 v0 v15
-	WORD $0x4e30d421 // fadd v1 v1 v16
-	WORD $0x4e31d442 // fadd v2 v2 v17
-	WORD $0x4e2fd463 // fadd v3 v3 v15
-	WORD $0x4e30d484 // fadd v4 v4 v16
-	WORD $0x4e31d4a5 // fadd v5 v5 v17
-	WORD $0x4e2fd4c6 // fadd v6 v6 v15
-	WORD $0x4e30d4e7 // fadd v7 v7 v16
-	WORD $0x4e31d508 // fadd v8 v8 v17
-	WORD $0x4e2fd529 // fadd v9 v9 v15
-	WORD $0x4e30d54a // fadd v10 v10 v16
-	WORD $0x4e31d56b // fadd v11 v11 v17
-	WORD $0x4e2fd58c // fadd v12 v12 v15
-	WORD $0x4e30d5ad // fadd v13 v13 v16
-	WORD $0x4e31d5ce // fadd v14 v14 v17
-skip14:
+	B done13
+partial12:
 	MOVD (gemmArgs_addend+0)(R0), R1
 	CMP $0, R1
-	BEQ skip15
+	BEQ skip17
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
 	MOVD (gemmArgs_row+0)(R0), R2
@@ -6808,45 +6691,48 @@ skip14:
 	WORD $0x4e2fd58c // fadd v12 v12 v15
 	WORD $0x4e30d5ad // fadd v13 v13 v16
 	WORD $0x4e31d5ce // fadd v14 v14 v17
-skip15:
+skip17:
 	MOVD (gemmArgs_clamp+0)(R0), R1
 	CMP $0, R1
-	BEQ skip16
+	BEQ skip18
 	MOVD $(gemmArgs_lo+0)(R0), R25
 	VLD1R (R25), [V15.S4]
-	MOVD $(gemmArgs_hi+0)(R0), R25
-	VLD1R (R25), [V16.S4]
 	WORD $0x4e20f5e0 // fmax v0 v15 v0
 	WORD $0x4e21f5e1 // fmax v1 v15 v1
 	WORD $0x4e22f5e2 // fmax v2 v15 v2
-	WORD $0x4ea0f600 // fmin v0 v16 v0
-	WORD $0x4ea1f601 // fmin v1 v16 v1
-	WORD $0x4ea2f602 // fmin v2 v16 v2
 	WORD $0x4e23f5e3 // fmax v3 v15 v3
 	WORD $0x4e24f5e4 // fmax v4 v15 v4
 	WORD $0x4e25f5e5 // fmax v5 v15 v5
-	WORD $0x4ea3f603 // fmin v3 v16 v3
-	WORD $0x4ea4f604 // fmin v4 v16 v4
-	WORD $0x4ea5f605 // fmin v5 v16 v5
 	WORD $0x4e26f5e6 // fmax v6 v15 v6
 	WORD $0x4e27f5e7 // fmax v7 v15 v7
 	WORD $0x4e28f5e8 // fmax v8 v15 v8
-	WORD $0x4ea6f606 // fmin v6 v16 v6
-	WORD $0x4ea7f607 // fmin v7 v16 v7
-	WORD $0x4ea8f608 // fmin v8 v16 v8
 	WORD $0x4e29f5e9 // fmax v9 v15 v9
 	WORD $0x4e2af5ea // fmax v10 v15 v10
 	WORD $0x4e2bf5eb // fmax v11 v15 v11
-	WORD $0x4ea9f609 // fmin v9 v16 v9
-	WORD $0x4eaaf60a // fmin v10 v16 v10
-	WORD $0x4eabf60b // fmin v11 v16 v11
 	WORD $0x4e2cf5ec // fmax v12 v15 v12
 	WORD $0x4e2df5ed // fmax v13 v15 v13
 	WORD $0x4e2ef5ee // fmax v14 v15 v14
-	WORD $0x4eacf60c // fmin v12 v16 v12
-	WORD $0x4eadf60d // fmin v13 v16 v13
-	WORD $0x4eaef60e // fmin v14 v16 v14
-skip16:
+	CMP $1, R1
+	BEQ skip19
+	MOVD $(gemmArgs_hi+0)(R0), R25
+	VLD1R (R25), [V15.S4]
+	WORD $0x4ea0f5e0 // fmin v0 v15 v0
+	WORD $0x4ea1f5e1 // fmin v1 v15 v1
+	WORD $0x4ea2f5e2 // fmin v2 v15 v2
+	WORD $0x4ea3f5e3 // fmin v3 v15 v3
+	WORD $0x4ea4f5e4 // fmin v4 v15 v4
+	WORD $0x4ea5f5e5 // fmin v5 v15 v5
+	WORD $0x4ea6f5e6 // fmin v6 v15 v6
+	WORD $0x4ea7f5e7 // fmin v7 v15 v7
+	WORD $0x4ea8f5e8 // fmin v8 v15 v8
+	WORD $0x4ea9f5e9 // fmin v9 v15 v9
+	WORD $0x4eaaf5ea // fmin v10 v15 v10
+	WORD $0x4eabf5eb // fmin v11 v15 v11
+	WORD $0x4eacf5ec // fmin v12 v15 v12
+	WORD $0x4eadf5ed // fmin v13 v15 v13
+	WORD $0x4eaef5ee // fmin v14 v15 v14
+skip19:
+skip18:
 	MOVD (gemmArgs_c+0)(R0), R1
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
@@ -6906,7 +6792,7 @@ skip16:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V14.S[2], (R25)
-stored10:
+done13:
 	MOVD (gemmArgs_panel+0)(R0), R1
 	MOVD (gemmArgs_panelStride+0)(R0), R2
 	ADD R2<<2, R1, R2
@@ -6997,21 +6883,45 @@ skip3:
 	WORD $0x6f00e400 // movi.zero v0
 	WORD $0x6f00e401 // movi.zero v1
 	WORD $0x6f00e402 // movi.zero v2
-	WORD $0x6f00e403 // movi.zero v3
-	WORD $0x6f00e404 // movi.zero v4
-	WORD $0x6f00e405 // movi.zero v5
-	WORD $0x6f00e406 // movi.zero v6
-	WORD $0x6f00e407 // movi.zero v7
-	WORD $0x6f00e408 // movi.zero v8
-	WORD $0x6f00e409 // movi.zero v9
-	WORD $0x6f00e40a // movi.zero v10
-	WORD $0x6f00e40b // movi.zero v11
-	WORD $0x6f00e40c // movi.zero v12
-	WORD $0x6f00e40d // movi.zero v13
-	WORD $0x6f00e40e // movi.zero v14
-	WORD $0x6f00e40f // movi.zero v15
-	WORD $0x6f00e410 // movi.zero v16
-	WORD $0x6f00e411 // movi.zero v17
+	MOVD (gemmArgs_bias+0)(R0), R1
+	CMP $0, R1
+	BEQ skip4
+	MOVD (gemmArgs_column+0)(R0), R2
+	ADD R2<<2, R1, R1
+	MOVD (gemmArgs_tail+0)(R0), R2
+	CMP $4, R2
+	BLT partial5
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	B done6
+partial5:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	MOVD $32(R1), R25
+	FMOVS (R25), F2
+	TBZ $1, R26, 5(PC)
+	FMOVD (R25), F2
+	TBZ $0, R26, 3(PC)
+	ADD $8, R25
+	VLD1 (R25), V2.S[2]
+done6:
+skip4:
+	VMOV V0.B16, V3.B16
+	VMOV V1.B16, V4.B16
+	VMOV V2.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V1.B16, V7.B16
+	VMOV V2.B16, V8.B16
+	VMOV V0.B16, V9.B16
+	VMOV V1.B16, V10.B16
+	VMOV V2.B16, V11.B16
+	VMOV V0.B16, V12.B16
+	VMOV V1.B16, V13.B16
+	VMOV V2.B16, V14.B16
+	VMOV V0.B16, V15.B16
+	VMOV V1.B16, V16.B16
+	VMOV V2.B16, V17.B16
 	MOVD (gemmArgs_row+0)(R0), R1
 	MOVD (gemmArgs_a+0)(R0), R2
 	MOVD 0(R1), R3
@@ -7034,12 +6944,12 @@ skip3:
 	MOVD (gemmArgs_taps+0)(R0), R11
 	MOVD (gemmArgs_tapCount+0)(R0), R12
 	MOVD R12, (gemmArgs_tapCountLeft+0)(R0)
-tapCount4:
+tapCount7:
 	MOVD 0(R11), R12
 	MOVD (gemmArgs_depth+0)(R0), R13
 	SUBS $4, R13
-	BLT done5
-loop6:
+	BLT done8
+loop9:
 	PRFM 0(R9), PLDL2KEEP
 	ADD R10, R9
 	FMOVQ 0(R2), F18
@@ -7159,12 +7069,12 @@ loop6:
 	WORD $0x4f951291 // fmla.lane0 v17 v20 v21
 	ADD $1, R12
 	SUBS $4, R13
-	BGE loop6
-done5:
+	BGE loop9
+done8:
 	ADD $4, R13
 	SUBS $1, R13
-	BLT done7
-loop8:
+	BLT done10
+loop11:
 	FMOVQ 0(R2), F18
 	FMOVQ 16(R2), F19
 	FMOVQ 32(R2), F20
@@ -7195,49 +7105,22 @@ loop8:
 	WORD $0x4f951291 // fmla.lane0 v17 v20 v21
 	ADD $1, R12
 	SUBS $1, R13
-	BGE loop8
-done7:
+	BGE loop11
+done10:
 	ADD $1, R13
 	ADD $8, R11
 	MOVD (gemmArgs_tapCountLeft+0)(R0), R12
 	ADD $-1, R12
 	MOVD R12, (gemmArgs_tapCountLeft+0)(R0)
 	CMP $0, R12
-	BGT tapCount4
+	BGT tapCount7
 	MOVD R9, (gemmArgs_prefetch+0)(R0)
 	MOVD (gemmArgs_tail+0)(R0), R1
 	CMP $4, R1
-	BLT partial9
-	MOVD (gemmArgs_bias+0)(R0), R1
-	CMP $0, R1
-	BEQ skip11
-	MOVD (gemmArgs_column+0)(R0), R2
-	ADD R2<<2, R1, R2
-	FMOVQ 0(R2), F18
-	FMOVQ 16(R2), F19
-	FMOVQ 32(R2), F20
-	WORD $0x4e32d400 // fadd v0 v0 v18
-	WORD $0x4e33d421 // fadd v1 v1 v19
-	WORD $0x4e34d442 // fadd v2 v2 v20
-	WORD $0x4e32d463 // fadd v3 v3 v18
-	WORD $0x4e33d484 // fadd v4 v4 v19
-	WORD $0x4e34d4a5 // fadd v5 v5 v20
-	WORD $0x4e32d4c6 // fadd v6 v6 v18
-	WORD $0x4e33d4e7 // fadd v7 v7 v19
-	WORD $0x4e34d508 // fadd v8 v8 v20
-	WORD $0x4e32d529 // fadd v9 v9 v18
-	WORD $0x4e33d54a // fadd v10 v10 v19
-	WORD $0x4e34d56b // fadd v11 v11 v20
-	WORD $0x4e32d58c // fadd v12 v12 v18
-	WORD $0x4e33d5ad // fadd v13 v13 v19
-	WORD $0x4e34d5ce // fadd v14 v14 v20
-	WORD $0x4e32d5ef // fadd v15 v15 v18
-	WORD $0x4e33d610 // fadd v16 v16 v19
-	WORD $0x4e34d631 // fadd v17 v17 v20
-skip11:
+	BLT partial12
 	MOVD (gemmArgs_addend+0)(R0), R1
 	CMP $0, R1
-	BEQ skip12
+	BEQ skip14
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
 	MOVD (gemmArgs_row+0)(R0), R2
@@ -7289,51 +7172,54 @@ skip11:
 	WORD $0x4e32d5ef // fadd v15 v15 v18
 	WORD $0x4e33d610 // fadd v16 v16 v19
 	WORD $0x4e34d631 // fadd v17 v17 v20
-skip12:
+skip14:
 	MOVD (gemmArgs_clamp+0)(R0), R1
 	CMP $0, R1
-	BEQ skip13
+	BEQ skip15
 	MOVD $(gemmArgs_lo+0)(R0), R25
 	VLD1R (R25), [V18.S4]
-	MOVD $(gemmArgs_hi+0)(R0), R25
-	VLD1R (R25), [V19.S4]
 	WORD $0x4e20f640 // fmax v0 v18 v0
 	WORD $0x4e21f641 // fmax v1 v18 v1
 	WORD $0x4e22f642 // fmax v2 v18 v2
-	WORD $0x4ea0f660 // fmin v0 v19 v0
-	WORD $0x4ea1f661 // fmin v1 v19 v1
-	WORD $0x4ea2f662 // fmin v2 v19 v2
 	WORD $0x4e23f643 // fmax v3 v18 v3
 	WORD $0x4e24f644 // fmax v4 v18 v4
 	WORD $0x4e25f645 // fmax v5 v18 v5
-	WORD $0x4ea3f663 // fmin v3 v19 v3
-	WORD $0x4ea4f664 // fmin v4 v19 v4
-	WORD $0x4ea5f665 // fmin v5 v19 v5
 	WORD $0x4e26f646 // fmax v6 v18 v6
 	WORD $0x4e27f647 // fmax v7 v18 v7
 	WORD $0x4e28f648 // fmax v8 v18 v8
-	WORD $0x4ea6f666 // fmin v6 v19 v6
-	WORD $0x4ea7f667 // fmin v7 v19 v7
-	WORD $0x4ea8f668 // fmin v8 v19 v8
 	WORD $0x4e29f649 // fmax v9 v18 v9
 	WORD $0x4e2af64a // fmax v10 v18 v10
 	WORD $0x4e2bf64b // fmax v11 v18 v11
-	WORD $0x4ea9f669 // fmin v9 v19 v9
-	WORD $0x4eaaf66a // fmin v10 v19 v10
-	WORD $0x4eabf66b // fmin v11 v19 v11
 	WORD $0x4e2cf64c // fmax v12 v18 v12
 	WORD $0x4e2df64d // fmax v13 v18 v13
 	WORD $0x4e2ef64e // fmax v14 v18 v14
-	WORD $0x4eacf66c // fmin v12 v19 v12
-	WORD $0x4eadf66d // fmin v13 v19 v13
-	WORD $0x4eaef66e // fmin v14 v19 v14
 	WORD $0x4e2ff64f // fmax v15 v18 v15
 	WORD $0x4e30f650 // fmax v16 v18 v16
 	WORD $0x4e31f651 // fmax v17 v18 v17
-	WORD $0x4eaff66f // fmin v15 v19 v15
-	WORD $0x4eb0f670 // fmin v16 v19 v16
-	WORD $0x4eb1f671 // fmin v17 v19 v17
-skip13:
+	CMP $1, R1
+	BEQ skip16
+	MOVD $(gemmArgs_hi+0)(R0), R25
+	VLD1R (R25), [V18.S4]
+	WORD $0x4ea0f640 // fmin v0 v18 v0
+	WORD $0x4ea1f641 // fmin v1 v18 v1
+	WORD $0x4ea2f642 // fmin v2 v18 v2
+	WORD $0x4ea3f643 // fmin v3 v18 v3
+	WORD $0x4ea4f644 // fmin v4 v18 v4
+	WORD $0x4ea5f645 // fmin v5 v18 v5
+	WORD $0x4ea6f646 // fmin v6 v18 v6
+	WORD $0x4ea7f647 // fmin v7 v18 v7
+	WORD $0x4ea8f648 // fmin v8 v18 v8
+	WORD $0x4ea9f649 // fmin v9 v18 v9
+	WORD $0x4eaaf64a // fmin v10 v18 v10
+	WORD $0x4eabf64b // fmin v11 v18 v11
+	WORD $0x4eacf64c // fmin v12 v18 v12
+	WORD $0x4eadf64d // fmin v13 v18 v13
+	WORD $0x4eaef64e // fmin v14 v18 v14
+	WORD $0x4eaff64f // fmin v15 v18 v15
+	WORD $0x4eb0f650 // fmin v16 v18 v16
+	WORD $0x4eb1f651 // fmin v17 v18 v17
+skip16:
+skip15:
 	MOVD (gemmArgs_c+0)(R0), R1
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
@@ -7368,44 +7254,11 @@ skip13:
 	FMOVQ F15, 0(R2)
 	FMOVQ F16, 16(R2)
 	FMOVQ F17, 32(R2)
-	B stored10
-partial9:
-	MOVD (gemmArgs_bias+0)(R0), R1
-	CMP $0, R1
-	BEQ skip14
-	MOVD (gemmArgs_column+0)(R0), R2
-	ADD R2<<2, R1, R2
-	FMOVQ 0(R2), F18
-	FMOVQ 16(R2), F19
-	MOVD $32(R2), R25
-	FMOVS (R25), F20
-	TBZ $1, R26, 5(PC)
-	FMOVD (R25), F20
-	TBZ $0, R26, 3(PC)
-	ADD $8, R25
-	VLD1 (R25), V20.S[2]
-	WORD $0x4e32d400 // fadd v0 v0 v18
-	WORD $0x4e33d421 // fadd v1 v1 v19
-	WORD $0x4e34d442 // fadd v2 v2 v20
-	WORD $0x4e32d463 // fadd v3 v3 v18
-	WORD $0x4e33d484 // fadd v4 v4 v19
-	WORD $0x4e34d4a5 // fadd v5 v5 v20
-	WORD $0x4e32d4c6 // fadd v6 v6 v18
-	WORD $0x4e33d4e7 // fadd v7 v7 v19
-	WORD $0x4e34d508 // fadd v8 v8 v20
-	WORD $0x4e32d529 // fadd v9 v9 v18
-	WORD $0x4e33d54a // fadd v10 v10 v19
-	WORD $0x4e34d56b // fadd v11 v11 v20
-	WORD $0x4e32d58c // fadd v12 v12 v18
-	WORD $0x4e33d5ad // fadd v13 v13 v19
-	WORD $0x4e34d5ce // fadd v14 v14 v20
-	WORD $0x4e32d5ef // fadd v15 v15 v18
-	WORD $0x4e33d610 // fadd v16 v16 v19
-	WORD $0x4e34d631 // fadd v17 v17 v20
-skip14:
+	B done13
+partial12:
 	MOVD (gemmArgs_addend+0)(R0), R1
 	CMP $0, R1
-	BEQ skip15
+	BEQ skip17
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
 	MOVD (gemmArgs_row+0)(R0), R2
@@ -7493,51 +7346,54 @@ skip14:
 	WORD $0x4e32d5ef // fadd v15 v15 v18
 	WORD $0x4e33d610 // fadd v16 v16 v19
 	WORD $0x4e34d631 // fadd v17 v17 v20
-skip15:
+skip17:
 	MOVD (gemmArgs_clamp+0)(R0), R1
 	CMP $0, R1
-	BEQ skip16
+	BEQ skip18
 	MOVD $(gemmArgs_lo+0)(R0), R25
 	VLD1R (R25), [V18.S4]
-	MOVD $(gemmArgs_hi+0)(R0), R25
-	VLD1R (R25), [V19.S4]
 	WORD $0x4e20f640 // fmax v0 v18 v0
 	WORD $0x4e21f641 // fmax v1 v18 v1
 	WORD $0x4e22f642 // fmax v2 v18 v2
-	WORD $0x4ea0f660 // fmin v0 v19 v0
-	WORD $0x4ea1f661 // fmin v1 v19 v1
-	WORD $0x4ea2f662 // fmin v2 v19 v2
 	WORD $0x4e23f643 // fmax v3 v18 v3
 	WORD $0x4e24f644 // fmax v4 v18 v4
 	WORD $0x4e25f645 // fmax v5 v18 v5
-	WORD $0x4ea3f663 // fmin v3 v19 v3
-	WORD $0x4ea4f664 // fmin v4 v19 v4
-	WORD $0x4ea5f665 // fmin v5 v19 v5
 	WORD $0x4e26f646 // fmax v6 v18 v6
 	WORD $0x4e27f647 // fmax v7 v18 v7
 	WORD $0x4e28f648 // fmax v8 v18 v8
-	WORD $0x4ea6f666 // fmin v6 v19 v6
-	WORD $0x4ea7f667 // fmin v7 v19 v7
-	WORD $0x4ea8f668 // fmin v8 v19 v8
 	WORD $0x4e29f649 // fmax v9 v18 v9
 	WORD $0x4e2af64a // fmax v10 v18 v10
 	WORD $0x4e2bf64b // fmax v11 v18 v11
-	WORD $0x4ea9f669 // fmin v9 v19 v9
-	WORD $0x4eaaf66a // fmin v10 v19 v10
-	WORD $0x4eabf66b // fmin v11 v19 v11
 	WORD $0x4e2cf64c // fmax v12 v18 v12
 	WORD $0x4e2df64d // fmax v13 v18 v13
 	WORD $0x4e2ef64e // fmax v14 v18 v14
-	WORD $0x4eacf66c // fmin v12 v19 v12
-	WORD $0x4eadf66d // fmin v13 v19 v13
-	WORD $0x4eaef66e // fmin v14 v19 v14
 	WORD $0x4e2ff64f // fmax v15 v18 v15
 	WORD $0x4e30f650 // fmax v16 v18 v16
 	WORD $0x4e31f651 // fmax v17 v18 v17
-	WORD $0x4eaff66f // fmin v15 v19 v15
-	WORD $0x4eb0f670 // fmin v16 v19 v16
-	WORD $0x4eb1f671 // fmin v17 v19 v17
-skip16:
+	CMP $1, R1
+	BEQ skip19
+	MOVD $(gemmArgs_hi+0)(R0), R25
+	VLD1R (R25), [V18.S4]
+	WORD $0x4ea0f640 // fmin v0 v18 v0
+	WORD $0x4ea1f641 // fmin v1 v18 v1
+	WORD $0x4ea2f642 // fmin v2 v18 v2
+	WORD $0x4ea3f643 // fmin v3 v18 v3
+	WORD $0x4ea4f644 // fmin v4 v18 v4
+	WORD $0x4ea5f645 // fmin v5 v18 v5
+	WORD $0x4ea6f646 // fmin v6 v18 v6
+	WORD $0x4ea7f647 // fmin v7 v18 v7
+	WORD $0x4ea8f648 // fmin v8 v18 v8
+	WORD $0x4ea9f649 // fmin v9 v18 v9
+	WORD $0x4eaaf64a // fmin v10 v18 v10
+	WORD $0x4eabf64b // fmin v11 v18 v11
+	WORD $0x4eacf64c // fmin v12 v18 v12
+	WORD $0x4eadf64d // fmin v13 v18 v13
+	WORD $0x4eaef64e // fmin v14 v18 v14
+	WORD $0x4eaff64f // fmin v15 v18 v15
+	WORD $0x4eb0f650 // fmin v16 v18 v16
+	WORD $0x4eb1f651 // fmin v17 v18 v17
+skip19:
+skip18:
 	MOVD (gemmArgs_c+0)(R0), R1
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
@@ -7608,7 +7464,7 @@ skip16:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V17.S[2], (R25)
-stored10:
+done13:
 	MOVD (gemmArgs_panel+0)(R0), R1
 	MOVD (gemmArgs_panelStride+0)(R0), R2
 	ADD R2<<2, R1, R2
@@ -7670,6 +7526,32 @@ skip3:
 	WORD $0x6f00e401 // movi.zero v1
 	WORD $0x6f00e402 // movi.zero v2
 	WORD $0x6f00e403 // movi.zero v3
+	MOVD (gemmArgs_bias+0)(R0), R1
+	CMP $0, R1
+	BEQ skip4
+	MOVD (gemmArgs_column+0)(R0), R2
+	ADD R2<<2, R1, R1
+	MOVD (gemmArgs_tail+0)(R0), R2
+	CMP $4, R2
+	BLT partial5
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	B done6
+partial5:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	MOVD $48(R1), R25
+	FMOVS (R25), F3
+	TBZ $1, R26, 5(PC)
+	FMOVD (R25), F3
+	TBZ $0, R26, 3(PC)
+	ADD $8, R25
+	VLD1 (R25), V3.S[2]
+done6:
+skip4:
 	WORD $0x6f00e404 // movi.zero v4
 	WORD $0x6f00e405 // movi.zero v5
 	WORD $0x6f00e406 // movi.zero v6
@@ -7686,12 +7568,12 @@ skip3:
 	MOVD (gemmArgs_taps+0)(R0), R6
 	MOVD (gemmArgs_tapCount+0)(R0), R7
 	MOVD R7, (gemmArgs_tapCountLeft+0)(R0)
-tapCount4:
+tapCount7:
 	MOVD 0(R6), R7
 	MOVD (gemmArgs_depth+0)(R0), R8
 	SUBS $4, R8
-	BLT done5
-loop6:
+	BLT done8
+loop9:
 	PRFM 0(R4), PLDL2KEEP
 	ADD R5, R4
 	FMOVQ 0(R2), F8
@@ -7739,12 +7621,12 @@ loop6:
 	WORD $0x4f8c1167 // fmla.lane0 v7 v11 v12
 	ADD $1, R7
 	SUBS $4, R8
-	BGE loop6
-done5:
+	BGE loop9
+done8:
 	ADD $4, R8
 	SUBS $1, R8
-	BLT done7
-loop8:
+	BLT done10
+loop11:
 	FMOVQ 0(R2), F8
 	FMOVQ 16(R2), F9
 	FMOVQ 32(R2), F10
@@ -7757,15 +7639,15 @@ loop8:
 	WORD $0x4f8c1163 // fmla.lane0 v3 v11 v12
 	ADD $1, R7
 	SUBS $1, R8
-	BGE loop8
-done7:
+	BGE loop11
+done10:
 	ADD $1, R8
 	ADD $8, R6
 	MOVD (gemmArgs_tapCountLeft+0)(R0), R7
 	ADD $-1, R7
 	MOVD R7, (gemmArgs_tapCountLeft+0)(R0)
 	CMP $0, R7
-	BGT tapCount4
+	BGT tapCount7
 	MOVD R4, (gemmArgs_prefetch+0)(R0)
 	WORD $0x4e24d400 // fadd v0 v0 v4
 	WORD $0x4e25d421 // fadd v1 v1 v5
@@ -7773,24 +7655,10 @@ done7:
 	WORD $0x4e27d463 // fadd v3 v3 v7
 	MOVD (gemmArgs_tail+0)(R0), R1
 	CMP $4, R1
-	BLT partial9
-	MOVD (gemmArgs_bias+0)(R0), R1
-	CMP $0, R1
-	BEQ skip11
-	MOVD (gemmArgs_column+0)(R0), R2
-	ADD R2<<2, R1, R2
-	FMOVQ 0(R2), F4
-	FMOVQ 16(R2), F5
-	FMOVQ 32(R2), F6
-	FMOVQ 48(R2), F7
-	WORD $0x4e24d400 // fadd v0 v0 v4
-	WORD $0x4e25d421 // fadd v1 v1 v5
-	WORD $0x4e26d442 // fadd v2 v2 v6
-	WORD $0x4e27d463 // fadd v3 v3 v7
-skip11:
+	BLT partial12
 	MOVD (gemmArgs_addend+0)(R0), R1
 	CMP $0, R1
-	BEQ skip12
+	BEQ skip14
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
 	MOVD (gemmArgs_row+0)(R0), R2
@@ -7804,23 +7672,26 @@ skip11:
 	WORD $0x4e25d421 // fadd v1 v1 v5
 	WORD $0x4e26d442 // fadd v2 v2 v6
 	WORD $0x4e27d463 // fadd v3 v3 v7
-skip12:
+skip14:
 	MOVD (gemmArgs_clamp+0)(R0), R1
 	CMP $0, R1
-	BEQ skip13
+	BEQ skip15
 	MOVD $(gemmArgs_lo+0)(R0), R25
 	VLD1R (R25), [V4.S4]
-	MOVD $(gemmArgs_hi+0)(R0), R25
-	VLD1R (R25), [V5.S4]
 	WORD $0x4e20f480 // fmax v0 v4 v0
 	WORD $0x4e21f481 // fmax v1 v4 v1
 	WORD $0x4e22f482 // fmax v2 v4 v2
 	WORD $0x4e23f483 // fmax v3 v4 v3
-	WORD $0x4ea0f4a0 // fmin v0 v5 v0
-	WORD $0x4ea1f4a1 // fmin v1 v5 v1
-	WORD $0x4ea2f4a2 // fmin v2 v5 v2
-	WORD $0x4ea3f4a3 // fmin v3 v5 v3
-skip13:
+	CMP $1, R1
+	BEQ skip16
+	MOVD $(gemmArgs_hi+0)(R0), R25
+	VLD1R (R25), [V4.S4]
+	WORD $0x4ea0f480 // fmin v0 v4 v0
+	WORD $0x4ea1f481 // fmin v1 v4 v1
+	WORD $0x4ea2f482 // fmin v2 v4 v2
+	WORD $0x4ea3f483 // fmin v3 v4 v3
+skip16:
+skip15:
 	MOVD (gemmArgs_c+0)(R0), R1
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
@@ -7831,31 +7702,11 @@ skip13:
 	FMOVQ F1, 16(R2)
 	FMOVQ F2, 32(R2)
 	FMOVQ F3, 48(R2)
-	B stored10
-partial9:
-	MOVD (gemmArgs_bias+0)(R0), R1
-	CMP $0, R1
-	BEQ skip14
-	MOVD (gemmArgs_column+0)(R0), R2
-	ADD R2<<2, R1, R2
-	FMOVQ 0(R2), F4
-	FMOVQ 16(R2), F5
-	FMOVQ 32(R2), F6
-	MOVD $48(R2), R25
-	FMOVS (R25), F7
-	TBZ $1, R26, 5(PC)
-	FMOVD (R25), F7
-	TBZ $0, R26, 3(PC)
-	ADD $8, R25
-	VLD1 (R25), V7.S[2]
-	WORD $0x4e24d400 // fadd v0 v0 v4
-	WORD $0x4e25d421 // fadd v1 v1 v5
-	WORD $0x4e26d442 // fadd v2 v2 v6
-	WORD $0x4e27d463 // fadd v3 v3 v7
-skip14:
+	B done13
+partial12:
 	MOVD (gemmArgs_addend+0)(R0), R1
 	CMP $0, R1
-	BEQ skip15
+	BEQ skip17
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
 	MOVD (gemmArgs_row+0)(R0), R2
@@ -7875,23 +7726,26 @@ skip14:
 	WORD $0x4e25d421 // fadd v1 v1 v5
 	WORD $0x4e26d442 // fadd v2 v2 v6
 	WORD $0x4e27d463 // fadd v3 v3 v7
-skip15:
+skip17:
 	MOVD (gemmArgs_clamp+0)(R0), R1
 	CMP $0, R1
-	BEQ skip16
+	BEQ skip18
 	MOVD $(gemmArgs_lo+0)(R0), R25
 	VLD1R (R25), [V4.S4]
-	MOVD $(gemmArgs_hi+0)(R0), R25
-	VLD1R (R25), [V5.S4]
 	WORD $0x4e20f480 // fmax v0 v4 v0
 	WORD $0x4e21f481 // fmax v1 v4 v1
 	WORD $0x4e22f482 // fmax v2 v4 v2
 	WORD $0x4e23f483 // fmax v3 v4 v3
-	WORD $0x4ea0f4a0 // fmin v0 v5 v0
-	WORD $0x4ea1f4a1 // fmin v1 v5 v1
-	WORD $0x4ea2f4a2 // fmin v2 v5 v2
-	WORD $0x4ea3f4a3 // fmin v3 v5 v3
-skip16:
+	CMP $1, R1
+	BEQ skip19
+	MOVD $(gemmArgs_hi+0)(R0), R25
+	VLD1R (R25), [V4.S4]
+	WORD $0x4ea0f480 // fmin v0 v4 v0
+	WORD $0x4ea1f481 // fmin v1 v4 v1
+	WORD $0x4ea2f482 // fmin v2 v4 v2
+	WORD $0x4ea3f483 // fmin v3 v4 v3
+skip19:
+skip18:
 	MOVD (gemmArgs_c+0)(R0), R1
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
@@ -7908,7 +7762,7 @@ skip16:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V3.S[2], (R25)
-stored10:
+done13:
 	MOVD (gemmArgs_panel+0)(R0), R1
 	MOVD (gemmArgs_panelStride+0)(R0), R2
 	ADD R2<<2, R1, R2
@@ -7976,10 +7830,36 @@ skip3:
 	WORD $0x6f00e401 // movi.zero v1
 	WORD $0x6f00e402 // movi.zero v2
 	WORD $0x6f00e403 // movi.zero v3
-	WORD $0x6f00e404 // movi.zero v4
-	WORD $0x6f00e405 // movi.zero v5
-	WORD $0x6f00e406 // movi.zero v6
-	WORD $0x6f00e407 // movi.zero v7
+	MOVD (gemmArgs_bias+0)(R0), R1
+	CMP $0, R1
+	BEQ skip4
+	MOVD (gemmArgs_column+0)(R0), R2
+	ADD R2<<2, R1, R1
+	MOVD (gemmArgs_tail+0)(R0), R2
+	CMP $4, R2
+	BLT partial5
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	B done6
+partial5:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	MOVD $48(R1), R25
+	FMOVS (R25), F3
+	TBZ $1, R26, 5(PC)
+	FMOVD (R25), F3
+	TBZ $0, R26, 3(PC)
+	ADD $8, R25
+	VLD1 (R25), V3.S[2]
+done6:
+skip4:
+	VMOV V0.B16, V4.B16
+	VMOV V1.B16, V5.B16
+	VMOV V2.B16, V6.B16
+	VMOV V3.B16, V7.B16
 	MOVD (gemmArgs_row+0)(R0), R1
 	MOVD (gemmArgs_a+0)(R0), R2
 	MOVD 0(R1), R3
@@ -7994,12 +7874,12 @@ skip3:
 	MOVD (gemmArgs_taps+0)(R0), R7
 	MOVD (gemmArgs_tapCount+0)(R0), R8
 	MOVD R8, (gemmArgs_tapCountLeft+0)(R0)
-tapCount4:
+tapCount7:
 	MOVD 0(R7), R8
 	MOVD (gemmArgs_depth+0)(R0), R9
 	SUBS $4, R9
-	BLT done5
-loop6:
+	BLT done8
+loop9:
 	PRFM 0(R5), PLDL2KEEP
 	ADD R6, R5
 	FMOVQ 0(R2), F8
@@ -8067,12 +7947,12 @@ loop6:
 	WORD $0x4f8c1167 // fmla.lane0 v7 v11 v12
 	ADD $1, R8
 	SUBS $4, R9
-	BGE loop6
-done5:
+	BGE loop9
+done8:
 	ADD $4, R9
 	SUBS $1, R9
-	BLT done7
-loop8:
+	BLT done10
+loop11:
 	FMOVQ 0(R2), F8
 	FMOVQ 16(R2), F9
 	FMOVQ 32(R2), F10
@@ -8090,40 +7970,22 @@ loop8:
 	WORD $0x4f8c1167 // fmla.lane0 v7 v11 v12
 	ADD $1, R8
 	SUBS $1, R9
-	BGE loop8
-done7:
+	BGE loop11
+done10:
 	ADD $1, R9
 	ADD $8, R7
 	MOVD (gemmArgs_tapCountLeft+0)(R0), R8
 	ADD $-1, R8
 	MOVD R8, (gemmArgs_tapCountLeft+0)(R0)
 	CMP $0, R8
-	BGT tapCount4
+	BGT tapCount7
 	MOVD R5, (gemmArgs_prefetch+0)(R0)
 	MOVD (gemmArgs_tail+0)(R0), R1
 	CMP $4, R1
-	BLT partial9
-	MOVD (gemmArgs_bias+0)(R0), R1
-	CMP $0, R1
-	BEQ skip11
-	MOVD (gemmArgs_column+0)(R0), R2
-	ADD R2<<2, R1, R2
-	FMOVQ 0(R2), F8
-	FMOVQ 16(R2), F9
-	FMOVQ 32(R2), F10
-	FMOVQ 48(R2), F11
-	WORD $0x4e28d400 // fadd v0 v0 v8
-	WORD $0x4e29d421 // fadd v1 v1 v9
-	WORD $0x4e2ad442 // fadd v2 v2 v10
-	WORD $0x4e2bd463 // fadd v3 v3 v11
-	WORD $0x4e28d484 // fadd v4 v4 v8
-	WORD $0x4e29d4a5 // fadd v5 v5 v9
-	WORD $0x4e2ad4c6 // fadd v6 v6 v10
-	WORD $0x4e2bd4e7 // fadd v7 v7 v11
-skip11:
+	BLT partial12
 	MOVD (gemmArgs_addend+0)(R0), R1
 	CMP $0, R1
-	BEQ skip12
+	BEQ skip14
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
 	MOVD (gemmArgs_row+0)(R0), R2
@@ -8147,31 +8009,34 @@ skip11:
 	WORD $0x4e29d4a5 // fadd v5 v5 v9
 	WORD $0x4e2ad4c6 // fadd v6 v6 v10
 	WORD $0x4e2bd4e7 // fadd v7 v7 v11
-skip12:
+skip14:
 	MOVD (gemmArgs_clamp+0)(R0), R1
 	CMP $0, R1
-	BEQ skip13
+	BEQ skip15
 	MOVD $(gemmArgs_lo+0)(R0), R25
 	VLD1R (R25), [V8.S4]
-	MOVD $(gemmArgs_hi+0)(R0), R25
-	VLD1R (R25), [V9.S4]
 	WORD $0x4e20f500 // fmax v0 v8 v0
 	WORD $0x4e21f501 // fmax v1 v8 v1
 	WORD $0x4e22f502 // fmax v2 v8 v2
 	WORD $0x4e23f503 // fmax v3 v8 v3
-	WORD $0x4ea0f520 // fmin v0 v9 v0
-	WORD $0x4ea1f521 // fmin v1 v9 v1
-	WORD $0x4ea2f522 // fmin v2 v9 v2
-	WORD $0x4ea3f523 // fmin v3 v9 v3
 	WORD $0x4e24f504 // fmax v4 v8 v4
 	WORD $0x4e25f505 // fmax v5 v8 v5
 	WORD $0x4e26f506 // fmax v6 v8 v6
 	WORD $0x4e27f507 // fmax v7 v8 v7
-	WORD $0x4ea4f524 // fmin v4 v9 v4
-	WORD $0x4ea5f525 // fmin v5 v9 v5
-	WORD $0x4ea6f526 // fmin v6 v9 v6
-	WORD $0x4ea7f527 // fmin v7 v9 v7
-skip13:
+	CMP $1, R1
+	BEQ skip16
+	MOVD $(gemmArgs_hi+0)(R0), R25
+	VLD1R (R25), [V8.S4]
+	WORD $0x4ea0f500 // fmin v0 v8 v0
+	WORD $0x4ea1f501 // fmin v1 v8 v1
+	WORD $0x4ea2f502 // fmin v2 v8 v2
+	WORD $0x4ea3f503 // fmin v3 v8 v3
+	WORD $0x4ea4f504 // fmin v4 v8 v4
+	WORD $0x4ea5f505 // fmin v5 v8 v5
+	WORD $0x4ea6f506 // fmin v6 v8 v6
+	WORD $0x4ea7f507 // fmin v7 v8 v7
+skip16:
+skip15:
 	MOVD (gemmArgs_c+0)(R0), R1
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
@@ -8188,35 +8053,11 @@ skip13:
 	FMOVQ F5, 16(R2)
 	FMOVQ F6, 32(R2)
 	FMOVQ F7, 48(R2)
-	B stored10
-partial9:
-	MOVD (gemmArgs_bias+0)(R0), R1
-	CMP $0, R1
-	BEQ skip14
-	MOVD (gemmArgs_column+0)(R0), R2
-	ADD R2<<2, R1, R2
-	FMOVQ 0(R2), F8
-	FMOVQ 16(R2), F9
-	FMOVQ 32(R2), F10
-	MOVD $48(R2), R25
-	FMOVS (R25), F11
-	TBZ $1, R26, 5(PC)
-	FMOVD (R25), F11
-	TBZ $0, R26, 3(PC)
-	ADD $8, R25
-	VLD1 (R25), V11.S[2]
-	WORD $0x4e28d400 // fadd v0 v0 v8
-	WORD $0x4e29d421 // fadd v1 v1 v9
-	WORD $0x4e2ad442 // fadd v2 v2 v10
-	WORD $0x4e2bd463 // fadd v3 v3 v11
-	WORD $0x4e28d484 // fadd v4 v4 v8
-	WORD $0x4e29d4a5 // fadd v5 v5 v9
-	WORD $0x4e2ad4c6 // fadd v6 v6 v10
-	WORD $0x4e2bd4e7 // fadd v7 v7 v11
-skip14:
+	B done13
+partial12:
 	MOVD (gemmArgs_addend+0)(R0), R1
 	CMP $0, R1
-	BEQ skip15
+	BEQ skip17
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
 	MOVD (gemmArgs_row+0)(R0), R2
@@ -8252,31 +8093,34 @@ skip14:
 	WORD $0x4e29d4a5 // fadd v5 v5 v9
 	WORD $0x4e2ad4c6 // fadd v6 v6 v10
 	WORD $0x4e2bd4e7 // fadd v7 v7 v11
-skip15:
+skip17:
 	MOVD (gemmArgs_clamp+0)(R0), R1
 	CMP $0, R1
-	BEQ skip16
+	BEQ skip18
 	MOVD $(gemmArgs_lo+0)(R0), R25
 	VLD1R (R25), [V8.S4]
-	MOVD $(gemmArgs_hi+0)(R0), R25
-	VLD1R (R25), [V9.S4]
 	WORD $0x4e20f500 // fmax v0 v8 v0
 	WORD $0x4e21f501 // fmax v1 v8 v1
 	WORD $0x4e22f502 // fmax v2 v8 v2
 	WORD $0x4e23f503 // fmax v3 v8 v3
-	WORD $0x4ea0f520 // fmin v0 v9 v0
-	WORD $0x4ea1f521 // fmin v1 v9 v1
-	WORD $0x4ea2f522 // fmin v2 v9 v2
-	WORD $0x4ea3f523 // fmin v3 v9 v3
 	WORD $0x4e24f504 // fmax v4 v8 v4
 	WORD $0x4e25f505 // fmax v5 v8 v5
 	WORD $0x4e26f506 // fmax v6 v8 v6
 	WORD $0x4e27f507 // fmax v7 v8 v7
-	WORD $0x4ea4f524 // fmin v4 v9 v4
-	WORD $0x4ea5f525 // fmin v5 v9 v5
-	WORD $0x4ea6f526 // fmin v6 v9 v6
-	WORD $0x4ea7f527 // fmin v7 v9 v7
-skip16:
+	CMP $1, R1
+	BEQ skip19
+	MOVD $(gemmArgs_hi+0)(R0), R25
+	VLD1R (R25), [V8.S4]
+	WORD $0x4ea0f500 // fmin v0 v8 v0
+	WORD $0x4ea1f501 // fmin v1 v8 v1
+	WORD $0x4ea2f502 // fmin v2 v8 v2
+	WORD $0x4ea3f503 // fmin v3 v8 v3
+	WORD $0x4ea4f504 // fmin v4 v8 v4
+	WORD $0x4ea5f505 // fmin v5 v8 v5
+	WORD $0x4ea6f506 // fmin v6 v8 v6
+	WORD $0x4ea7f507 // fmin v7 v8 v7
+skip19:
+skip18:
 	MOVD (gemmArgs_c+0)(R0), R1
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
@@ -8305,7 +8149,7 @@ skip16:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V7.S[2], (R25)
-stored10:
+done13:
 	MOVD (gemmArgs_panel+0)(R0), R1
 	MOVD (gemmArgs_panelStride+0)(R0), R2
 	ADD R2<<2, R1, R2
@@ -8379,14 +8223,40 @@ skip3:
 	WORD $0x6f00e401 // movi.zero v1
 	WORD $0x6f00e402 // movi.zero v2
 	WORD $0x6f00e403 // movi.zero v3
-	WORD $0x6f00e404 // movi.zero v4
-	WORD $0x6f00e405 // movi.zero v5
-	WORD $0x6f00e406 // movi.zero v6
-	WORD $0x6f00e407 // movi.zero v7
-	WORD $0x6f00e408 // movi.zero v8
-	WORD $0x6f00e409 // movi.zero v9
-	WORD $0x6f00e40a // movi.zero v10
-	WORD $0x6f00e40b // movi.zero v11
+	MOVD (gemmArgs_bias+0)(R0), R1
+	CMP $0, R1
+	BEQ skip4
+	MOVD (gemmArgs_column+0)(R0), R2
+	ADD R2<<2, R1, R1
+	MOVD (gemmArgs_tail+0)(R0), R2
+	CMP $4, R2
+	BLT partial5
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	B done6
+partial5:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	MOVD $48(R1), R25
+	FMOVS (R25), F3
+	TBZ $1, R26, 5(PC)
+	FMOVD (R25), F3
+	TBZ $0, R26, 3(PC)
+	ADD $8, R25
+	VLD1 (R25), V3.S[2]
+done6:
+skip4:
+	VMOV V0.B16, V4.B16
+	VMOV V1.B16, V5.B16
+	VMOV V2.B16, V6.B16
+	VMOV V3.B16, V7.B16
+	VMOV V0.B16, V8.B16
+	VMOV V1.B16, V9.B16
+	VMOV V2.B16, V10.B16
+	VMOV V3.B16, V11.B16
 	MOVD (gemmArgs_row+0)(R0), R1
 	MOVD (gemmArgs_a+0)(R0), R2
 	MOVD 0(R1), R3
@@ -8403,12 +8273,12 @@ skip3:
 	MOVD (gemmArgs_taps+0)(R0), R8
 	MOVD (gemmArgs_tapCount+0)(R0), R9
 	MOVD R9, (gemmArgs_tapCountLeft+0)(R0)
-tapCount4:
+tapCount7:
 	MOVD 0(R8), R9
 	MOVD (gemmArgs_depth+0)(R0), R10
 	SUBS $4, R10
-	BLT done5
-loop6:
+	BLT done8
+loop9:
 	PRFM 0(R6), PLDL2KEEP
 	ADD R7, R6
 	FMOVQ 0(R2), F12
@@ -8496,12 +8366,12 @@ loop6:
 	WORD $0x4f9011eb // fmla.lane0 v11 v15 v16
 	ADD $1, R9
 	SUBS $4, R10
-	BGE loop6
-done5:
+	BGE loop9
+done8:
 	ADD $4, R10
 	SUBS $1, R10
-	BLT done7
-loop8:
+	BLT done10
+loop11:
 	FMOVQ 0(R2), F12
 	FMOVQ 16(R2), F13
 	FMOVQ 32(R2), F14
@@ -8524,44 +8394,22 @@ loop8:
 	WORD $0x4f9011eb // fmla.lane0 v11 v15 v16
 	ADD $1, R9
 	SUBS $1, R10
-	BGE loop8
-done7:
+	BGE loop11
+done10:
 	ADD $1, R10
 	ADD $8, R8
 	MOVD (gemmArgs_tapCountLeft+0)(R0), R9
 	ADD $-1, R9
 	MOVD R9, (gemmArgs_tapCountLeft+0)(R0)
 	CMP $0, R9
-	BGT tapCount4
+	BGT tapCount7
 	MOVD R6, (gemmArgs_prefetch+0)(R0)
 	MOVD (gemmArgs_tail+0)(R0), R1
 	CMP $4, R1
-	BLT partial9
-	MOVD (gemmArgs_bias+0)(R0), R1
-	CMP $0, R1
-	BEQ skip11
-	MOVD (gemmArgs_column+0)(R0), R2
-	ADD R2<<2, R1, R2
-	FMOVQ 0(R2), F12
-	FMOVQ 16(R2), F13
-	FMOVQ 32(R2), F14
-	FMOVQ 48(R2), F15
-	WORD $0x4e2cd400 // fadd v0 v0 v12
-	WORD $0x4e2dd421 // fadd v1 v1 v13
-	WORD $0x4e2ed442 // fadd v2 v2 v14
-	WORD $0x4e2fd463 // fadd v3 v3 v15
-	WORD $0x4e2cd484 // fadd v4 v4 v12
-	WORD $0x4e2dd4a5 // fadd v5 v5 v13
-	WORD $0x4e2ed4c6 // fadd v6 v6 v14
-	WORD $0x4e2fd4e7 // fadd v7 v7 v15
-	WORD $0x4e2cd508 // fadd v8 v8 v12
-	WORD $0x4e2dd529 // fadd v9 v9 v13
-	WORD $0x4e2ed54a // fadd v10 v10 v14
-	WORD $0x4e2fd56b // fadd v11 v11 v15
-skip11:
+	BLT partial12
 	MOVD (gemmArgs_addend+0)(R0), R1
 	CMP $0, R1
-	BEQ skip12
+	BEQ skip14
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
 	MOVD (gemmArgs_row+0)(R0), R2
@@ -8595,39 +8443,42 @@ skip11:
 	WORD $0x4e2dd529 // fadd v9 v9 v13
 	WORD $0x4e2ed54a // fadd v10 v10 v14
 	WORD $0x4e2fd56b // fadd v11 v11 v15
-skip12:
+skip14:
 	MOVD (gemmArgs_clamp+0)(R0), R1
 	CMP $0, R1
-	BEQ skip13
+	BEQ skip15
 	MOVD $(gemmArgs_lo+0)(R0), R25
 	VLD1R (R25), [V12.S4]
-	MOVD $(gemmArgs_hi+0)(R0), R25
-	VLD1R (R25), [V13.S4]
 	WORD $0x4e20f580 // fmax v0 v12 v0
 	WORD $0x4e21f581 // fmax v1 v12 v1
 	WORD $0x4e22f582 // fmax v2 v12 v2
 	WORD $0x4e23f583 // fmax v3 v12 v3
-	WORD $0x4ea0f5a0 // fmin v0 v13 v0
-	WORD $0x4ea1f5a1 // fmin v1 v13 v1
-	WORD $0x4ea2f5a2 // fmin v2 v13 v2
-	WORD $0x4ea3f5a3 // fmin v3 v13 v3
 	WORD $0x4e24f584 // fmax v4 v12 v4
 	WORD $0x4e25f585 // fmax v5 v12 v5
 	WORD $0x4e26f586 // fmax v6 v12 v6
 	WORD $0x4e27f587 // fmax v7 v12 v7
-	WORD $0x4ea4f5a4 // fmin v4 v13 v4
-	WORD $0x4ea5f5a5 // fmin v5 v13 v5
-	WORD $0x4ea6f5a6 // fmin v6 v13 v6
-	WORD $0x4ea7f5a7 // fmin v7 v13 v7
 	WORD $0x4e28f588 // fmax v8 v12 v8
 	WORD $0x4e29f589 // fmax v9 v12 v9
 	WORD $0x4e2af58a // fmax v10 v12 v10
 	WORD $0x4e2bf58b // fmax v11 v12 v11
-	WORD $0x4ea8f5a8 // fmin v8 v13 v8
-	WORD $0x4ea9f5a9 // fmin v9 v13 v9
-	WORD $0x4eaaf5aa // fmin v10 v13 v10
-	WORD $0x4eabf5ab // fmin v11 v13 v11
-skip13:
+	CMP $1, R1
+	BEQ skip16
+	MOVD $(gemmArgs_hi+0)(R0), R25
+	VLD1R (R25), [V12.S4]
+	WORD $0x4ea0f580 // fmin v0 v12 v0
+	WORD $0x4ea1f581 // fmin v1 v12 v1
+	WORD $0x4ea2f582 // fmin v2 v12 v2
+	WORD $0x4ea3f583 // fmin v3 v12 v3
+	WORD $0x4ea4f584 // fmin v4 v12 v4
+	WORD $0x4ea5f585 // fmin v5 v12 v5
+	WORD $0x4ea6f586 // fmin v6 v12 v6
+	WORD $0x4ea7f587 // fmin v7 v12 v7
+	WORD $0x4ea8f588 // fmin v8 v12 v8
+	WORD $0x4ea9f589 // fmin v9 v12 v9
+	WORD $0x4eaaf58a // fmin v10 v12 v10
+	WORD $0x4eabf58b // fmin v11 v12 v11
+skip16:
+skip15:
 	MOVD (gemmArgs_c+0)(R0), R1
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
@@ -8650,39 +8501,11 @@ skip13:
 	FMOVQ F9, 16(R2)
 	FMOVQ F10, 32(R2)
 	FMOVQ F11, 48(R2)
-	B stored10
-partial9:
-	MOVD (gemmArgs_bias+0)(R0), R1
-	CMP $0, R1
-	BEQ skip14
-	MOVD (gemmArgs_column+0)(R0), R2
-	ADD R2<<2, R1, R2
-	FMOVQ 0(R2), F12
-	FMOVQ 16(R2), F13
-	FMOVQ 32(R2), F14
-	MOVD $48(R2), R25
-	FMOVS (R25), F15
-	TBZ $1, R26, 5(PC)
-	FMOVD (R25), F15
-	TBZ $0, R26, 3(PC)
-	ADD $8, R25
-	VLD1 (R25), V15.S[2]
-	WORD $0x4e2cd400 // fadd v0 v0 v12
-	WORD $0x4e2dd421 // fadd v1 v1 v13
-	WORD $0x4e2ed442 // fadd v2 v2 v14
-	WORD $0x4e2fd463 // fadd v3 v3 v15
-	WORD $0x4e2cd484 // fadd v4 v4 v12
-	WORD $0x4e2dd4a5 // fadd v5 v5 v13
-	WORD $0x4e2ed4c6 // fadd v6 v6 v14
-	WORD $0x4e2fd4e7 // fadd v7 v7 v15
-	WORD $0x4e2cd508 // fadd v8 v8 v12
-	WORD $0x4e2dd529 // fadd v9 v9 v13
-	WORD $0x4e2ed54a // fadd v10 v10 v14
-	WORD $0x4e2fd56b // fadd v11 v11 v15
-skip14:
+	B done13
+partial12:
 	MOVD (gemmArgs_addend+0)(R0), R1
 	CMP $0, R1
-	BEQ skip15
+	BEQ skip17
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
 	MOVD (gemmArgs_row+0)(R0), R2
@@ -8734,39 +8557,42 @@ skip14:
 	WORD $0x4e2dd529 // fadd v9 v9 v13
 	WORD $0x4e2ed54a // fadd v10 v10 v14
 	WORD $0x4e2fd56b // fadd v11 v11 v15
-skip15:
+skip17:
 	MOVD (gemmArgs_clamp+0)(R0), R1
 	CMP $0, R1
-	BEQ skip16
+	BEQ skip18
 	MOVD $(gemmArgs_lo+0)(R0), R25
 	VLD1R (R25), [V12.S4]
-	MOVD $(gemmArgs_hi+0)(R0), R25
-	VLD1R (R25), [V13.S4]
 	WORD $0x4e20f580 // fmax v0 v12 v0
 	WORD $0x4e21f581 // fmax v1 v12 v1
 	WORD $0x4e22f582 // fmax v2 v12 v2
 	WORD $0x4e23f583 // fmax v3 v12 v3
-	WORD $0x4ea0f5a0 // fmin v0 v13 v0
-	WORD $0x4ea1f5a1 // fmin v1 v13 v1
-	WORD $0x4ea2f5a2 // fmin v2 v13 v2
-	WORD $0x4ea3f5a3 // fmin v3 v13 v3
 	WORD $0x4e24f584 // fmax v4 v12 v4
 	WORD $0x4e25f585 // fmax v5 v12 v5
 	WORD $0x4e26f586 // fmax v6 v12 v6
 	WORD $0x4e27f587 // fmax v7 v12 v7
-	WORD $0x4ea4f5a4 // fmin v4 v13 v4
-	WORD $0x4ea5f5a5 // fmin v5 v13 v5
-	WORD $0x4ea6f5a6 // fmin v6 v13 v6
-	WORD $0x4ea7f5a7 // fmin v7 v13 v7
 	WORD $0x4e28f588 // fmax v8 v12 v8
 	WORD $0x4e29f589 // fmax v9 v12 v9
 	WORD $0x4e2af58a // fmax v10 v12 v10
 	WORD $0x4e2bf58b // fmax v11 v12 v11
-	WORD $0x4ea8f5a8 // fmin v8 v13 v8
-	WORD $0x4ea9f5a9 // fmin v9 v13 v9
-	WORD $0x4eaaf5aa // fmin v10 v13 v10
-	WORD $0x4eabf5ab // fmin v11 v13 v11
-skip16:
+	CMP $1, R1
+	BEQ skip19
+	MOVD $(gemmArgs_hi+0)(R0), R25
+	VLD1R (R25), [V12.S4]
+	WORD $0x4ea0f580 // fmin v0 v12 v0
+	WORD $0x4ea1f581 // fmin v1 v12 v1
+	WORD $0x4ea2f582 // fmin v2 v12 v2
+	WORD $0x4ea3f583 // fmin v3 v12 v3
+	WORD $0x4ea4f584 // fmin v4 v12 v4
+	WORD $0x4ea5f585 // fmin v5 v12 v5
+	WORD $0x4ea6f586 // fmin v6 v12 v6
+	WORD $0x4ea7f587 // fmin v7 v12 v7
+	WORD $0x4ea8f588 // fmin v8 v12 v8
+	WORD $0x4ea9f589 // fmin v9 v12 v9
+	WORD $0x4eaaf58a // fmin v10 v12 v10
+	WORD $0x4eabf58b // fmin v11 v12 v11
+skip19:
+skip18:
 	MOVD (gemmArgs_c+0)(R0), R1
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
@@ -8807,7 +8633,7 @@ skip16:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V11.S[2], (R25)
-stored10:
+done13:
 	MOVD (gemmArgs_panel+0)(R0), R1
 	MOVD (gemmArgs_panelStride+0)(R0), R2
 	ADD R2<<2, R1, R2
@@ -8887,18 +8713,44 @@ skip3:
 	WORD $0x6f00e401 // movi.zero v1
 	WORD $0x6f00e402 // movi.zero v2
 	WORD $0x6f00e403 // movi.zero v3
-	WORD $0x6f00e404 // movi.zero v4
-	WORD $0x6f00e405 // movi.zero v5
-	WORD $0x6f00e406 // movi.zero v6
-	WORD $0x6f00e407 // movi.zero v7
-	WORD $0x6f00e408 // movi.zero v8
-	WORD $0x6f00e409 // movi.zero v9
-	WORD $0x6f00e40a // movi.zero v10
-	WORD $0x6f00e40b // movi.zero v11
-	WORD $0x6f00e40c // movi.zero v12
-	WORD $0x6f00e40d // movi.zero v13
-	WORD $0x6f00e40e // movi.zero v14
-	WORD $0x6f00e40f // movi.zero v15
+	MOVD (gemmArgs_bias+0)(R0), R1
+	CMP $0, R1
+	BEQ skip4
+	MOVD (gemmArgs_column+0)(R0), R2
+	ADD R2<<2, R1, R1
+	MOVD (gemmArgs_tail+0)(R0), R2
+	CMP $4, R2
+	BLT partial5
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	B done6
+partial5:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	MOVD $48(R1), R25
+	FMOVS (R25), F3
+	TBZ $1, R26, 5(PC)
+	FMOVD (R25), F3
+	TBZ $0, R26, 3(PC)
+	ADD $8, R25
+	VLD1 (R25), V3.S[2]
+done6:
+skip4:
+	VMOV V0.B16, V4.B16
+	VMOV V1.B16, V5.B16
+	VMOV V2.B16, V6.B16
+	VMOV V3.B16, V7.B16
+	VMOV V0.B16, V8.B16
+	VMOV V1.B16, V9.B16
+	VMOV V2.B16, V10.B16
+	VMOV V3.B16, V11.B16
+	VMOV V0.B16, V12.B16
+	VMOV V1.B16, V13.B16
+	VMOV V2.B16, V14.B16
+	VMOV V3.B16, V15.B16
 	MOVD (gemmArgs_row+0)(R0), R1
 	MOVD (gemmArgs_a+0)(R0), R2
 	MOVD 0(R1), R3
@@ -8917,12 +8769,12 @@ skip3:
 	MOVD (gemmArgs_taps+0)(R0), R9
 	MOVD (gemmArgs_tapCount+0)(R0), R10
 	MOVD R10, (gemmArgs_tapCountLeft+0)(R0)
-tapCount4:
+tapCount7:
 	MOVD 0(R9), R10
 	MOVD (gemmArgs_depth+0)(R0), R11
 	SUBS $4, R11
-	BLT done5
-loop6:
+	BLT done8
+loop9:
 	PRFM 0(R7), PLDL2KEEP
 	ADD R8, R7
 	FMOVQ 0(R2), F16
@@ -9030,12 +8882,12 @@ loop6:
 	WORD $0x4f94126f // fmla.lane0 v15 v19 v20
 	ADD $1, R10
 	SUBS $4, R11
-	BGE loop6
-done5:
+	BGE loop9
+done8:
 	ADD $4, R11
 	SUBS $1, R11
-	BLT done7
-loop8:
+	BLT done10
+loop11:
 	FMOVQ 0(R2), F16
 	FMOVQ 16(R2), F17
 	FMOVQ 32(R2), F18
@@ -9063,48 +8915,22 @@ loop8:
 	WORD $0x4f94126f // fmla.lane0 v15 v19 v20
 	ADD $1, R10
 	SUBS $1, R11
-	BGE loop8
-done7:
+	BGE loop11
+done10:
 	ADD $1, R11
 	ADD $8, R9
 	MOVD (gemmArgs_tapCountLeft+0)(R0), R10
 	ADD $-1, R10
 	MOVD R10, (gemmArgs_tapCountLeft+0)(R0)
 	CMP $0, R10
-	BGT tapCount4
+	BGT tapCount7
 	MOVD R7, (gemmArgs_prefetch+0)(R0)
 	MOVD (gemmArgs_tail+0)(R0), R1
 	CMP $4, R1
-	BLT partial9
-	MOVD (gemmArgs_bias+0)(R0), R1
-	CMP $0, R1
-	BEQ skip11
-	MOVD (gemmArgs_column+0)(R0), R2
-	ADD R2<<2, R1, R2
-	FMOVQ 0(R2), F16
-	FMOVQ 16(R2), F17
-	FMOVQ 32(R2), F18
-	FMOVQ 48(R2), F19
-	WORD $0x4e30d400 // fadd v0 v0 v16
-	WORD $0x4e31d421 // fadd v1 v1 v17
-	WORD $0x4e32d442 // fadd v2 v2 v18
-	WORD $0x4e33d463 // fadd v3 v3 v19
-	WORD $0x4e30d484 // fadd v4 v4 v16
-	WORD $0x4e31d4a5 // fadd v5 v5 v17
-	WORD $0x4e32d4c6 // fadd v6 v6 v18
-	WORD $0x4e33d4e7 // fadd v7 v7 v19
-	WORD $0x4e30d508 // fadd v8 v8 v16
-	WORD $0x4e31d529 // fadd v9 v9 v17
-	WORD $0x4e32d54a // fadd v10 v10 v18
-	WORD $0x4e33d56b // fadd v11 v11 v19
-	WORD $0x4e30d58c // fadd v12 v12 v16
-	WORD $0x4e31d5ad // fadd v13 v13 v17
-	WORD $0x4e32d5ce // fadd v14 v14 v18
-	WORD $0x4e33d5ef // fadd v15 v15 v19
-skip11:
+	BLT partial12
 	MOVD (gemmArgs_addend+0)(R0), R1
 	CMP $0, R1
-	BEQ skip12
+	BEQ skip14
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
 	MOVD (gemmArgs_row+0)(R0), R2
@@ -9148,47 +8974,50 @@ skip11:
 	WORD $0x4e31d5ad // fadd v13 v13 v17
 	WORD $0x4e32d5ce // fadd v14 v14 v18
 	WORD $0x4e33d5ef // fadd v15 v15 v19
-skip12:
+skip14:
 	MOVD (gemmArgs_clamp+0)(R0), R1
 	CMP $0, R1
-	BEQ skip13
+	BEQ skip15
 	MOVD $(gemmArgs_lo+0)(R0), R25
 	VLD1R (R25), [V16.S4]
-	MOVD $(gemmArgs_hi+0)(R0), R25
-	VLD1R (R25), [V17.S4]
 	WORD $0x4e20f600 // fmax v0 v16 v0
 	WORD $0x4e21f601 // fmax v1 v16 v1
 	WORD $0x4e22f602 // fmax v2 v16 v2
 	WORD $0x4e23f603 // fmax v3 v16 v3
-	WORD $0x4ea0f620 // fmin v0 v17 v0
-	WORD $0x4ea1f621 // fmin v1 v17 v1
-	WORD $0x4ea2f622 // fmin v2 v17 v2
-	WORD $0x4ea3f623 // fmin v3 v17 v3
 	WORD $0x4e24f604 // fmax v4 v16 v4
 	WORD $0x4e25f605 // fmax v5 v16 v5
 	WORD $0x4e26f606 // fmax v6 v16 v6
 	WORD $0x4e27f607 // fmax v7 v16 v7
-	WORD $0x4ea4f624 // fmin v4 v17 v4
-	WORD $0x4ea5f625 // fmin v5 v17 v5
-	WORD $0x4ea6f626 // fmin v6 v17 v6
-	WORD $0x4ea7f627 // fmin v7 v17 v7
 	WORD $0x4e28f608 // fmax v8 v16 v8
 	WORD $0x4e29f609 // fmax v9 v16 v9
 	WORD $0x4e2af60a // fmax v10 v16 v10
 	WORD $0x4e2bf60b // fmax v11 v16 v11
-	WORD $0x4ea8f628 // fmin v8 v17 v8
-	WORD $0x4ea9f629 // fmin v9 v17 v9
-	WORD $0x4eaaf62a // fmin v10 v17 v10
-	WORD $0x4eabf62b // fmin v11 v17 v11
 	WORD $0x4e2cf60c // fmax v12 v16 v12
 	WORD $0x4e2df60d // fmax v13 v16 v13
 	WORD $0x4e2ef60e // fmax v14 v16 v14
 	WORD $0x4e2ff60f // fmax v15 v16 v15
-	WORD $0x4eacf62c // fmin v12 v17 v12
-	WORD $0x4eadf62d // fmin v13 v17 v13
-	WORD $0x4eaef62e // fmin v14 v17 v14
-	WORD $0x4eaff62f // fmin v15 v17 v15
-skip13:
+	CMP $1, R1
+	BEQ skip16
+	MOVD $(gemmArgs_hi+0)(R0), R25
+	VLD1R (R25), [V16.S4]
+	WORD $0x4ea0f600 // fmin v0 v16 v0
+	WORD $0x4ea1f601 // fmin v1 v16 v1
+	WORD $0x4ea2f602 // fmin v2 v16 v2
+	WORD $0x4ea3f603 // fmin v3 v16 v3
+	WORD $0x4ea4f604 // fmin v4 v16 v4
+	WORD $0x4ea5f605 // fmin v5 v16 v5
+	WORD $0x4ea6f606 // fmin v6 v16 v6
+	WORD $0x4ea7f607 // fmin v7 v16 v7
+	WORD $0x4ea8f608 // fmin v8 v16 v8
+	WORD $0x4ea9f609 // fmin v9 v16 v9
+	WORD $0x4eaaf60a // fmin v10 v16 v10
+	WORD $0x4eabf60b // fmin v11 v16 v11
+	WORD $0x4eacf60c // fmin v12 v16 v12
+	WORD $0x4eadf60d // fmin v13 v16 v13
+	WORD $0x4eaef60e // fmin v14 v16 v14
+	WORD $0x4eaff60f // fmin v15 v16 v15
+skip16:
+skip15:
 	MOVD (gemmArgs_c+0)(R0), R1
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
@@ -9217,43 +9046,11 @@ skip13:
 	FMOVQ F13, 16(R2)
 	FMOVQ F14, 32(R2)
 	FMOVQ F15, 48(R2)
-	B stored10
-partial9:
-	MOVD (gemmArgs_bias+0)(R0), R1
-	CMP $0, R1
-	BEQ skip14
-	MOVD (gemmArgs_column+0)(R0), R2
-	ADD R2<<2, R1, R2
-	FMOVQ 0(R2), F16
-	FMOVQ 16(R2), F17
-	FMOVQ 32(R2), F18
-	MOVD $48(R2), R25
-	FMOVS (R25), F19
-	TBZ $1, R26, 5(PC)
-	FMOVD (R25), F19
-	TBZ $0, R26, 3(PC)
-	ADD $8, R25
-	VLD1 (R25), V19.S[2]
-	WORD $0x4e30d400 // fadd v0 v0 v16
-	WORD $0x4e31d421 // fadd v1 v1 v17
-	WORD $0x4e32d442 // fadd v2 v2 v18
-	WORD $0x4e33d463 // fadd v3 v3 v19
-	WORD $0x4e30d484 // fadd v4 v4 v16
-	WORD $0x4e31d4a5 // fadd v5 v5 v17
-	WORD $0x4e32d4c6 // fadd v6 v6 v18
-	WORD $0x4e33d4e7 // fadd v7 v7 v19
-	WORD $0x4e30d508 // fadd v8 v8 v16
-	WORD $0x4e31d529 // fadd v9 v9 v17
-	WORD $0x4e32d54a // fadd v10 v10 v18
-	WORD $0x4e33d56b // fadd v11 v11 v19
-	WORD $0x4e30d58c // fadd v12 v12 v16
-	WORD $0x4e31d5ad // fadd v13 v13 v17
-	WORD $0x4e32d5ce // fadd v14 v14 v18
-	WORD $0x4e33d5ef // fadd v15 v15 v19
-skip14:
+	B done13
+partial12:
 	MOVD (gemmArgs_addend+0)(R0), R1
 	CMP $0, R1
-	BEQ skip15
+	BEQ skip17
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
 	MOVD (gemmArgs_row+0)(R0), R2
@@ -9321,47 +9118,50 @@ skip14:
 	WORD $0x4e31d5ad // fadd v13 v13 v17
 	WORD $0x4e32d5ce // fadd v14 v14 v18
 	WORD $0x4e33d5ef // fadd v15 v15 v19
-skip15:
+skip17:
 	MOVD (gemmArgs_clamp+0)(R0), R1
 	CMP $0, R1
-	BEQ skip16
+	BEQ skip18
 	MOVD $(gemmArgs_lo+0)(R0), R25
 	VLD1R (R25), [V16.S4]
-	MOVD $(gemmArgs_hi+0)(R0), R25
-	VLD1R (R25), [V17.S4]
 	WORD $0x4e20f600 // fmax v0 v16 v0
 	WORD $0x4e21f601 // fmax v1 v16 v1
 	WORD $0x4e22f602 // fmax v2 v16 v2
 	WORD $0x4e23f603 // fmax v3 v16 v3
-	WORD $0x4ea0f620 // fmin v0 v17 v0
-	WORD $0x4ea1f621 // fmin v1 v17 v1
-	WORD $0x4ea2f622 // fmin v2 v17 v2
-	WORD $0x4ea3f623 // fmin v3 v17 v3
 	WORD $0x4e24f604 // fmax v4 v16 v4
 	WORD $0x4e25f605 // fmax v5 v16 v5
 	WORD $0x4e26f606 // fmax v6 v16 v6
 	WORD $0x4e27f607 // fmax v7 v16 v7
-	WORD $0x4ea4f624 // fmin v4 v17 v4
-	WORD $0x4ea5f625 // fmin v5 v17 v5
-	WORD $0x4ea6f626 // fmin v6 v17 v6
-	WORD $0x4ea7f627 // fmin v7 v17 v7
 	WORD $0x4e28f608 // fmax v8 v16 v8
 	WORD $0x4e29f609 // fmax v9 v16 v9
 	WORD $0x4e2af60a // fmax v10 v16 v10
 	WORD $0x4e2bf60b // fmax v11 v16 v11
-	WORD $0x4ea8f628 // fmin v8 v17 v8
-	WORD $0x4ea9f629 // fmin v9 v17 v9
-	WORD $0x4eaaf62a // fmin v10 v17 v10
-	WORD $0x4eabf62b // fmin v11 v17 v11
 	WORD $0x4e2cf60c // fmax v12 v16 v12
 	WORD $0x4e2df60d // fmax v13 v16 v13
 	WORD $0x4e2ef60e // fmax v14 v16 v14
 	WORD $0x4e2ff60f // fmax v15 v16 v15
-	WORD $0x4eacf62c // fmin v12 v17 v12
-	WORD $0x4eadf62d // fmin v13 v17 v13
-	WORD $0x4eaef62e // fmin v14 v17 v14
-	WORD $0x4eaff62f // fmin v15 v17 v15
-skip16:
+	CMP $1, R1
+	BEQ skip19
+	MOVD $(gemmArgs_hi+0)(R0), R25
+	VLD1R (R25), [V16.S4]
+	WORD $0x4ea0f600 // fmin v0 v16 v0
+	WORD $0x4ea1f601 // fmin v1 v16 v1
+	WORD $0x4ea2f602 // fmin v2 v16 v2
+	WORD $0x4ea3f603 // fmin v3 v16 v3
+	WORD $0x4ea4f604 // fmin v4 v16 v4
+	WORD $0x4ea5f605 // fmin v5 v16 v5
+	WORD $0x4ea6f606 // fmin v6 v16 v6
+	WORD $0x4ea7f607 // fmin v7 v16 v7
+	WORD $0x4ea8f608 // fmin v8 v16 v8
+	WORD $0x4ea9f609 // fmin v9 v16 v9
+	WORD $0x4eaaf60a // fmin v10 v16 v10
+	WORD $0x4eabf60b // fmin v11 v16 v11
+	WORD $0x4eacf60c // fmin v12 v16 v12
+	WORD $0x4eadf60d // fmin v13 v16 v13
+	WORD $0x4eaef60e // fmin v14 v16 v14
+	WORD $0x4eaff60f // fmin v15 v16 v15
+skip19:
+skip18:
 	MOVD (gemmArgs_c+0)(R0), R1
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
@@ -9414,7 +9214,7 @@ skip16:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V15.S[2], (R25)
-stored10:
+done13:
 	MOVD (gemmArgs_panel+0)(R0), R1
 	MOVD (gemmArgs_panelStride+0)(R0), R2
 	ADD R2<<2, R1, R2
@@ -9500,22 +9300,48 @@ skip3:
 	WORD $0x6f00e401 // movi.zero v1
 	WORD $0x6f00e402 // movi.zero v2
 	WORD $0x6f00e403 // movi.zero v3
-	WORD $0x6f00e404 // movi.zero v4
-	WORD $0x6f00e405 // movi.zero v5
-	WORD $0x6f00e406 // movi.zero v6
-	WORD $0x6f00e407 // movi.zero v7
-	WORD $0x6f00e408 // movi.zero v8
-	WORD $0x6f00e409 // movi.zero v9
-	WORD $0x6f00e40a // movi.zero v10
-	WORD $0x6f00e40b // movi.zero v11
-	WORD $0x6f00e40c // movi.zero v12
-	WORD $0x6f00e40d // movi.zero v13
-	WORD $0x6f00e40e // movi.zero v14
-	WORD $0x6f00e40f // movi.zero v15
-	WORD $0x6f00e410 // movi.zero v16
-	WORD $0x6f00e411 // movi.zero v17
-	WORD $0x6f00e412 // movi.zero v18
-	WORD $0x6f00e413 // movi.zero v19
+	MOVD (gemmArgs_bias+0)(R0), R1
+	CMP $0, R1
+	BEQ skip4
+	MOVD (gemmArgs_column+0)(R0), R2
+	ADD R2<<2, R1, R1
+	MOVD (gemmArgs_tail+0)(R0), R2
+	CMP $4, R2
+	BLT partial5
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	B done6
+partial5:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	MOVD $48(R1), R25
+	FMOVS (R25), F3
+	TBZ $1, R26, 5(PC)
+	FMOVD (R25), F3
+	TBZ $0, R26, 3(PC)
+	ADD $8, R25
+	VLD1 (R25), V3.S[2]
+done6:
+skip4:
+	VMOV V0.B16, V4.B16
+	VMOV V1.B16, V5.B16
+	VMOV V2.B16, V6.B16
+	VMOV V3.B16, V7.B16
+	VMOV V0.B16, V8.B16
+	VMOV V1.B16, V9.B16
+	VMOV V2.B16, V10.B16
+	VMOV V3.B16, V11.B16
+	VMOV V0.B16, V12.B16
+	VMOV V1.B16, V13.B16
+	VMOV V2.B16, V14.B16
+	VMOV V3.B16, V15.B16
+	VMOV V0.B16, V16.B16
+	VMOV V1.B16, V17.B16
+	VMOV V2.B16, V18.B16
+	VMOV V3.B16, V19.B16
 	MOVD (gemmArgs_row+0)(R0), R1
 	MOVD (gemmArgs_a+0)(R0), R2
 	MOVD 0(R1), R3
@@ -9536,12 +9362,12 @@ skip3:
 	MOVD (gemmArgs_taps+0)(R0), R10
 	MOVD (gemmArgs_tapCount+0)(R0), R11
 	MOVD R11, (gemmArgs_tapCountLeft+0)(R0)
-tapCount4:
+tapCount7:
 	MOVD 0(R10), R11
 	MOVD (gemmArgs_depth+0)(R0), R12
 	SUBS $4, R12
-	BLT done5
-loop6:
+	BLT done8
+loop9:
 	PRFM 0(R8), PLDL2KEEP
 	ADD R9, R8
 	FMOVQ 0(R2), F20
@@ -9669,12 +9495,12 @@ loop6:
 	WORD $0x4f9812f3 // fmla.lane0 v19 v23 v24
 	ADD $1, R11
 	SUBS $4, R12
-	BGE loop6
-done5:
+	BGE loop9
+done8:
 	ADD $4, R12
 	SUBS $1, R12
-	BLT done7
-loop8:
+	BLT done10
+loop11:
 	FMOVQ 0(R2), F20
 	FMOVQ 16(R2), F21
 	FMOVQ 32(R2), F22
@@ -9707,52 +9533,22 @@ loop8:
 	WORD $0x4f9812f3 // fmla.lane0 v19 v23 v24
 	ADD $1, R11
 	SUBS $1, R12
-	BGE loop8
-done7:
+	BGE loop11
+done10:
 	ADD $1, R12
 	ADD $8, R10
 	MOVD (gemmArgs_tapCountLeft+0)(R0), R11
 	ADD $-1, R11
 	MOVD R11, (gemmArgs_tapCountLeft+0)(R0)
 	CMP $0, R11
-	BGT tapCount4
+	BGT tapCount7
 	MOVD R8, (gemmArgs_prefetch+0)(R0)
 	MOVD (gemmArgs_tail+0)(R0), R1
 	CMP $4, R1
-	BLT partial9
-	MOVD (gemmArgs_bias+0)(R0), R1
-	CMP $0, R1
-	BEQ skip11
-	MOVD (gemmArgs_column+0)(R0), R2
-	ADD R2<<2, R1, R2
-	FMOVQ 0(R2), F20
-	FMOVQ 16(R2), F21
-	FMOVQ 32(R2), F22
-	FMOVQ 48(R2), F23
-	WORD $0x4e34d400 // fadd v0 v0 v20
-	WORD $0x4e35d421 // fadd v1 v1 v21
-	WORD $0x4e36d442 // fadd v2 v2 v22
-	WORD $0x4e37d463 // fadd v3 v3 v23
-	WORD $0x4e34d484 // fadd v4 v4 v20
-	WORD $0x4e35d4a5 // fadd v5 v5 v21
-	WORD $0x4e36d4c6 // fadd v6 v6 v22
-	WORD $0x4e37d4e7 // fadd v7 v7 v23
-	WORD $0x4e34d508 // fadd v8 v8 v20
-	WORD $0x4e35d529 // fadd v9 v9 v21
-	WORD $0x4e36d54a // fadd v10 v10 v22
-	WORD $0x4e37d56b // fadd v11 v11 v23
-	WORD $0x4e34d58c // fadd v12 v12 v20
-	WORD $0x4e35d5ad // fadd v13 v13 v21
-	WORD $0x4e36d5ce // fadd v14 v14 v22
-	WORD $0x4e37d5ef // fadd v15 v15 v23
-	WORD $0x4e34d610 // fadd v16 v16 v20
-	WORD $0x4e35d631 // fadd v17 v17 v21
-	WORD $0x4e36d652 // fadd v18 v18 v22
-	WORD $0x4e37d673 // fadd v19 v19 v23
-skip11:
+	BLT partial12
 	MOVD (gemmArgs_addend+0)(R0), R1
 	CMP $0, R1
-	BEQ skip12
+	BEQ skip14
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
 	MOVD (gemmArgs_row+0)(R0), R2
@@ -9806,55 +9602,58 @@ skip11:
 	WORD $0x4e35d631 // fadd v17 v17 v21
 	WORD $0x4e36d652 // fadd v18 v18 v22
 	WORD $0x4e37d673 // fadd v19 v19 v23
-skip12:
+skip14:
 	MOVD (gemmArgs_clamp+0)(R0), R1
 	CMP $0, R1
-	BEQ skip13
+	BEQ skip15
 	MOVD $(gemmArgs_lo+0)(R0), R25
 	VLD1R (R25), [V20.S4]
-	MOVD $(gemmArgs_hi+0)(R0), R25
-	VLD1R (R25), [V21.S4]
 	WORD $0x4e20f680 // fmax v0 v20 v0
 	WORD $0x4e21f681 // fmax v1 v20 v1
 	WORD $0x4e22f682 // fmax v2 v20 v2
 	WORD $0x4e23f683 // fmax v3 v20 v3
-	WORD $0x4ea0f6a0 // fmin v0 v21 v0
-	WORD $0x4ea1f6a1 // fmin v1 v21 v1
-	WORD $0x4ea2f6a2 // fmin v2 v21 v2
-	WORD $0x4ea3f6a3 // fmin v3 v21 v3
 	WORD $0x4e24f684 // fmax v4 v20 v4
 	WORD $0x4e25f685 // fmax v5 v20 v5
 	WORD $0x4e26f686 // fmax v6 v20 v6
 	WORD $0x4e27f687 // fmax v7 v20 v7
-	WORD $0x4ea4f6a4 // fmin v4 v21 v4
-	WORD $0x4ea5f6a5 // fmin v5 v21 v5
-	WORD $0x4ea6f6a6 // fmin v6 v21 v6
-	WORD $0x4ea7f6a7 // fmin v7 v21 v7
 	WORD $0x4e28f688 // fmax v8 v20 v8
 	WORD $0x4e29f689 // fmax v9 v20 v9
 	WORD $0x4e2af68a // fmax v10 v20 v10
 	WORD $0x4e2bf68b // fmax v11 v20 v11
-	WORD $0x4ea8f6a8 // fmin v8 v21 v8
-	WORD $0x4ea9f6a9 // fmin v9 v21 v9
-	WORD $0x4eaaf6aa // fmin v10 v21 v10
-	WORD $0x4eabf6ab // fmin v11 v21 v11
 	WORD $0x4e2cf68c // fmax v12 v20 v12
 	WORD $0x4e2df68d // fmax v13 v20 v13
 	WORD $0x4e2ef68e // fmax v14 v20 v14
 	WORD $0x4e2ff68f // fmax v15 v20 v15
-	WORD $0x4eacf6ac // fmin v12 v21 v12
-	WORD $0x4eadf6ad // fmin v13 v21 v13
-	WORD $0x4eaef6ae // fmin v14 v21 v14
-	WORD $0x4eaff6af // fmin v15 v21 v15
 	WORD $0x4e30f690 // fmax v16 v20 v16
 	WORD $0x4e31f691 // fmax v17 v20 v17
 	WORD $0x4e32f692 // fmax v18 v20 v18
 	WORD $0x4e33f693 // fmax v19 v20 v19
-	WORD $0x4eb0f6b0 // fmin v16 v21 v16
-	WORD $0x4eb1f6b1 // fmin v17 v21 v17
-	WORD $0x4eb2f6b2 // fmin v18 v21 v18
-	WORD $0x4eb3f6b3 // fmin v19 v21 v19
-skip13:
+	CMP $1, R1
+	BEQ skip16
+	MOVD $(gemmArgs_hi+0)(R0), R25
+	VLD1R (R25), [V20.S4]
+	WORD $0x4ea0f680 // fmin v0 v20 v0
+	WORD $0x4ea1f681 // fmin v1 v20 v1
+	WORD $0x4ea2f682 // fmin v2 v20 v2
+	WORD $0x4ea3f683 // fmin v3 v20 v3
+	WORD $0x4ea4f684 // fmin v4 v20 v4
+	WORD $0x4ea5f685 // fmin v5 v20 v5
+	WORD $0x4ea6f686 // fmin v6 v20 v6
+	WORD $0x4ea7f687 // fmin v7 v20 v7
+	WORD $0x4ea8f688 // fmin v8 v20 v8
+	WORD $0x4ea9f689 // fmin v9 v20 v9
+	WORD $0x4eaaf68a // fmin v10 v20 v10
+	WORD $0x4eabf68b // fmin v11 v20 v11
+	WORD $0x4eacf68c // fmin v12 v20 v12
+	WORD $0x4eadf68d // fmin v13 v20 v13
+	WORD $0x4eaef68e // fmin v14 v20 v14
+	WORD $0x4eaff68f // fmin v15 v20 v15
+	WORD $0x4eb0f690 // fmin v16 v20 v16
+	WORD $0x4eb1f691 // fmin v17 v20 v17
+	WORD $0x4eb2f692 // fmin v18 v20 v18
+	WORD $0x4eb3f693 // fmin v19 v20 v19
+skip16:
+skip15:
 	MOVD (gemmArgs_c+0)(R0), R1
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
@@ -9889,47 +9688,11 @@ skip13:
 	FMOVQ F17, 16(R2)
 	FMOVQ F18, 32(R2)
 	FMOVQ F19, 48(R2)
-	B stored10
-partial9:
-	MOVD (gemmArgs_bias+0)(R0), R1
-	CMP $0, R1
-	BEQ skip14
-	MOVD (gemmArgs_column+0)(R0), R2
-	ADD R2<<2, R1, R2
-	FMOVQ 0(R2), F20
-	FMOVQ 16(R2), F21
-	FMOVQ 32(R2), F22
-	MOVD $48(R2), R25
-	FMOVS (R25), F23
-	TBZ $1, R26, 5(PC)
-	FMOVD (R25), F23
-	TBZ $0, R26, 3(PC)
-	ADD $8, R25
-	VLD1 (R25), V23.S[2]
-	WORD $0x4e34d400 // fadd v0 v0 v20
-	WORD $0x4e35d421 // fadd v1 v1 v21
-	WORD $0x4e36d442 // fadd v2 v2 v22
-	WORD $0x4e37d463 // fadd v3 v3 v23
-	WORD $0x4e34d484 // fadd v4 v4 v20
-	WORD $0x4e35d4a5 // fadd v5 v5 v21
-	WORD $0x4e36d4c6 // fadd v6 v6 v22
-	WORD $0x4e37d4e7 // fadd v7 v7 v23
-	WORD $0x4e34d508 // fadd v8 v8 v20
-	WORD $0x4e35d529 // fadd v9 v9 v21
-	WORD $0x4e36d54a // fadd v10 v10 v22
-	WORD $0x4e37d56b // fadd v11 v11 v23
-	WORD $0x4e34d58c // fadd v12 v12 v20
-	WORD $0x4e35d5ad // fadd v13 v13 v21
-	WORD $0x4e36d5ce // fadd v14 v14 v22
-	WORD $0x4e37d5ef // fadd v15 v15 v23
-	WORD $0x4e34d610 // fadd v16 v16 v20
-	WORD $0x4e35d631 // fadd v17 v17 v21
-	WORD $0x4e36d652 // fadd v18 v18 v22
-	WORD $0x4e37d673 // fadd v19 v19 v23
-skip14:
+	B done13
+partial12:
 	MOVD (gemmArgs_addend+0)(R0), R1
 	CMP $0, R1
-	BEQ skip15
+	BEQ skip17
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
 	MOVD (gemmArgs_row+0)(R0), R2
@@ -10013,55 +9776,58 @@ skip14:
 	WORD $0x4e35d631 // fadd v17 v17 v21
 	WORD $0x4e36d652 // fadd v18 v18 v22
 	WORD $0x4e37d673 // fadd v19 v19 v23
-skip15:
+skip17:
 	MOVD (gemmArgs_clamp+0)(R0), R1
 	CMP $0, R1
-	BEQ skip16
+	BEQ skip18
 	MOVD $(gemmArgs_lo+0)(R0), R25
 	VLD1R (R25), [V20.S4]
-	MOVD $(gemmArgs_hi+0)(R0), R25
-	VLD1R (R25), [V21.S4]
 	WORD $0x4e20f680 // fmax v0 v20 v0
 	WORD $0x4e21f681 // fmax v1 v20 v1
 	WORD $0x4e22f682 // fmax v2 v20 v2
 	WORD $0x4e23f683 // fmax v3 v20 v3
-	WORD $0x4ea0f6a0 // fmin v0 v21 v0
-	WORD $0x4ea1f6a1 // fmin v1 v21 v1
-	WORD $0x4ea2f6a2 // fmin v2 v21 v2
-	WORD $0x4ea3f6a3 // fmin v3 v21 v3
 	WORD $0x4e24f684 // fmax v4 v20 v4
 	WORD $0x4e25f685 // fmax v5 v20 v5
 	WORD $0x4e26f686 // fmax v6 v20 v6
 	WORD $0x4e27f687 // fmax v7 v20 v7
-	WORD $0x4ea4f6a4 // fmin v4 v21 v4
-	WORD $0x4ea5f6a5 // fmin v5 v21 v5
-	WORD $0x4ea6f6a6 // fmin v6 v21 v6
-	WORD $0x4ea7f6a7 // fmin v7 v21 v7
 	WORD $0x4e28f688 // fmax v8 v20 v8
 	WORD $0x4e29f689 // fmax v9 v20 v9
 	WORD $0x4e2af68a // fmax v10 v20 v10
 	WORD $0x4e2bf68b // fmax v11 v20 v11
-	WORD $0x4ea8f6a8 // fmin v8 v21 v8
-	WORD $0x4ea9f6a9 // fmin v9 v21 v9
-	WORD $0x4eaaf6aa // fmin v10 v21 v10
-	WORD $0x4eabf6ab // fmin v11 v21 v11
 	WORD $0x4e2cf68c // fmax v12 v20 v12
 	WORD $0x4e2df68d // fmax v13 v20 v13
 	WORD $0x4e2ef68e // fmax v14 v20 v14
 	WORD $0x4e2ff68f // fmax v15 v20 v15
-	WORD $0x4eacf6ac // fmin v12 v21 v12
-	WORD $0x4eadf6ad // fmin v13 v21 v13
-	WORD $0x4eaef6ae // fmin v14 v21 v14
-	WORD $0x4eaff6af // fmin v15 v21 v15
 	WORD $0x4e30f690 // fmax v16 v20 v16
 	WORD $0x4e31f691 // fmax v17 v20 v17
 	WORD $0x4e32f692 // fmax v18 v20 v18
 	WORD $0x4e33f693 // fmax v19 v20 v19
-	WORD $0x4eb0f6b0 // fmin v16 v21 v16
-	WORD $0x4eb1f6b1 // fmin v17 v21 v17
-	WORD $0x4eb2f6b2 // fmin v18 v21 v18
-	WORD $0x4eb3f6b3 // fmin v19 v21 v19
-skip16:
+	CMP $1, R1
+	BEQ skip19
+	MOVD $(gemmArgs_hi+0)(R0), R25
+	VLD1R (R25), [V20.S4]
+	WORD $0x4ea0f680 // fmin v0 v20 v0
+	WORD $0x4ea1f681 // fmin v1 v20 v1
+	WORD $0x4ea2f682 // fmin v2 v20 v2
+	WORD $0x4ea3f683 // fmin v3 v20 v3
+	WORD $0x4ea4f684 // fmin v4 v20 v4
+	WORD $0x4ea5f685 // fmin v5 v20 v5
+	WORD $0x4ea6f686 // fmin v6 v20 v6
+	WORD $0x4ea7f687 // fmin v7 v20 v7
+	WORD $0x4ea8f688 // fmin v8 v20 v8
+	WORD $0x4ea9f689 // fmin v9 v20 v9
+	WORD $0x4eaaf68a // fmin v10 v20 v10
+	WORD $0x4eabf68b // fmin v11 v20 v11
+	WORD $0x4eacf68c // fmin v12 v20 v12
+	WORD $0x4eadf68d // fmin v13 v20 v13
+	WORD $0x4eaef68e // fmin v14 v20 v14
+	WORD $0x4eaff68f // fmin v15 v20 v15
+	WORD $0x4eb0f690 // fmin v16 v20 v16
+	WORD $0x4eb1f691 // fmin v17 v20 v17
+	WORD $0x4eb2f692 // fmin v18 v20 v18
+	WORD $0x4eb3f693 // fmin v19 v20 v19
+skip19:
+skip18:
 	MOVD (gemmArgs_c+0)(R0), R1
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
@@ -10126,7 +9892,7 @@ skip16:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V19.S[2], (R25)
-stored10:
+done13:
 	MOVD (gemmArgs_panel+0)(R0), R1
 	MOVD (gemmArgs_panelStride+0)(R0), R2
 	ADD R2<<2, R1, R2
@@ -10218,26 +9984,52 @@ skip3:
 	WORD $0x6f00e401 // movi.zero v1
 	WORD $0x6f00e402 // movi.zero v2
 	WORD $0x6f00e403 // movi.zero v3
-	WORD $0x6f00e404 // movi.zero v4
-	WORD $0x6f00e405 // movi.zero v5
-	WORD $0x6f00e406 // movi.zero v6
-	WORD $0x6f00e407 // movi.zero v7
-	WORD $0x6f00e408 // movi.zero v8
-	WORD $0x6f00e409 // movi.zero v9
-	WORD $0x6f00e40a // movi.zero v10
-	WORD $0x6f00e40b // movi.zero v11
-	WORD $0x6f00e40c // movi.zero v12
-	WORD $0x6f00e40d // movi.zero v13
-	WORD $0x6f00e40e // movi.zero v14
-	WORD $0x6f00e40f // movi.zero v15
-	WORD $0x6f00e410 // movi.zero v16
-	WORD $0x6f00e411 // movi.zero v17
-	WORD $0x6f00e412 // movi.zero v18
-	WORD $0x6f00e413 // movi.zero v19
-	WORD $0x6f00e414 // movi.zero v20
-	WORD $0x6f00e415 // movi.zero v21
-	WORD $0x6f00e416 // movi.zero v22
-	WORD $0x6f00e417 // movi.zero v23
+	MOVD (gemmArgs_bias+0)(R0), R1
+	CMP $0, R1
+	BEQ skip4
+	MOVD (gemmArgs_column+0)(R0), R2
+	ADD R2<<2, R1, R1
+	MOVD (gemmArgs_tail+0)(R0), R2
+	CMP $4, R2
+	BLT partial5
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	FMOVQ 48(R1), F3
+	B done6
+partial5:
+	FMOVQ 0(R1), F0
+	FMOVQ 16(R1), F1
+	FMOVQ 32(R1), F2
+	MOVD $48(R1), R25
+	FMOVS (R25), F3
+	TBZ $1, R26, 5(PC)
+	FMOVD (R25), F3
+	TBZ $0, R26, 3(PC)
+	ADD $8, R25
+	VLD1 (R25), V3.S[2]
+done6:
+skip4:
+	VMOV V0.B16, V4.B16
+	VMOV V1.B16, V5.B16
+	VMOV V2.B16, V6.B16
+	VMOV V3.B16, V7.B16
+	VMOV V0.B16, V8.B16
+	VMOV V1.B16, V9.B16
+	VMOV V2.B16, V10.B16
+	VMOV V3.B16, V11.B16
+	VMOV V0.B16, V12.B16
+	VMOV V1.B16, V13.B16
+	VMOV V2.B16, V14.B16
+	VMOV V3.B16, V15.B16
+	VMOV V0.B16, V16.B16
+	VMOV V1.B16, V17.B16
+	VMOV V2.B16, V18.B16
+	VMOV V3.B16, V19.B16
+	VMOV V0.B16, V20.B16
+	VMOV V1.B16, V21.B16
+	VMOV V2.B16, V22.B16
+	VMOV V3.B16, V23.B16
 	MOVD (gemmArgs_row+0)(R0), R1
 	MOVD (gemmArgs_a+0)(R0), R2
 	MOVD 0(R1), R3
@@ -10260,12 +10052,12 @@ skip3:
 	MOVD (gemmArgs_taps+0)(R0), R11
 	MOVD (gemmArgs_tapCount+0)(R0), R12
 	MOVD R12, (gemmArgs_tapCountLeft+0)(R0)
-tapCount4:
+tapCount7:
 	MOVD 0(R11), R12
 	MOVD (gemmArgs_depth+0)(R0), R13
 	SUBS $4, R13
-	BLT done5
-loop6:
+	BLT done8
+loop9:
 	PRFM 0(R9), PLDL2KEEP
 	ADD R10, R9
 	FMOVQ 0(R2), F24
@@ -10413,12 +10205,12 @@ loop6:
 	WORD $0x4f9c1377 // fmla.lane0 v23 v27 v28
 	ADD $1, R12
 	SUBS $4, R13
-	BGE loop6
-done5:
+	BGE loop9
+done8:
 	ADD $4, R13
 	SUBS $1, R13
-	BLT done7
-loop8:
+	BLT done10
+loop11:
 	FMOVQ 0(R2), F24
 	FMOVQ 16(R2), F25
 	FMOVQ 32(R2), F26
@@ -10456,56 +10248,22 @@ loop8:
 	WORD $0x4f9c1377 // fmla.lane0 v23 v27 v28
 	ADD $1, R12
 	SUBS $1, R13
-	BGE loop8
-done7:
+	BGE loop11
+done10:
 	ADD $1, R13
 	ADD $8, R11
 	MOVD (gemmArgs_tapCountLeft+0)(R0), R12
 	ADD $-1, R12
 	MOVD R12, (gemmArgs_tapCountLeft+0)(R0)
 	CMP $0, R12
-	BGT tapCount4
+	BGT tapCount7
 	MOVD R9, (gemmArgs_prefetch+0)(R0)
 	MOVD (gemmArgs_tail+0)(R0), R1
 	CMP $4, R1
-	BLT partial9
-	MOVD (gemmArgs_bias+0)(R0), R1
-	CMP $0, R1
-	BEQ skip11
-	MOVD (gemmArgs_column+0)(R0), R2
-	ADD R2<<2, R1, R2
-	FMOVQ 0(R2), F24
-	FMOVQ 16(R2), F25
-	FMOVQ 32(R2), F26
-	FMOVQ 48(R2), F27
-	WORD $0x4e38d400 // fadd v0 v0 v24
-	WORD $0x4e39d421 // fadd v1 v1 v25
-	WORD $0x4e3ad442 // fadd v2 v2 v26
-	WORD $0x4e3bd463 // fadd v3 v3 v27
-	WORD $0x4e38d484 // fadd v4 v4 v24
-	WORD $0x4e39d4a5 // fadd v5 v5 v25
-	WORD $0x4e3ad4c6 // fadd v6 v6 v26
-	WORD $0x4e3bd4e7 // fadd v7 v7 v27
-	WORD $0x4e38d508 // fadd v8 v8 v24
-	WORD $0x4e39d529 // fadd v9 v9 v25
-	WORD $0x4e3ad54a // fadd v10 v10 v26
-	WORD $0x4e3bd56b // fadd v11 v11 v27
-	WORD $0x4e38d58c // fadd v12 v12 v24
-	WORD $0x4e39d5ad // fadd v13 v13 v25
-	WORD $0x4e3ad5ce // fadd v14 v14 v26
-	WORD $0x4e3bd5ef // fadd v15 v15 v27
-	WORD $0x4e38d610 // fadd v16 v16 v24
-	WORD $0x4e39d631 // fadd v17 v17 v25
-	WORD $0x4e3ad652 // fadd v18 v18 v26
-	WORD $0x4e3bd673 // fadd v19 v19 v27
-	WORD $0x4e38d694 // fadd v20 v20 v24
-	WORD $0x4e39d6b5 // fadd v21 v21 v25
-	WORD $0x4e3ad6d6 // fadd v22 v22 v26
-	WORD $0x4e3bd6f7 // fadd v23 v23 v27
-skip11:
+	BLT partial12
 	MOVD (gemmArgs_addend+0)(R0), R1
 	CMP $0, R1
-	BEQ skip12
+	BEQ skip14
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
 	MOVD (gemmArgs_row+0)(R0), R2
@@ -10569,63 +10327,66 @@ skip11:
 	WORD $0x4e39d6b5 // fadd v21 v21 v25
 	WORD $0x4e3ad6d6 // fadd v22 v22 v26
 	WORD $0x4e3bd6f7 // fadd v23 v23 v27
-skip12:
+skip14:
 	MOVD (gemmArgs_clamp+0)(R0), R1
 	CMP $0, R1
-	BEQ skip13
+	BEQ skip15
 	MOVD $(gemmArgs_lo+0)(R0), R25
 	VLD1R (R25), [V24.S4]
-	MOVD $(gemmArgs_hi+0)(R0), R25
-	VLD1R (R25), [V25.S4]
 	WORD $0x4e20f700 // fmax v0 v24 v0
 	WORD $0x4e21f701 // fmax v1 v24 v1
 	WORD $0x4e22f702 // fmax v2 v24 v2
 	WORD $0x4e23f703 // fmax v3 v24 v3
-	WORD $0x4ea0f720 // fmin v0 v25 v0
-	WORD $0x4ea1f721 // fmin v1 v25 v1
-	WORD $0x4ea2f722 // fmin v2 v25 v2
-	WORD $0x4ea3f723 // fmin v3 v25 v3
 	WORD $0x4e24f704 // fmax v4 v24 v4
 	WORD $0x4e25f705 // fmax v5 v24 v5
 	WORD $0x4e26f706 // fmax v6 v24 v6
 	WORD $0x4e27f707 // fmax v7 v24 v7
-	WORD $0x4ea4f724 // fmin v4 v25 v4
-	WORD $0x4ea5f725 // fmin v5 v25 v5
-	WORD $0x4ea6f726 // fmin v6 v25 v6
-	WORD $0x4ea7f727 // fmin v7 v25 v7
 	WORD $0x4e28f708 // fmax v8 v24 v8
 	WORD $0x4e29f709 // fmax v9 v24 v9
 	WORD $0x4e2af70a // fmax v10 v24 v10
 	WORD $0x4e2bf70b // fmax v11 v24 v11
-	WORD $0x4ea8f728 // fmin v8 v25 v8
-	WORD $0x4ea9f729 // fmin v9 v25 v9
-	WORD $0x4eaaf72a // fmin v10 v25 v10
-	WORD $0x4eabf72b // fmin v11 v25 v11
 	WORD $0x4e2cf70c // fmax v12 v24 v12
 	WORD $0x4e2df70d // fmax v13 v24 v13
 	WORD $0x4e2ef70e // fmax v14 v24 v14
 	WORD $0x4e2ff70f // fmax v15 v24 v15
-	WORD $0x4eacf72c // fmin v12 v25 v12
-	WORD $0x4eadf72d // fmin v13 v25 v13
-	WORD $0x4eaef72e // fmin v14 v25 v14
-	WORD $0x4eaff72f // fmin v15 v25 v15
 	WORD $0x4e30f710 // fmax v16 v24 v16
 	WORD $0x4e31f711 // fmax v17 v24 v17
 	WORD $0x4e32f712 // fmax v18 v24 v18
 	WORD $0x4e33f713 // fmax v19 v24 v19
-	WORD $0x4eb0f730 // fmin v16 v25 v16
-	WORD $0x4eb1f731 // fmin v17 v25 v17
-	WORD $0x4eb2f732 // fmin v18 v25 v18
-	WORD $0x4eb3f733 // fmin v19 v25 v19
 	WORD $0x4e34f714 // fmax v20 v24 v20
 	WORD $0x4e35f715 // fmax v21 v24 v21
 	WORD $0x4e36f716 // fmax v22 v24 v22
 	WORD $0x4e37f717 // fmax v23 v24 v23
-	WORD $0x4eb4f734 // fmin v20 v25 v20
-	WORD $0x4eb5f735 // fmin v21 v25 v21
-	WORD $0x4eb6f736 // fmin v22 v25 v22
-	WORD $0x4eb7f737 // fmin v23 v25 v23
-skip13:
+	CMP $1, R1
+	BEQ skip16
+	MOVD $(gemmArgs_hi+0)(R0), R25
+	VLD1R (R25), [V24.S4]
+	WORD $0x4ea0f700 // fmin v0 v24 v0
+	WORD $0x4ea1f701 // fmin v1 v24 v1
+	WORD $0x4ea2f702 // fmin v2 v24 v2
+	WORD $0x4ea3f703 // fmin v3 v24 v3
+	WORD $0x4ea4f704 // fmin v4 v24 v4
+	WORD $0x4ea5f705 // fmin v5 v24 v5
+	WORD $0x4ea6f706 // fmin v6 v24 v6
+	WORD $0x4ea7f707 // fmin v7 v24 v7
+	WORD $0x4ea8f708 // fmin v8 v24 v8
+	WORD $0x4ea9f709 // fmin v9 v24 v9
+	WORD $0x4eaaf70a // fmin v10 v24 v10
+	WORD $0x4eabf70b // fmin v11 v24 v11
+	WORD $0x4eacf70c // fmin v12 v24 v12
+	WORD $0x4eadf70d // fmin v13 v24 v13
+	WORD $0x4eaef70e // fmin v14 v24 v14
+	WORD $0x4eaff70f // fmin v15 v24 v15
+	WORD $0x4eb0f710 // fmin v16 v24 v16
+	WORD $0x4eb1f711 // fmin v17 v24 v17
+	WORD $0x4eb2f712 // fmin v18 v24 v18
+	WORD $0x4eb3f713 // fmin v19 v24 v19
+	WORD $0x4eb4f714 // fmin v20 v24 v20
+	WORD $0x4eb5f715 // fmin v21 v24 v21
+	WORD $0x4eb6f716 // fmin v22 v24 v22
+	WORD $0x4eb7f717 // fmin v23 v24 v23
+skip16:
+skip15:
 	MOVD (gemmArgs_c+0)(R0), R1
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
@@ -10666,51 +10427,11 @@ skip13:
 	FMOVQ F21, 16(R2)
 	FMOVQ F22, 32(R2)
 	FMOVQ F23, 48(R2)
-	B stored10
-partial9:
-	MOVD (gemmArgs_bias+0)(R0), R1
-	CMP $0, R1
-	BEQ skip14
-	MOVD (gemmArgs_column+0)(R0), R2
-	ADD R2<<2, R1, R2
-	FMOVQ 0(R2), F24
-	FMOVQ 16(R2), F25
-	FMOVQ 32(R2), F26
-	MOVD $48(R2), R25
-	FMOVS (R25), F27
-	TBZ $1, R26, 5(PC)
-	FMOVD (R25), F27
-	TBZ $0, R26, 3(PC)
-	ADD $8, R25
-	VLD1 (R25), V27.S[2]
-	WORD $0x4e38d400 // fadd v0 v0 v24
-	WORD $0x4e39d421 // fadd v1 v1 v25
-	WORD $0x4e3ad442 // fadd v2 v2 v26
-	WORD $0x4e3bd463 // fadd v3 v3 v27
-	WORD $0x4e38d484 // fadd v4 v4 v24
-	WORD $0x4e39d4a5 // fadd v5 v5 v25
-	WORD $0x4e3ad4c6 // fadd v6 v6 v26
-	WORD $0x4e3bd4e7 // fadd v7 v7 v27
-	WORD $0x4e38d508 // fadd v8 v8 v24
-	WORD $0x4e39d529 // fadd v9 v9 v25
-	WORD $0x4e3ad54a // fadd v10 v10 v26
-	WORD $0x4e3bd56b // fadd v11 v11 v27
-	WORD $0x4e38d58c // fadd v12 v12 v24
-	WORD $0x4e39d5ad // fadd v13 v13 v25
-	WORD $0x4e3ad5ce // fadd v14 v14 v26
-	WORD $0x4e3bd5ef // fadd v15 v15 v27
-	WORD $0x4e38d610 // fadd v16 v16 v24
-	WORD $0x4e39d631 // fadd v17 v17 v25
-	WORD $0x4e3ad652 // fadd v18 v18 v26
-	WORD $0x4e3bd673 // fadd v19 v19 v27
-	WORD $0x4e38d694 // fadd v20 v20 v24
-	WORD $0x4e39d6b5 // fadd v21 v21 v25
-	WORD $0x4e3ad6d6 // fadd v22 v22 v26
-	WORD $0x4e3bd6f7 // fadd v23 v23 v27
-skip14:
+	B done13
+partial12:
 	MOVD (gemmArgs_addend+0)(R0), R1
 	CMP $0, R1
-	BEQ skip15
+	BEQ skip17
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
 	MOVD (gemmArgs_row+0)(R0), R2
@@ -10810,63 +10531,66 @@ skip14:
 	WORD $0x4e39d6b5 // fadd v21 v21 v25
 	WORD $0x4e3ad6d6 // fadd v22 v22 v26
 	WORD $0x4e3bd6f7 // fadd v23 v23 v27
-skip15:
+skip17:
 	MOVD (gemmArgs_clamp+0)(R0), R1
 	CMP $0, R1
-	BEQ skip16
+	BEQ skip18
 	MOVD $(gemmArgs_lo+0)(R0), R25
 	VLD1R (R25), [V24.S4]
-	MOVD $(gemmArgs_hi+0)(R0), R25
-	VLD1R (R25), [V25.S4]
 	WORD $0x4e20f700 // fmax v0 v24 v0
 	WORD $0x4e21f701 // fmax v1 v24 v1
 	WORD $0x4e22f702 // fmax v2 v24 v2
 	WORD $0x4e23f703 // fmax v3 v24 v3
-	WORD $0x4ea0f720 // fmin v0 v25 v0
-	WORD $0x4ea1f721 // fmin v1 v25 v1
-	WORD $0x4ea2f722 // fmin v2 v25 v2
-	WORD $0x4ea3f723 // fmin v3 v25 v3
 	WORD $0x4e24f704 // fmax v4 v24 v4
 	WORD $0x4e25f705 // fmax v5 v24 v5
 	WORD $0x4e26f706 // fmax v6 v24 v6
 	WORD $0x4e27f707 // fmax v7 v24 v7
-	WORD $0x4ea4f724 // fmin v4 v25 v4
-	WORD $0x4ea5f725 // fmin v5 v25 v5
-	WORD $0x4ea6f726 // fmin v6 v25 v6
-	WORD $0x4ea7f727 // fmin v7 v25 v7
 	WORD $0x4e28f708 // fmax v8 v24 v8
 	WORD $0x4e29f709 // fmax v9 v24 v9
 	WORD $0x4e2af70a // fmax v10 v24 v10
 	WORD $0x4e2bf70b // fmax v11 v24 v11
-	WORD $0x4ea8f728 // fmin v8 v25 v8
-	WORD $0x4ea9f729 // fmin v9 v25 v9
-	WORD $0x4eaaf72a // fmin v10 v25 v10
-	WORD $0x4eabf72b // fmin v11 v25 v11
 	WORD $0x4e2cf70c // fmax v12 v24 v12
 	WORD $0x4e2df70d // fmax v13 v24 v13
 	WORD $0x4e2ef70e // fmax v14 v24 v14
 	WORD $0x4e2ff70f // fmax v15 v24 v15
-	WORD $0x4eacf72c // fmin v12 v25 v12
-	WORD $0x4eadf72d // fmin v13 v25 v13
-	WORD $0x4eaef72e // fmin v14 v25 v14
-	WORD $0x4eaff72f // fmin v15 v25 v15
 	WORD $0x4e30f710 // fmax v16 v24 v16
 	WORD $0x4e31f711 // fmax v17 v24 v17
 	WORD $0x4e32f712 // fmax v18 v24 v18
 	WORD $0x4e33f713 // fmax v19 v24 v19
-	WORD $0x4eb0f730 // fmin v16 v25 v16
-	WORD $0x4eb1f731 // fmin v17 v25 v17
-	WORD $0x4eb2f732 // fmin v18 v25 v18
-	WORD $0x4eb3f733 // fmin v19 v25 v19
 	WORD $0x4e34f714 // fmax v20 v24 v20
 	WORD $0x4e35f715 // fmax v21 v24 v21
 	WORD $0x4e36f716 // fmax v22 v24 v22
 	WORD $0x4e37f717 // fmax v23 v24 v23
-	WORD $0x4eb4f734 // fmin v20 v25 v20
-	WORD $0x4eb5f735 // fmin v21 v25 v21
-	WORD $0x4eb6f736 // fmin v22 v25 v22
-	WORD $0x4eb7f737 // fmin v23 v25 v23
-skip16:
+	CMP $1, R1
+	BEQ skip19
+	MOVD $(gemmArgs_hi+0)(R0), R25
+	VLD1R (R25), [V24.S4]
+	WORD $0x4ea0f700 // fmin v0 v24 v0
+	WORD $0x4ea1f701 // fmin v1 v24 v1
+	WORD $0x4ea2f702 // fmin v2 v24 v2
+	WORD $0x4ea3f703 // fmin v3 v24 v3
+	WORD $0x4ea4f704 // fmin v4 v24 v4
+	WORD $0x4ea5f705 // fmin v5 v24 v5
+	WORD $0x4ea6f706 // fmin v6 v24 v6
+	WORD $0x4ea7f707 // fmin v7 v24 v7
+	WORD $0x4ea8f708 // fmin v8 v24 v8
+	WORD $0x4ea9f709 // fmin v9 v24 v9
+	WORD $0x4eaaf70a // fmin v10 v24 v10
+	WORD $0x4eabf70b // fmin v11 v24 v11
+	WORD $0x4eacf70c // fmin v12 v24 v12
+	WORD $0x4eadf70d // fmin v13 v24 v13
+	WORD $0x4eaef70e // fmin v14 v24 v14
+	WORD $0x4eaff70f // fmin v15 v24 v15
+	WORD $0x4eb0f710 // fmin v16 v24 v16
+	WORD $0x4eb1f711 // fmin v17 v24 v17
+	WORD $0x4eb2f712 // fmin v18 v24 v18
+	WORD $0x4eb3f713 // fmin v19 v24 v19
+	WORD $0x4eb4f714 // fmin v20 v24 v20
+	WORD $0x4eb5f715 // fmin v21 v24 v21
+	WORD $0x4eb6f716 // fmin v22 v24 v22
+	WORD $0x4eb7f717 // fmin v23 v24 v23
+skip19:
+skip18:
 	MOVD (gemmArgs_c+0)(R0), R1
 	MOVD (gemmArgs_column+0)(R0), R2
 	ADD R2<<2, R1, R1
@@ -10943,7 +10667,7 @@ skip16:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V23.S[2], (R25)
-stored10:
+done13:
 	MOVD (gemmArgs_panel+0)(R0), R1
 	MOVD (gemmArgs_panelStride+0)(R0), R2
 	ADD R2<<2, R1, R2

@@ -1110,104 +1110,112 @@ loop3:
 	ADD R4<<2, R2, R25
 	FMOVQ 48(R25), F3
 	FMOVQ 32(R24), F4
-	WORD $0x4e20f485 // fmax v5 v4 v0
-	WORD $0x4e21f486 // fmax v6 v4 v1
-	WORD $0x4e22f487 // fmax v7 v4 v2
-	WORD $0x4e23f484 // fmax v4 v4 v3
-	FMOVQ 48(R24), F8
-	WORD $0x4ea5f505 // fmin v5 v8 v5
-	WORD $0x4ea6f506 // fmin v6 v8 v6
-	WORD $0x4ea7f507 // fmin v7 v8 v7
-	WORD $0x4ea4f504 // fmin v4 v8 v4
-	FMOVQ 64(R24), F8
-	FMOVQ 80(R24), F9
+	WORD $0x4e20f480 // fmax v0 v4 v0
+	WORD $0x4e21f481 // fmax v1 v4 v1
+	WORD $0x4e22f482 // fmax v2 v4 v2
+	WORD $0x4e23f483 // fmax v3 v4 v3
+	FMOVQ 48(R24), F4
+	WORD $0x4ea0f480 // fmin v0 v4 v0
+	WORD $0x4ea1f481 // fmin v1 v4 v1
+	WORD $0x4ea2f482 // fmin v2 v4 v2
+	WORD $0x4ea3f483 // fmin v3 v4 v3
+	FMOVQ 64(R24), F4
+	FMOVQ 80(R24), F5
+	VMOV V5.B16, V6.B16
+	WORD $0x4e24cc06 // fmla v6 v0 v4
+	VMOV V5.B16, V7.B16
+	WORD $0x4e24cc27 // fmla v7 v1 v4
+	VMOV V5.B16, V8.B16
+	WORD $0x4e24cc48 // fmla v8 v2 v4
+	WORD $0x4e24cc65 // fmla v5 v3 v4
+	FMOVQ 80(R24), F4
+	WORD $0x4ea4d4c9 // fsub v9 v6 v4
+	WORD $0x4ea4d4ea // fsub v10 v7 v4
+	WORD $0x4ea4d50b // fsub v11 v8 v4
+	WORD $0x4ea4d4a4 // fsub v4 v5 v4
+	FMOVQ 96(R24), F12
+	WORD $0x4eaccd20 // fmls v0 v9 v12
+	WORD $0x4eaccd41 // fmls v1 v10 v12
+	WORD $0x4eaccd62 // fmls v2 v11 v12
+	WORD $0x4eaccc83 // fmls v3 v4 v12
+	FMOVQ 112(R24), F12
+	WORD $0x4eaccd20 // fmls v0 v9 v12
+	WORD $0x4eaccd41 // fmls v1 v10 v12
+	WORD $0x4eaccd62 // fmls v2 v11 v12
+	WORD $0x4eaccc83 // fmls v3 v4 v12
+	FMOVQ 128(R24), F4
+	FMOVQ 144(R24), F9
 	VMOV V9.B16, V10.B16
-	WORD $0x4e28ccaa // fmla v10 v5 v8
+	WORD $0x4e20cc8a // fmla v10 v4 v0
 	VMOV V9.B16, V11.B16
-	WORD $0x4e28cccb // fmla v11 v6 v8
+	WORD $0x4e21cc8b // fmla v11 v4 v1
 	VMOV V9.B16, V12.B16
-	WORD $0x4e28ccec // fmla v12 v7 v8
-	WORD $0x4e28cc89 // fmla v9 v4 v8
-	FMOVQ 80(R24), F8
-	WORD $0x4ea8d54d // fsub v13 v10 v8
-	WORD $0x4ea8d56e // fsub v14 v11 v8
-	WORD $0x4ea8d58f // fsub v15 v12 v8
-	WORD $0x4ea8d528 // fsub v8 v9 v8
-	FMOVQ 96(R24), F16
-	WORD $0x4eb0cda5 // fmls v5 v13 v16
-	WORD $0x4eb0cdc6 // fmls v6 v14 v16
-	WORD $0x4eb0cde7 // fmls v7 v15 v16
-	WORD $0x4eb0cd04 // fmls v4 v8 v16
-	FMOVQ 112(R24), F16
-	WORD $0x4eb0cda5 // fmls v5 v13 v16
-	WORD $0x4eb0cdc6 // fmls v6 v14 v16
-	WORD $0x4eb0cde7 // fmls v7 v15 v16
-	WORD $0x4eb0cd04 // fmls v4 v8 v16
-	FMOVQ 128(R24), F8
-	FMOVQ 144(R24), F13
-	VMOV V13.B16, V14.B16
-	WORD $0x4e25cd0e // fmla v14 v8 v5
-	VMOV V13.B16, V15.B16
-	WORD $0x4e26cd0f // fmla v15 v8 v6
-	VMOV V13.B16, V16.B16
-	WORD $0x4e27cd10 // fmla v16 v8 v7
-	WORD $0x4e24cd0d // fmla v13 v8 v4
-	FMOVQ 160(R24), F8
-	VMOV V8.B16, V17.B16
-	WORD $0x4e25cdd1 // fmla v17 v14 v5
-	VMOV V8.B16, V14.B16
-	WORD $0x4e26cdee // fmla v14 v15 v6
-	VMOV V8.B16, V15.B16
-	WORD $0x4e27ce0f // fmla v15 v16 v7
-	WORD $0x4e24cda8 // fmla v8 v13 v4
-	FMOVQ 176(R24), F13
-	VMOV V13.B16, V16.B16
-	WORD $0x4e25ce30 // fmla v16 v17 v5
-	VMOV V13.B16, V17.B16
-	WORD $0x4e26cdd1 // fmla v17 v14 v6
-	VMOV V13.B16, V14.B16
-	WORD $0x4e27cdee // fmla v14 v15 v7
-	WORD $0x4e24cd0d // fmla v13 v8 v4
-	FMOVQ 192(R24), F8
-	VMOV V8.B16, V15.B16
-	WORD $0x4e25ce0f // fmla v15 v16 v5
-	VMOV V8.B16, V16.B16
-	WORD $0x4e26ce30 // fmla v16 v17 v6
-	VMOV V8.B16, V17.B16
-	WORD $0x4e27cdd1 // fmla v17 v14 v7
-	WORD $0x4e24cda8 // fmla v8 v13 v4
-	FMOVQ 208(R24), F13
-	VMOV V13.B16, V14.B16
-	WORD $0x4e25cdee // fmla v14 v15 v5
-	VMOV V13.B16, V5.B16
-	WORD $0x4e26ce05 // fmla v5 v16 v6
-	VMOV V13.B16, V6.B16
-	WORD $0x4e27ce26 // fmla v6 v17 v7
-	WORD $0x4e24cd0d // fmla v13 v8 v4
-	VSHL $23, V10.S4, V10.S4
-	VSHL $23, V11.S4, V11.S4
-	VSHL $23, V12.S4, V12.S4
-	VSHL $23, V9.S4, V9.S4
-	FMOVQ 208(R24), F4
-	VMOV V4.B16, V7.B16
-	WORD $0x4e2acdc7 // fmla v7 v14 v10
-	VMOV V4.B16, V8.B16
-	WORD $0x4e2bcca8 // fmla v8 v5 v11
-	VMOV V4.B16, V5.B16
-	WORD $0x4e2cccc5 // fmla v5 v6 v12
-	WORD $0x4e29cda4 // fmla v4 v13 v9
-	WORD $0x6e27fc07 // fdiv v7 v0 v7
-	WORD $0x6e28fc28 // fdiv v8 v1 v8
-	WORD $0x6e25fc45 // fdiv v5 v2 v5
-	WORD $0x6e24fc64 // fdiv v4 v3 v4
+	WORD $0x4e22cc8c // fmla v12 v4 v2
+	WORD $0x4e23cc89 // fmla v9 v4 v3
+	FMOVQ 160(R24), F4
+	VMOV V4.B16, V13.B16
+	WORD $0x4e20cd4d // fmla v13 v10 v0
+	VMOV V4.B16, V10.B16
+	WORD $0x4e21cd6a // fmla v10 v11 v1
+	VMOV V4.B16, V11.B16
+	WORD $0x4e22cd8b // fmla v11 v12 v2
+	WORD $0x4e23cd24 // fmla v4 v9 v3
+	FMOVQ 176(R24), F9
+	VMOV V9.B16, V12.B16
+	WORD $0x4e20cdac // fmla v12 v13 v0
+	VMOV V9.B16, V13.B16
+	WORD $0x4e21cd4d // fmla v13 v10 v1
+	VMOV V9.B16, V10.B16
+	WORD $0x4e22cd6a // fmla v10 v11 v2
+	WORD $0x4e23cc89 // fmla v9 v4 v3
+	FMOVQ 192(R24), F4
+	VMOV V4.B16, V11.B16
+	WORD $0x4e20cd8b // fmla v11 v12 v0
+	VMOV V4.B16, V12.B16
+	WORD $0x4e21cdac // fmla v12 v13 v1
+	VMOV V4.B16, V13.B16
+	WORD $0x4e22cd4d // fmla v13 v10 v2
+	WORD $0x4e23cd24 // fmla v4 v9 v3
+	FMOVQ 208(R24), F9
+	VMOV V9.B16, V10.B16
+	WORD $0x4e20cd6a // fmla v10 v11 v0
+	VMOV V9.B16, V0.B16
+	WORD $0x4e21cd80 // fmla v0 v12 v1
+	VMOV V9.B16, V1.B16
+	WORD $0x4e22cda1 // fmla v1 v13 v2
+	WORD $0x4e23cc89 // fmla v9 v4 v3
+	VSHL $23, V6.S4, V6.S4
+	VSHL $23, V7.S4, V7.S4
+	VSHL $23, V8.S4, V8.S4
+	VSHL $23, V5.S4, V5.S4
+	FMOVQ 208(R24), F2
+	VMOV V2.B16, V3.B16
+	WORD $0x4e26cd43 // fmla v3 v10 v6
+	VMOV V2.B16, V4.B16
+	WORD $0x4e27cc04 // fmla v4 v0 v7
+	VMOV V2.B16, V0.B16
+	WORD $0x4e28cc20 // fmla v0 v1 v8
+	WORD $0x4e25cd22 // fmla v2 v9 v5
+	ADD R4<<2, R2, R25
+	FMOVQ 0(R25), F1
+	ADD R4<<2, R2, R25
+	FMOVQ 16(R25), F5
+	ADD R4<<2, R2, R25
+	FMOVQ 32(R25), F6
+	ADD R4<<2, R2, R25
+	FMOVQ 48(R25), F7
+	WORD $0x6e23fc23 // fdiv v3 v1 v3
+	WORD $0x6e24fca4 // fdiv v4 v5 v4
+	WORD $0x6e20fcc0 // fdiv v0 v6 v0
+	WORD $0x6e22fce2 // fdiv v2 v7 v2
 	ADD R4<<2, R1, R25
-	FMOVQ F7, 0(R25)
+	FMOVQ F3, 0(R25)
 	ADD R4<<2, R1, R25
-	FMOVQ F8, 16(R25)
+	FMOVQ F4, 16(R25)
 	ADD R4<<2, R1, R25
-	FMOVQ F5, 32(R25)
+	FMOVQ F0, 32(R25)
 	ADD R4<<2, R1, R25
-	FMOVQ F4, 48(R25)
+	FMOVQ F2, 48(R25)
 	ADD $16, R4
 	SUBS $16, R5
 	BGE loop3
@@ -1219,35 +1227,37 @@ loop5:
 	ADD R4<<2, R2, R25
 	FMOVQ 0(R25), F0
 	FMOVQ 32(R24), F1
-	WORD $0x4e20f421 // fmax v1 v1 v0
-	FMOVQ 48(R24), F2
-	WORD $0x4ea1f441 // fmin v1 v2 v1
-	FMOVQ 64(R24), F2
-	FMOVQ 80(R24), F3
-	WORD $0x4e22cc23 // fmla v3 v1 v2
+	WORD $0x4e20f420 // fmax v0 v1 v0
+	FMOVQ 48(R24), F1
+	WORD $0x4ea0f420 // fmin v0 v1 v0
+	FMOVQ 64(R24), F1
 	FMOVQ 80(R24), F2
-	WORD $0x4ea2d462 // fsub v2 v3 v2
-	FMOVQ 96(R24), F4
-	WORD $0x4ea4cc41 // fmls v1 v2 v4
-	FMOVQ 112(R24), F4
-	WORD $0x4ea4cc41 // fmls v1 v2 v4
-	FMOVQ 128(R24), F2
-	FMOVQ 144(R24), F4
-	WORD $0x4e21cc44 // fmla v4 v2 v1
-	FMOVQ 160(R24), F2
-	WORD $0x4e21cc82 // fmla v2 v4 v1
-	FMOVQ 176(R24), F4
-	WORD $0x4e21cc44 // fmla v4 v2 v1
-	FMOVQ 192(R24), F2
-	WORD $0x4e21cc82 // fmla v2 v4 v1
-	FMOVQ 208(R24), F4
-	WORD $0x4e21cc44 // fmla v4 v2 v1
-	VSHL $23, V3.S4, V3.S4
-	FMOVQ 208(R24), F1
-	WORD $0x4e23cc81 // fmla v1 v4 v3
-	WORD $0x6e21fc01 // fdiv v1 v0 v1
+	WORD $0x4e21cc02 // fmla v2 v0 v1
+	FMOVQ 80(R24), F1
+	WORD $0x4ea1d441 // fsub v1 v2 v1
+	FMOVQ 96(R24), F3
+	WORD $0x4ea3cc20 // fmls v0 v1 v3
+	FMOVQ 112(R24), F3
+	WORD $0x4ea3cc20 // fmls v0 v1 v3
+	FMOVQ 128(R24), F1
+	FMOVQ 144(R24), F3
+	WORD $0x4e20cc23 // fmla v3 v1 v0
+	FMOVQ 160(R24), F1
+	WORD $0x4e20cc61 // fmla v1 v3 v0
+	FMOVQ 176(R24), F3
+	WORD $0x4e20cc23 // fmla v3 v1 v0
+	FMOVQ 192(R24), F1
+	WORD $0x4e20cc61 // fmla v1 v3 v0
+	FMOVQ 208(R24), F3
+	WORD $0x4e20cc23 // fmla v3 v1 v0
+	VSHL $23, V2.S4, V2.S4
+	FMOVQ 208(R24), F0
+	WORD $0x4e22cc60 // fmla v0 v3 v2
+	ADD R4<<2, R2, R25
+	FMOVQ 0(R25), F1
+	WORD $0x6e20fc20 // fdiv v0 v1 v0
 	ADD R4<<2, R1, R25
-	FMOVQ F1, 0(R25)
+	FMOVQ F0, 0(R25)
 	ADD $4, R4
 	SUBS $4, R5
 	BGE loop5
@@ -1263,40 +1273,47 @@ done4:
 	ADD $8, R25
 	VLD1 (R25), V0.S[2]
 	FMOVQ 32(R24), F1
-	WORD $0x4e20f421 // fmax v1 v1 v0
-	FMOVQ 48(R24), F2
-	WORD $0x4ea1f441 // fmin v1 v2 v1
-	FMOVQ 64(R24), F2
-	FMOVQ 80(R24), F3
-	WORD $0x4e22cc23 // fmla v3 v1 v2
+	WORD $0x4e20f420 // fmax v0 v1 v0
+	FMOVQ 48(R24), F1
+	WORD $0x4ea0f420 // fmin v0 v1 v0
+	FMOVQ 64(R24), F1
 	FMOVQ 80(R24), F2
-	WORD $0x4ea2d462 // fsub v2 v3 v2
-	FMOVQ 96(R24), F4
-	WORD $0x4ea4cc41 // fmls v1 v2 v4
-	FMOVQ 112(R24), F4
-	WORD $0x4ea4cc41 // fmls v1 v2 v4
-	FMOVQ 128(R24), F2
-	FMOVQ 144(R24), F4
-	WORD $0x4e21cc44 // fmla v4 v2 v1
-	FMOVQ 160(R24), F2
-	WORD $0x4e21cc82 // fmla v2 v4 v1
-	FMOVQ 176(R24), F4
-	WORD $0x4e21cc44 // fmla v4 v2 v1
-	FMOVQ 192(R24), F2
-	WORD $0x4e21cc82 // fmla v2 v4 v1
-	FMOVQ 208(R24), F4
-	WORD $0x4e21cc44 // fmla v4 v2 v1
-	VSHL $23, V3.S4, V3.S4
-	FMOVQ 208(R24), F1
-	WORD $0x4e23cc81 // fmla v1 v4 v3
-	WORD $0x6e21fc01 // fdiv v1 v0 v1
-	ADD R4<<2, R1, R25
-	FMOVS F1, (R25)
+	WORD $0x4e21cc02 // fmla v2 v0 v1
+	FMOVQ 80(R24), F1
+	WORD $0x4ea1d441 // fsub v1 v2 v1
+	FMOVQ 96(R24), F3
+	WORD $0x4ea3cc20 // fmls v0 v1 v3
+	FMOVQ 112(R24), F3
+	WORD $0x4ea3cc20 // fmls v0 v1 v3
+	FMOVQ 128(R24), F1
+	FMOVQ 144(R24), F3
+	WORD $0x4e20cc23 // fmla v3 v1 v0
+	FMOVQ 160(R24), F1
+	WORD $0x4e20cc61 // fmla v1 v3 v0
+	FMOVQ 176(R24), F3
+	WORD $0x4e20cc23 // fmla v3 v1 v0
+	FMOVQ 192(R24), F1
+	WORD $0x4e20cc61 // fmla v1 v3 v0
+	FMOVQ 208(R24), F3
+	WORD $0x4e20cc23 // fmla v3 v1 v0
+	VSHL $23, V2.S4, V2.S4
+	FMOVQ 208(R24), F0
+	WORD $0x4e22cc60 // fmla v0 v3 v2
+	ADD R4<<2, R2, R25
+	FMOVS (R25), F1
 	TBZ $1, R26, 5(PC)
-	FMOVD F1, (R25)
+	FMOVD (R25), F1
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
-	VST1 V1.S[2], (R25)
+	VLD1 (R25), V1.S[2]
+	WORD $0x6e20fc20 // fdiv v0 v1 v0
+	ADD R4<<2, R1, R25
+	FMOVS F0, (R25)
+	TBZ $1, R26, 5(PC)
+	FMOVD F0, (R25)
+	TBZ $0, R26, 3(PC)
+	ADD $8, R25
+	VST1 V0.S[2], (R25)
 skip6:
 	MOVD (mapArgs_dstStride+0)(R0), R4
 	ADD R4<<2, R1, R1
@@ -1447,197 +1464,205 @@ loop3:
 	ADD R4<<2, R2, R25
 	FMOVQ 48(R25), F3
 	FMOVQ 224(R24), F4
-	WORD $0x4e241c05 // and v5 v0 v4
-	WORD $0x4e241c26 // and v6 v1 v4
-	WORD $0x4e241c47 // and v7 v2 v4
+	WORD $0x4e241c00 // and v0 v0 v4
+	WORD $0x4e241c21 // and v1 v1 v4
+	WORD $0x4e241c42 // and v2 v2 v4
 	WORD $0x4e241c64 // and v4 v3 v4
-	FMOVQ 464(R24), F8
-	WORD $0x4ea5f505 // fmin v5 v8 v5
-	WORD $0x4ea6f506 // fmin v6 v8 v6
-	WORD $0x4ea7f507 // fmin v7 v8 v7
-	WORD $0x4ea4f504 // fmin v4 v8 v4
-	FMOVQ 480(R24), F8
-	WORD $0x6e28dca9 // fmul v9 v5 v8
-	WORD $0x6e28dcca // fmul v10 v6 v8
-	WORD $0x6e28dceb // fmul v11 v7 v8
-	WORD $0x6e28dc88 // fmul v8 v4 v8
-	WORD $0x6e25dd2c // fmul v12 v9 v5
-	WORD $0x6e26dd4d // fmul v13 v10 v6
-	WORD $0x6e27dd6e // fmul v14 v11 v7
-	WORD $0x6e24dd0f // fmul v15 v8 v4
-	FMOVQ 256(R24), F16
-	FMOVQ 80(R24), F17
-	VMOV V17.B16, V18.B16
-	WORD $0x4e30cd92 // fmla v18 v12 v16
-	VMOV V17.B16, V12.B16
-	WORD $0x4e30cdac // fmla v12 v13 v16
-	VMOV V17.B16, V13.B16
-	WORD $0x4e30cdcd // fmla v13 v14 v16
-	WORD $0x4e30cdf1 // fmla v17 v15 v16
-	FMOVQ 80(R24), F14
-	WORD $0x4eaed64f // fsub v15 v18 v14
-	WORD $0x4eaed590 // fsub v16 v12 v14
-	WORD $0x4eaed5b3 // fsub v19 v13 v14
-	WORD $0x4eaed62e // fsub v14 v17 v14
-	FMOVQ 96(R24), F20
-	WORD $0x6e34ddf5 // fmul v21 v15 v20
-	WORD $0x6e34de16 // fmul v22 v16 v20
-	WORD $0x6e34de77 // fmul v23 v19 v20
-	WORD $0x6e34ddd4 // fmul v20 v14 v20
-	WORD $0x4e25cd35 // fmla v21 v9 v5
-	WORD $0x4e26cd56 // fmla v22 v10 v6
-	WORD $0x4e27cd77 // fmla v23 v11 v7
-	WORD $0x4e24cd14 // fmla v20 v8 v4
-	FMOVQ 288(R24), F8
-	WORD $0x4ea8cdf5 // fmls v21 v15 v8
-	WORD $0x4ea8ce16 // fmls v22 v16 v8
-	WORD $0x4ea8ce77 // fmls v23 v19 v8
-	WORD $0x4ea8cdd4 // fmls v20 v14 v8
-	FMOVQ 496(R24), F8
-	FMOVQ 144(R24), F9
-	VMOV V9.B16, V10.B16
-	WORD $0x4e35cd0a // fmla v10 v8 v21
-	VMOV V9.B16, V11.B16
-	WORD $0x4e36cd0b // fmla v11 v8 v22
-	VMOV V9.B16, V14.B16
-	WORD $0x4e37cd0e // fmla v14 v8 v23
-	WORD $0x4e34cd09 // fmla v9 v8 v20
-	FMOVQ 512(R24), F8
-	VMOV V8.B16, V15.B16
-	WORD $0x4e35cd4f // fmla v15 v10 v21
-	VMOV V8.B16, V10.B16
-	WORD $0x4e36cd6a // fmla v10 v11 v22
-	VMOV V8.B16, V11.B16
-	WORD $0x4e37cdcb // fmla v11 v14 v23
-	WORD $0x4e34cd28 // fmla v8 v9 v20
-	FMOVQ 176(R24), F9
-	VMOV V9.B16, V14.B16
-	WORD $0x4e35cdee // fmla v14 v15 v21
-	VMOV V9.B16, V15.B16
-	WORD $0x4e36cd4f // fmla v15 v10 v22
-	VMOV V9.B16, V10.B16
-	WORD $0x4e37cd6a // fmla v10 v11 v23
-	WORD $0x4e34cd09 // fmla v9 v8 v20
-	FMOVQ 208(R24), F8
-	VMOV V8.B16, V11.B16
-	WORD $0x4e35cdcb // fmla v11 v14 v21
-	VMOV V8.B16, V14.B16
-	WORD $0x4e36cdee // fmla v14 v15 v22
-	VMOV V8.B16, V15.B16
-	WORD $0x4e37cd4f // fmla v15 v10 v23
-	WORD $0x4e34cd28 // fmla v8 v9 v20
-	FMOVQ 208(R24), F9
-	VMOV V9.B16, V10.B16
-	WORD $0x4e35cd6a // fmla v10 v11 v21
-	VMOV V9.B16, V11.B16
-	WORD $0x4e36cdcb // fmla v11 v14 v22
-	VMOV V9.B16, V14.B16
-	WORD $0x4e37cdee // fmla v14 v15 v23
-	WORD $0x4e34cd09 // fmla v9 v8 v20
-	VSHL $23, V18.S4, V18.S4
-	VSHL $23, V12.S4, V12.S4
+	FMOVQ 464(R24), F3
+	WORD $0x4ea0f460 // fmin v0 v3 v0
+	WORD $0x4ea1f461 // fmin v1 v3 v1
+	WORD $0x4ea2f462 // fmin v2 v3 v2
+	WORD $0x4ea4f464 // fmin v4 v3 v4
+	FMOVQ 480(R24), F3
+	WORD $0x6e23dc05 // fmul v5 v0 v3
+	WORD $0x6e23dc26 // fmul v6 v1 v3
+	WORD $0x6e23dc47 // fmul v7 v2 v3
+	WORD $0x6e23dc83 // fmul v3 v4 v3
+	WORD $0x6e20dca8 // fmul v8 v5 v0
+	WORD $0x6e21dcc9 // fmul v9 v6 v1
+	WORD $0x6e22dcea // fmul v10 v7 v2
+	WORD $0x6e24dc6b // fmul v11 v3 v4
+	FMOVQ 256(R24), F12
+	FMOVQ 80(R24), F13
+	VMOV V13.B16, V14.B16
+	WORD $0x4e2ccd0e // fmla v14 v8 v12
+	VMOV V13.B16, V8.B16
+	WORD $0x4e2ccd28 // fmla v8 v9 v12
+	VMOV V13.B16, V9.B16
+	WORD $0x4e2ccd49 // fmla v9 v10 v12
+	WORD $0x4e2ccd6d // fmla v13 v11 v12
+	FMOVQ 80(R24), F10
+	WORD $0x4eaad5cb // fsub v11 v14 v10
+	WORD $0x4eaad50c // fsub v12 v8 v10
+	WORD $0x4eaad52f // fsub v15 v9 v10
+	WORD $0x4eaad5aa // fsub v10 v13 v10
+	FMOVQ 96(R24), F16
+	WORD $0x6e30dd71 // fmul v17 v11 v16
+	WORD $0x6e30dd92 // fmul v18 v12 v16
+	WORD $0x6e30ddf3 // fmul v19 v15 v16
+	WORD $0x6e30dd50 // fmul v16 v10 v16
+	WORD $0x4e20ccb1 // fmla v17 v5 v0
+	WORD $0x4e21ccd2 // fmla v18 v6 v1
+	WORD $0x4e22ccf3 // fmla v19 v7 v2
+	WORD $0x4e24cc70 // fmla v16 v3 v4
+	FMOVQ 288(R24), F3
+	WORD $0x4ea3cd71 // fmls v17 v11 v3
+	WORD $0x4ea3cd92 // fmls v18 v12 v3
+	WORD $0x4ea3cdf3 // fmls v19 v15 v3
+	WORD $0x4ea3cd50 // fmls v16 v10 v3
+	FMOVQ 496(R24), F3
+	FMOVQ 144(R24), F5
+	VMOV V5.B16, V6.B16
+	WORD $0x4e31cc66 // fmla v6 v3 v17
+	VMOV V5.B16, V7.B16
+	WORD $0x4e32cc67 // fmla v7 v3 v18
+	VMOV V5.B16, V10.B16
+	WORD $0x4e33cc6a // fmla v10 v3 v19
+	WORD $0x4e30cc65 // fmla v5 v3 v16
+	FMOVQ 512(R24), F3
+	VMOV V3.B16, V11.B16
+	WORD $0x4e31cccb // fmla v11 v6 v17
+	VMOV V3.B16, V6.B16
+	WORD $0x4e32cce6 // fmla v6 v7 v18
+	VMOV V3.B16, V7.B16
+	WORD $0x4e33cd47 // fmla v7 v10 v19
+	WORD $0x4e30cca3 // fmla v3 v5 v16
+	FMOVQ 176(R24), F5
+	VMOV V5.B16, V10.B16
+	WORD $0x4e31cd6a // fmla v10 v11 v17
+	VMOV V5.B16, V11.B16
+	WORD $0x4e32cccb // fmla v11 v6 v18
+	VMOV V5.B16, V6.B16
+	WORD $0x4e33cce6 // fmla v6 v7 v19
+	WORD $0x4e30cc65 // fmla v5 v3 v16
+	FMOVQ 208(R24), F3
+	VMOV V3.B16, V7.B16
+	WORD $0x4e31cd47 // fmla v7 v10 v17
+	VMOV V3.B16, V10.B16
+	WORD $0x4e32cd6a // fmla v10 v11 v18
+	VMOV V3.B16, V11.B16
+	WORD $0x4e33cccb // fmla v11 v6 v19
+	WORD $0x4e30cca3 // fmla v3 v5 v16
+	FMOVQ 208(R24), F5
+	VMOV V5.B16, V6.B16
+	WORD $0x4e31cce6 // fmla v6 v7 v17
+	VMOV V5.B16, V7.B16
+	WORD $0x4e32cd47 // fmla v7 v10 v18
+	VMOV V5.B16, V10.B16
+	WORD $0x4e33cd6a // fmla v10 v11 v19
+	WORD $0x4e30cc65 // fmla v5 v3 v16
+	VSHL $23, V14.S4, V14.S4
+	VSHL $23, V8.S4, V8.S4
+	VSHL $23, V9.S4, V9.S4
 	VSHL $23, V13.S4, V13.S4
-	VSHL $23, V17.S4, V17.S4
-	WORD $0x6e32dd52 // fmul v18 v10 v18
-	WORD $0x6e2cdd6c // fmul v12 v11 v12
-	WORD $0x6e2dddcd // fmul v13 v14 v13
-	WORD $0x6e31dd31 // fmul v17 v9 v17
-	FMOVQ 528(R24), F8
-	FMOVQ 208(R24), F9
-	VMOV V9.B16, V10.B16
-	WORD $0x4e28ccaa // fmla v10 v5 v8
-	VMOV V9.B16, V11.B16
-	WORD $0x4e28cccb // fmla v11 v6 v8
-	VMOV V9.B16, V14.B16
-	WORD $0x4e28ccee // fmla v14 v7 v8
-	WORD $0x4e28cc89 // fmla v9 v4 v8
-	FMOVQ 208(R24), F8
-	WORD $0x6e2afd0a // fdiv v10 v8 v10
-	WORD $0x6e2bfd0b // fdiv v11 v8 v11
-	WORD $0x6e2efd0e // fdiv v14 v8 v14
-	WORD $0x6e29fd09 // fdiv v9 v8 v9
-	WORD $0x6e2ade52 // fmul v18 v18 v10
-	WORD $0x6e2bdd8c // fmul v12 v12 v11
-	WORD $0x6e2eddad // fmul v13 v13 v14
-	WORD $0x6e29de31 // fmul v17 v17 v9
-	FMOVQ 544(R24), F8
-	FMOVQ 560(R24), F15
-	VMOV V15.B16, V16.B16
-	WORD $0x4e2acd10 // fmla v16 v8 v10
-	VMOV V15.B16, V19.B16
-	WORD $0x4e2bcd13 // fmla v19 v8 v11
-	VMOV V15.B16, V20.B16
-	WORD $0x4e2ecd14 // fmla v20 v8 v14
-	WORD $0x4e29cd0f // fmla v15 v8 v9
-	FMOVQ 576(R24), F8
-	VMOV V8.B16, V21.B16
-	WORD $0x4e2ace15 // fmla v21 v16 v10
-	VMOV V8.B16, V16.B16
-	WORD $0x4e2bce70 // fmla v16 v19 v11
-	VMOV V8.B16, V19.B16
-	WORD $0x4e2ece93 // fmla v19 v20 v14
-	WORD $0x4e29cde8 // fmla v8 v15 v9
-	FMOVQ 592(R24), F15
-	VMOV V15.B16, V20.B16
-	WORD $0x4e2aceb4 // fmla v20 v21 v10
-	VMOV V15.B16, V21.B16
-	WORD $0x4e2bce15 // fmla v21 v16 v11
-	VMOV V15.B16, V16.B16
-	WORD $0x4e2ece70 // fmla v16 v19 v14
-	WORD $0x4e29cd0f // fmla v15 v8 v9
-	FMOVQ 608(R24), F8
-	VMOV V8.B16, V19.B16
-	WORD $0x4e2ace93 // fmla v19 v20 v10
-	VMOV V8.B16, V20.B16
-	WORD $0x4e2bceb4 // fmla v20 v21 v11
-	VMOV V8.B16, V21.B16
-	WORD $0x4e2ece15 // fmla v21 v16 v14
-	WORD $0x4e29cde8 // fmla v8 v15 v9
-	FMOVQ 624(R24), F15
-	VMOV V15.B16, V16.B16
-	WORD $0x4e2ace70 // fmla v16 v19 v10
-	VMOV V15.B16, V19.B16
-	WORD $0x4e2bce93 // fmla v19 v20 v11
-	VMOV V15.B16, V20.B16
-	WORD $0x4e2eceb4 // fmla v20 v21 v14
-	WORD $0x4e29cd0f // fmla v15 v8 v9
-	FMOVQ 640(R24), F8
-	VMOV V8.B16, V21.B16
-	WORD $0x4e2ace15 // fmla v21 v16 v10
-	VMOV V8.B16, V16.B16
-	WORD $0x4e2bce70 // fmla v16 v19 v11
-	VMOV V8.B16, V19.B16
-	WORD $0x4e2ece93 // fmla v19 v20 v14
-	WORD $0x4e29cde8 // fmla v8 v15 v9
-	FMOVQ 656(R24), F15
-	VMOV V15.B16, V20.B16
-	WORD $0x4e2aceb4 // fmla v20 v21 v10
-	VMOV V15.B16, V10.B16
-	WORD $0x4e2bce0a // fmla v10 v16 v11
-	VMOV V15.B16, V11.B16
-	WORD $0x4e2ece6b // fmla v11 v19 v14
-	WORD $0x4e29cd0f // fmla v15 v8 v9
-	WORD $0x6e34de54 // fmul v20 v18 v20
-	WORD $0x6e2add8a // fmul v10 v12 v10
+	WORD $0x6e2edcce // fmul v14 v6 v14
+	WORD $0x6e28dce8 // fmul v8 v7 v8
+	WORD $0x6e29dd49 // fmul v9 v10 v9
+	WORD $0x6e2ddcad // fmul v13 v5 v13
+	FMOVQ 528(R24), F3
+	FMOVQ 208(R24), F5
+	VMOV V5.B16, V6.B16
+	WORD $0x4e23cc06 // fmla v6 v0 v3
+	VMOV V5.B16, V7.B16
+	WORD $0x4e23cc27 // fmla v7 v1 v3
+	VMOV V5.B16, V10.B16
+	WORD $0x4e23cc4a // fmla v10 v2 v3
+	WORD $0x4e23cc85 // fmla v5 v4 v3
+	FMOVQ 208(R24), F3
+	WORD $0x6e26fc66 // fdiv v6 v3 v6
+	WORD $0x6e27fc67 // fdiv v7 v3 v7
+	WORD $0x6e2afc6a // fdiv v10 v3 v10
+	WORD $0x6e25fc65 // fdiv v5 v3 v5
+	WORD $0x6e26ddce // fmul v14 v14 v6
+	WORD $0x6e27dd08 // fmul v8 v8 v7
+	WORD $0x6e2add29 // fmul v9 v9 v10
+	WORD $0x6e25ddad // fmul v13 v13 v5
+	FMOVQ 544(R24), F3
+	FMOVQ 560(R24), F11
+	VMOV V11.B16, V12.B16
+	WORD $0x4e26cc6c // fmla v12 v3 v6
+	VMOV V11.B16, V15.B16
+	WORD $0x4e27cc6f // fmla v15 v3 v7
+	VMOV V11.B16, V16.B16
+	WORD $0x4e2acc70 // fmla v16 v3 v10
+	WORD $0x4e25cc6b // fmla v11 v3 v5
+	FMOVQ 576(R24), F3
+	VMOV V3.B16, V17.B16
+	WORD $0x4e26cd91 // fmla v17 v12 v6
+	VMOV V3.B16, V12.B16
+	WORD $0x4e27cdec // fmla v12 v15 v7
+	VMOV V3.B16, V15.B16
+	WORD $0x4e2ace0f // fmla v15 v16 v10
+	WORD $0x4e25cd63 // fmla v3 v11 v5
+	FMOVQ 592(R24), F11
+	VMOV V11.B16, V16.B16
+	WORD $0x4e26ce30 // fmla v16 v17 v6
+	VMOV V11.B16, V17.B16
+	WORD $0x4e27cd91 // fmla v17 v12 v7
+	VMOV V11.B16, V12.B16
+	WORD $0x4e2acdec // fmla v12 v15 v10
+	WORD $0x4e25cc6b // fmla v11 v3 v5
+	FMOVQ 608(R24), F3
+	VMOV V3.B16, V15.B16
+	WORD $0x4e26ce0f // fmla v15 v16 v6
+	VMOV V3.B16, V16.B16
+	WORD $0x4e27ce30 // fmla v16 v17 v7
+	VMOV V3.B16, V17.B16
+	WORD $0x4e2acd91 // fmla v17 v12 v10
+	WORD $0x4e25cd63 // fmla v3 v11 v5
+	FMOVQ 624(R24), F11
+	VMOV V11.B16, V12.B16
+	WORD $0x4e26cdec // fmla v12 v15 v6
+	VMOV V11.B16, V15.B16
+	WORD $0x4e27ce0f // fmla v15 v16 v7
+	VMOV V11.B16, V16.B16
+	WORD $0x4e2ace30 // fmla v16 v17 v10
+	WORD $0x4e25cc6b // fmla v11 v3 v5
+	FMOVQ 640(R24), F3
+	VMOV V3.B16, V17.B16
+	WORD $0x4e26cd91 // fmla v17 v12 v6
+	VMOV V3.B16, V12.B16
+	WORD $0x4e27cdec // fmla v12 v15 v7
+	VMOV V3.B16, V15.B16
+	WORD $0x4e2ace0f // fmla v15 v16 v10
+	WORD $0x4e25cd63 // fmla v3 v11 v5
+	FMOVQ 656(R24), F11
+	VMOV V11.B16, V16.B16
+	WORD $0x4e26ce30 // fmla v16 v17 v6
+	VMOV V11.B16, V6.B16
+	WORD $0x4e27cd86 // fmla v6 v12 v7
+	VMOV V11.B16, V7.B16
+	WORD $0x4e2acde7 // fmla v7 v15 v10
+	WORD $0x4e25cc6b // fmla v11 v3 v5
+	WORD $0x6e30ddd0 // fmul v16 v14 v16
+	WORD $0x6e26dd06 // fmul v6 v8 v6
+	WORD $0x6e27dd27 // fmul v7 v9 v7
 	WORD $0x6e2bddab // fmul v11 v13 v11
-	WORD $0x6e2fde2f // fmul v15 v17 v15
-	WORD $0x6f00e408 // movi.zero v8
-	WORD $0x4e20f500 // fmax v0 v8 v0
-	WORD $0x4e21f501 // fmax v1 v8 v1
-	WORD $0x4e22f502 // fmax v2 v8 v2
-	WORD $0x4e23f503 // fmax v3 v8 v3
-	WORD $0x4ea5ce80 // fmls v0 v20 v5
-	WORD $0x4ea6cd41 // fmls v1 v10 v6
-	WORD $0x4ea7cd62 // fmls v2 v11 v7
-	WORD $0x4ea4cde3 // fmls v3 v15 v4
+	ADD R4<<2, R2, R25
+	FMOVQ 0(R25), F3
+	ADD R4<<2, R2, R25
+	FMOVQ 16(R25), F5
+	ADD R4<<2, R2, R25
+	FMOVQ 32(R25), F8
+	ADD R4<<2, R2, R25
+	FMOVQ 48(R25), F9
+	WORD $0x6f00e40a // movi.zero v10
+	WORD $0x4e23f543 // fmax v3 v10 v3
+	WORD $0x4e25f545 // fmax v5 v10 v5
+	WORD $0x4e28f548 // fmax v8 v10 v8
+	WORD $0x4e29f549 // fmax v9 v10 v9
+	WORD $0x4ea0ce03 // fmls v3 v16 v0
+	WORD $0x4ea1ccc5 // fmls v5 v6 v1
+	WORD $0x4ea2cce8 // fmls v8 v7 v2
+	WORD $0x4ea4cd69 // fmls v9 v11 v4
 	ADD R4<<2, R1, R25
-	FMOVQ F0, 0(R25)
+	FMOVQ F3, 0(R25)
 	ADD R4<<2, R1, R25
-	FMOVQ F1, 16(R25)
+	FMOVQ F5, 16(R25)
 	ADD R4<<2, R1, R25
-	FMOVQ F2, 32(R25)
+	FMOVQ F8, 32(R25)
 	ADD R4<<2, R1, R25
-	FMOVQ F3, 48(R25)
+	FMOVQ F9, 48(R25)
 	ADD $16, R4
 	SUBS $16, R5
 	BGE loop3
@@ -1650,59 +1675,61 @@ loop5:
 	FMOVQ 0(R25), F0
 	FMOVQ 224(R24), F1
 	WORD $0x4e211c01 // and v1 v0 v1
-	FMOVQ 464(R24), F2
-	WORD $0x4ea1f441 // fmin v1 v2 v1
-	FMOVQ 480(R24), F2
-	WORD $0x6e22dc22 // fmul v2 v1 v2
-	WORD $0x6e21dc43 // fmul v3 v2 v1
-	FMOVQ 256(R24), F4
-	FMOVQ 80(R24), F5
-	WORD $0x4e24cc65 // fmla v5 v3 v4
-	FMOVQ 80(R24), F3
-	WORD $0x4ea3d4a3 // fsub v3 v5 v3
-	FMOVQ 96(R24), F4
-	WORD $0x6e24dc64 // fmul v4 v3 v4
-	WORD $0x4e21cc44 // fmla v4 v2 v1
-	FMOVQ 288(R24), F2
-	WORD $0x4ea2cc64 // fmls v4 v3 v2
-	FMOVQ 496(R24), F2
-	FMOVQ 144(R24), F3
-	WORD $0x4e24cc43 // fmla v3 v2 v4
-	FMOVQ 512(R24), F2
-	WORD $0x4e24cc62 // fmla v2 v3 v4
-	FMOVQ 176(R24), F3
-	WORD $0x4e24cc43 // fmla v3 v2 v4
+	FMOVQ 464(R24), F0
+	WORD $0x4ea1f401 // fmin v1 v0 v1
+	FMOVQ 480(R24), F0
+	WORD $0x6e20dc20 // fmul v0 v1 v0
+	WORD $0x6e21dc02 // fmul v2 v0 v1
+	FMOVQ 256(R24), F3
+	FMOVQ 80(R24), F4
+	WORD $0x4e23cc44 // fmla v4 v2 v3
+	FMOVQ 80(R24), F2
+	WORD $0x4ea2d482 // fsub v2 v4 v2
+	FMOVQ 96(R24), F3
+	WORD $0x6e23dc43 // fmul v3 v2 v3
+	WORD $0x4e21cc03 // fmla v3 v0 v1
+	FMOVQ 288(R24), F0
+	WORD $0x4ea0cc43 // fmls v3 v2 v0
+	FMOVQ 496(R24), F0
+	FMOVQ 144(R24), F2
+	WORD $0x4e23cc02 // fmla v2 v0 v3
+	FMOVQ 512(R24), F0
+	WORD $0x4e23cc40 // fmla v0 v2 v3
+	FMOVQ 176(R24), F2
+	WORD $0x4e23cc02 // fmla v2 v0 v3
+	FMOVQ 208(R24), F0
+	WORD $0x4e23cc40 // fmla v0 v2 v3
 	FMOVQ 208(R24), F2
-	WORD $0x4e24cc62 // fmla v2 v3 v4
-	FMOVQ 208(R24), F3
-	WORD $0x4e24cc43 // fmla v3 v2 v4
-	VSHL $23, V5.S4, V5.S4
-	WORD $0x6e25dc65 // fmul v5 v3 v5
-	FMOVQ 528(R24), F2
-	FMOVQ 208(R24), F3
-	WORD $0x4e22cc23 // fmla v3 v1 v2
+	WORD $0x4e23cc02 // fmla v2 v0 v3
+	VSHL $23, V4.S4, V4.S4
+	WORD $0x6e24dc44 // fmul v4 v2 v4
+	FMOVQ 528(R24), F0
 	FMOVQ 208(R24), F2
-	WORD $0x6e23fc43 // fdiv v3 v2 v3
-	WORD $0x6e23dca5 // fmul v5 v5 v3
-	FMOVQ 544(R24), F2
-	FMOVQ 560(R24), F4
-	WORD $0x4e23cc44 // fmla v4 v2 v3
-	FMOVQ 576(R24), F2
-	WORD $0x4e23cc82 // fmla v2 v4 v3
-	FMOVQ 592(R24), F4
-	WORD $0x4e23cc44 // fmla v4 v2 v3
-	FMOVQ 608(R24), F2
-	WORD $0x4e23cc82 // fmla v2 v4 v3
-	FMOVQ 624(R24), F4
-	WORD $0x4e23cc44 // fmla v4 v2 v3
-	FMOVQ 640(R24), F2
-	WORD $0x4e23cc82 // fmla v2 v4 v3
-	FMOVQ 656(R24), F4
-	WORD $0x4e23cc44 // fmla v4 v2 v3
-	WORD $0x6e24dca4 // fmul v4 v5 v4
+	WORD $0x4e20cc22 // fmla v2 v1 v0
+	FMOVQ 208(R24), F0
+	WORD $0x6e22fc02 // fdiv v2 v0 v2
+	WORD $0x6e22dc84 // fmul v4 v4 v2
+	FMOVQ 544(R24), F0
+	FMOVQ 560(R24), F3
+	WORD $0x4e22cc03 // fmla v3 v0 v2
+	FMOVQ 576(R24), F0
+	WORD $0x4e22cc60 // fmla v0 v3 v2
+	FMOVQ 592(R24), F3
+	WORD $0x4e22cc03 // fmla v3 v0 v2
+	FMOVQ 608(R24), F0
+	WORD $0x4e22cc60 // fmla v0 v3 v2
+	FMOVQ 624(R24), F3
+	WORD $0x4e22cc03 // fmla v3 v0 v2
+	FMOVQ 640(R24), F0
+	WORD $0x4e22cc60 // fmla v0 v3 v2
+	FMOVQ 656(R24), F3
+	WORD $0x4e22cc03 // fmla v3 v0 v2
+	WORD $0x6e23dc83 // fmul v3 v4 v3
+	ADD R4<<2, R2, R25
+	FMOVQ 0(R25), F0
 	WORD $0x6f00e402 // movi.zero v2
 	WORD $0x4e20f440 // fmax v0 v2 v0
-	WORD $0x4ea1cc80 // fmls v0 v4 v1
+	WORD $0x4ea1cc60 // fmls v0 v3 v1
 	ADD R4<<2, R1, R25
 	FMOVQ F0, 0(R25)
 	ADD $4, R4
@@ -1721,59 +1748,66 @@ done4:
 	VLD1 (R25), V0.S[2]
 	FMOVQ 224(R24), F1
 	WORD $0x4e211c01 // and v1 v0 v1
-	FMOVQ 464(R24), F2
-	WORD $0x4ea1f441 // fmin v1 v2 v1
-	FMOVQ 480(R24), F2
-	WORD $0x6e22dc22 // fmul v2 v1 v2
-	WORD $0x6e21dc43 // fmul v3 v2 v1
-	FMOVQ 256(R24), F4
-	FMOVQ 80(R24), F5
-	WORD $0x4e24cc65 // fmla v5 v3 v4
-	FMOVQ 80(R24), F3
-	WORD $0x4ea3d4a3 // fsub v3 v5 v3
-	FMOVQ 96(R24), F4
-	WORD $0x6e24dc64 // fmul v4 v3 v4
-	WORD $0x4e21cc44 // fmla v4 v2 v1
-	FMOVQ 288(R24), F2
-	WORD $0x4ea2cc64 // fmls v4 v3 v2
-	FMOVQ 496(R24), F2
-	FMOVQ 144(R24), F3
-	WORD $0x4e24cc43 // fmla v3 v2 v4
-	FMOVQ 512(R24), F2
-	WORD $0x4e24cc62 // fmla v2 v3 v4
-	FMOVQ 176(R24), F3
-	WORD $0x4e24cc43 // fmla v3 v2 v4
+	FMOVQ 464(R24), F0
+	WORD $0x4ea1f401 // fmin v1 v0 v1
+	FMOVQ 480(R24), F0
+	WORD $0x6e20dc20 // fmul v0 v1 v0
+	WORD $0x6e21dc02 // fmul v2 v0 v1
+	FMOVQ 256(R24), F3
+	FMOVQ 80(R24), F4
+	WORD $0x4e23cc44 // fmla v4 v2 v3
+	FMOVQ 80(R24), F2
+	WORD $0x4ea2d482 // fsub v2 v4 v2
+	FMOVQ 96(R24), F3
+	WORD $0x6e23dc43 // fmul v3 v2 v3
+	WORD $0x4e21cc03 // fmla v3 v0 v1
+	FMOVQ 288(R24), F0
+	WORD $0x4ea0cc43 // fmls v3 v2 v0
+	FMOVQ 496(R24), F0
+	FMOVQ 144(R24), F2
+	WORD $0x4e23cc02 // fmla v2 v0 v3
+	FMOVQ 512(R24), F0
+	WORD $0x4e23cc40 // fmla v0 v2 v3
+	FMOVQ 176(R24), F2
+	WORD $0x4e23cc02 // fmla v2 v0 v3
+	FMOVQ 208(R24), F0
+	WORD $0x4e23cc40 // fmla v0 v2 v3
 	FMOVQ 208(R24), F2
-	WORD $0x4e24cc62 // fmla v2 v3 v4
-	FMOVQ 208(R24), F3
-	WORD $0x4e24cc43 // fmla v3 v2 v4
-	VSHL $23, V5.S4, V5.S4
-	WORD $0x6e25dc65 // fmul v5 v3 v5
-	FMOVQ 528(R24), F2
-	FMOVQ 208(R24), F3
-	WORD $0x4e22cc23 // fmla v3 v1 v2
+	WORD $0x4e23cc02 // fmla v2 v0 v3
+	VSHL $23, V4.S4, V4.S4
+	WORD $0x6e24dc44 // fmul v4 v2 v4
+	FMOVQ 528(R24), F0
 	FMOVQ 208(R24), F2
-	WORD $0x6e23fc43 // fdiv v3 v2 v3
-	WORD $0x6e23dca5 // fmul v5 v5 v3
-	FMOVQ 544(R24), F2
-	FMOVQ 560(R24), F4
-	WORD $0x4e23cc44 // fmla v4 v2 v3
-	FMOVQ 576(R24), F2
-	WORD $0x4e23cc82 // fmla v2 v4 v3
-	FMOVQ 592(R24), F4
-	WORD $0x4e23cc44 // fmla v4 v2 v3
-	FMOVQ 608(R24), F2
-	WORD $0x4e23cc82 // fmla v2 v4 v3
-	FMOVQ 624(R24), F4
-	WORD $0x4e23cc44 // fmla v4 v2 v3
-	FMOVQ 640(R24), F2
-	WORD $0x4e23cc82 // fmla v2 v4 v3
-	FMOVQ 656(R24), F4
-	WORD $0x4e23cc44 // fmla v4 v2 v3
-	WORD $0x6e24dca4 // fmul v4 v5 v4
+	WORD $0x4e20cc22 // fmla v2 v1 v0
+	FMOVQ 208(R24), F0
+	WORD $0x6e22fc02 // fdiv v2 v0 v2
+	WORD $0x6e22dc84 // fmul v4 v4 v2
+	FMOVQ 544(R24), F0
+	FMOVQ 560(R24), F3
+	WORD $0x4e22cc03 // fmla v3 v0 v2
+	FMOVQ 576(R24), F0
+	WORD $0x4e22cc60 // fmla v0 v3 v2
+	FMOVQ 592(R24), F3
+	WORD $0x4e22cc03 // fmla v3 v0 v2
+	FMOVQ 608(R24), F0
+	WORD $0x4e22cc60 // fmla v0 v3 v2
+	FMOVQ 624(R24), F3
+	WORD $0x4e22cc03 // fmla v3 v0 v2
+	FMOVQ 640(R24), F0
+	WORD $0x4e22cc60 // fmla v0 v3 v2
+	FMOVQ 656(R24), F3
+	WORD $0x4e22cc03 // fmla v3 v0 v2
+	WORD $0x6e23dc83 // fmul v3 v4 v3
+	ADD R4<<2, R2, R25
+	FMOVS (R25), F0
+	TBZ $1, R26, 5(PC)
+	FMOVD (R25), F0
+	TBZ $0, R26, 3(PC)
+	ADD $8, R25
+	VLD1 (R25), V0.S[2]
 	WORD $0x6f00e402 // movi.zero v2
 	WORD $0x4e20f440 // fmax v0 v2 v0
-	WORD $0x4ea1cc80 // fmls v0 v4 v1
+	WORD $0x4ea1cc60 // fmls v0 v3 v1
 	ADD R4<<2, R1, R25
 	FMOVS F0, (R25)
 	TBZ $1, R26, 5(PC)
@@ -1827,109 +1861,117 @@ loop3:
 	VMOV V9.B16, V5.B16
 	WORD $0x4e26cd05 // fmla v5 v8 v6
 	WORD $0x4e27cd09 // fmla v9 v8 v7
-	WORD $0x6e20dd4a // fmul v10 v10 v0
-	WORD $0x6e21dc84 // fmul v4 v4 v1
-	WORD $0x6e22dca5 // fmul v5 v5 v2
-	WORD $0x6e23dd29 // fmul v9 v9 v3
-	FMOVQ 32(R24), F6
-	WORD $0x4e2af4ca // fmax v10 v6 v10
-	WORD $0x4e24f4c4 // fmax v4 v6 v4
-	WORD $0x4e25f4c5 // fmax v5 v6 v5
-	WORD $0x4e29f4c9 // fmax v9 v6 v9
-	FMOVQ 48(R24), F6
-	WORD $0x4eaaf4ca // fmin v10 v6 v10
-	WORD $0x4ea4f4c4 // fmin v4 v6 v4
-	WORD $0x4ea5f4c5 // fmin v5 v6 v5
-	WORD $0x4ea9f4c9 // fmin v9 v6 v9
-	FMOVQ 64(R24), F6
-	FMOVQ 80(R24), F7
-	VMOV V7.B16, V8.B16
-	WORD $0x4e26cd48 // fmla v8 v10 v6
-	VMOV V7.B16, V11.B16
-	WORD $0x4e26cc8b // fmla v11 v4 v6
-	VMOV V7.B16, V12.B16
-	WORD $0x4e26ccac // fmla v12 v5 v6
-	WORD $0x4e26cd27 // fmla v7 v9 v6
-	FMOVQ 80(R24), F6
-	WORD $0x4ea6d50d // fsub v13 v8 v6
-	WORD $0x4ea6d56e // fsub v14 v11 v6
-	WORD $0x4ea6d58f // fsub v15 v12 v6
-	WORD $0x4ea6d4e6 // fsub v6 v7 v6
-	FMOVQ 96(R24), F16
-	WORD $0x4eb0cdaa // fmls v10 v13 v16
-	WORD $0x4eb0cdc4 // fmls v4 v14 v16
-	WORD $0x4eb0cde5 // fmls v5 v15 v16
-	WORD $0x4eb0ccc9 // fmls v9 v6 v16
-	FMOVQ 112(R24), F16
-	WORD $0x4eb0cdaa // fmls v10 v13 v16
-	WORD $0x4eb0cdc4 // fmls v4 v14 v16
-	WORD $0x4eb0cde5 // fmls v5 v15 v16
-	WORD $0x4eb0ccc9 // fmls v9 v6 v16
-	FMOVQ 128(R24), F6
-	FMOVQ 144(R24), F13
-	VMOV V13.B16, V14.B16
-	WORD $0x4e2accce // fmla v14 v6 v10
-	VMOV V13.B16, V15.B16
-	WORD $0x4e24cccf // fmla v15 v6 v4
-	VMOV V13.B16, V16.B16
-	WORD $0x4e25ccd0 // fmla v16 v6 v5
-	WORD $0x4e29cccd // fmla v13 v6 v9
-	FMOVQ 160(R24), F6
-	VMOV V6.B16, V17.B16
-	WORD $0x4e2acdd1 // fmla v17 v14 v10
-	VMOV V6.B16, V14.B16
-	WORD $0x4e24cdee // fmla v14 v15 v4
-	VMOV V6.B16, V15.B16
-	WORD $0x4e25ce0f // fmla v15 v16 v5
-	WORD $0x4e29cda6 // fmla v6 v13 v9
-	FMOVQ 176(R24), F13
-	VMOV V13.B16, V16.B16
-	WORD $0x4e2ace30 // fmla v16 v17 v10
-	VMOV V13.B16, V17.B16
-	WORD $0x4e24cdd1 // fmla v17 v14 v4
-	VMOV V13.B16, V14.B16
-	WORD $0x4e25cdee // fmla v14 v15 v5
-	WORD $0x4e29cccd // fmla v13 v6 v9
-	FMOVQ 192(R24), F6
-	VMOV V6.B16, V15.B16
-	WORD $0x4e2ace0f // fmla v15 v16 v10
-	VMOV V6.B16, V16.B16
-	WORD $0x4e24ce30 // fmla v16 v17 v4
-	VMOV V6.B16, V17.B16
-	WORD $0x4e25cdd1 // fmla v17 v14 v5
-	WORD $0x4e29cda6 // fmla v6 v13 v9
-	FMOVQ 208(R24), F13
-	VMOV V13.B16, V14.B16
-	WORD $0x4e2acdee // fmla v14 v15 v10
-	VMOV V13.B16, V10.B16
-	WORD $0x4e24ce0a // fmla v10 v16 v4
-	VMOV V13.B16, V4.B16
-	WORD $0x4e25ce24 // fmla v4 v17 v5
-	WORD $0x4e29cccd // fmla v13 v6 v9
-	VSHL $23, V8.S4, V8.S4
-	VSHL $23, V11.S4, V11.S4
-	VSHL $23, V12.S4, V12.S4
-	VSHL $23, V7.S4, V7.S4
-	FMOVQ 208(R24), F5
+	WORD $0x6e20dd40 // fmul v0 v10 v0
+	WORD $0x6e21dc81 // fmul v1 v4 v1
+	WORD $0x6e22dca2 // fmul v2 v5 v2
+	WORD $0x6e23dd23 // fmul v3 v9 v3
+	FMOVQ 32(R24), F4
+	WORD $0x4e20f480 // fmax v0 v4 v0
+	WORD $0x4e21f481 // fmax v1 v4 v1
+	WORD $0x4e22f482 // fmax v2 v4 v2
+	WORD $0x4e23f483 // fmax v3 v4 v3
+	FMOVQ 48(R24), F4
+	WORD $0x4ea0f480 // fmin v0 v4 v0
+	WORD $0x4ea1f481 // fmin v1 v4 v1
+	WORD $0x4ea2f482 // fmin v2 v4 v2
+	WORD $0x4ea3f483 // fmin v3 v4 v3
+	FMOVQ 64(R24), F4
+	FMOVQ 80(R24), F5
 	VMOV V5.B16, V6.B16
-	WORD $0x4e28cdc6 // fmla v6 v14 v8
+	WORD $0x4e24cc06 // fmla v6 v0 v4
+	VMOV V5.B16, V7.B16
+	WORD $0x4e24cc27 // fmla v7 v1 v4
 	VMOV V5.B16, V8.B16
-	WORD $0x4e2bcd48 // fmla v8 v10 v11
-	VMOV V5.B16, V9.B16
-	WORD $0x4e2ccc89 // fmla v9 v4 v12
-	WORD $0x4e27cda5 // fmla v5 v13 v7
-	WORD $0x6e26fc06 // fdiv v6 v0 v6
-	WORD $0x6e28fc28 // fdiv v8 v1 v8
-	WORD $0x6e29fc49 // fdiv v9 v2 v9
-	WORD $0x6e25fc65 // fdiv v5 v3 v5
+	WORD $0x4e24cc48 // fmla v8 v2 v4
+	WORD $0x4e24cc65 // fmla v5 v3 v4
+	FMOVQ 80(R24), F4
+	WORD $0x4ea4d4c9 // fsub v9 v6 v4
+	WORD $0x4ea4d4ea // fsub v10 v7 v4
+	WORD $0x4ea4d50b // fsub v11 v8 v4
+	WORD $0x4ea4d4a4 // fsub v4 v5 v4
+	FMOVQ 96(R24), F12
+	WORD $0x4eaccd20 // fmls v0 v9 v12
+	WORD $0x4eaccd41 // fmls v1 v10 v12
+	WORD $0x4eaccd62 // fmls v2 v11 v12
+	WORD $0x4eaccc83 // fmls v3 v4 v12
+	FMOVQ 112(R24), F12
+	WORD $0x4eaccd20 // fmls v0 v9 v12
+	WORD $0x4eaccd41 // fmls v1 v10 v12
+	WORD $0x4eaccd62 // fmls v2 v11 v12
+	WORD $0x4eaccc83 // fmls v3 v4 v12
+	FMOVQ 128(R24), F4
+	FMOVQ 144(R24), F9
+	VMOV V9.B16, V10.B16
+	WORD $0x4e20cc8a // fmla v10 v4 v0
+	VMOV V9.B16, V11.B16
+	WORD $0x4e21cc8b // fmla v11 v4 v1
+	VMOV V9.B16, V12.B16
+	WORD $0x4e22cc8c // fmla v12 v4 v2
+	WORD $0x4e23cc89 // fmla v9 v4 v3
+	FMOVQ 160(R24), F4
+	VMOV V4.B16, V13.B16
+	WORD $0x4e20cd4d // fmla v13 v10 v0
+	VMOV V4.B16, V10.B16
+	WORD $0x4e21cd6a // fmla v10 v11 v1
+	VMOV V4.B16, V11.B16
+	WORD $0x4e22cd8b // fmla v11 v12 v2
+	WORD $0x4e23cd24 // fmla v4 v9 v3
+	FMOVQ 176(R24), F9
+	VMOV V9.B16, V12.B16
+	WORD $0x4e20cdac // fmla v12 v13 v0
+	VMOV V9.B16, V13.B16
+	WORD $0x4e21cd4d // fmla v13 v10 v1
+	VMOV V9.B16, V10.B16
+	WORD $0x4e22cd6a // fmla v10 v11 v2
+	WORD $0x4e23cc89 // fmla v9 v4 v3
+	FMOVQ 192(R24), F4
+	VMOV V4.B16, V11.B16
+	WORD $0x4e20cd8b // fmla v11 v12 v0
+	VMOV V4.B16, V12.B16
+	WORD $0x4e21cdac // fmla v12 v13 v1
+	VMOV V4.B16, V13.B16
+	WORD $0x4e22cd4d // fmla v13 v10 v2
+	WORD $0x4e23cd24 // fmla v4 v9 v3
+	FMOVQ 208(R24), F9
+	VMOV V9.B16, V10.B16
+	WORD $0x4e20cd6a // fmla v10 v11 v0
+	VMOV V9.B16, V0.B16
+	WORD $0x4e21cd80 // fmla v0 v12 v1
+	VMOV V9.B16, V1.B16
+	WORD $0x4e22cda1 // fmla v1 v13 v2
+	WORD $0x4e23cc89 // fmla v9 v4 v3
+	VSHL $23, V6.S4, V6.S4
+	VSHL $23, V7.S4, V7.S4
+	VSHL $23, V8.S4, V8.S4
+	VSHL $23, V5.S4, V5.S4
+	FMOVQ 208(R24), F2
+	VMOV V2.B16, V3.B16
+	WORD $0x4e26cd43 // fmla v3 v10 v6
+	VMOV V2.B16, V4.B16
+	WORD $0x4e27cc04 // fmla v4 v0 v7
+	VMOV V2.B16, V0.B16
+	WORD $0x4e28cc20 // fmla v0 v1 v8
+	WORD $0x4e25cd22 // fmla v2 v9 v5
+	ADD R4<<2, R2, R25
+	FMOVQ 0(R25), F1
+	ADD R4<<2, R2, R25
+	FMOVQ 16(R25), F5
+	ADD R4<<2, R2, R25
+	FMOVQ 32(R25), F6
+	ADD R4<<2, R2, R25
+	FMOVQ 48(R25), F7
+	WORD $0x6e23fc23 // fdiv v3 v1 v3
+	WORD $0x6e24fca4 // fdiv v4 v5 v4
+	WORD $0x6e20fcc0 // fdiv v0 v6 v0
+	WORD $0x6e22fce2 // fdiv v2 v7 v2
 	ADD R4<<2, R1, R25
-	FMOVQ F6, 0(R25)
+	FMOVQ F3, 0(R25)
 	ADD R4<<2, R1, R25
-	FMOVQ F8, 16(R25)
+	FMOVQ F4, 16(R25)
 	ADD R4<<2, R1, R25
-	FMOVQ F9, 32(R25)
+	FMOVQ F0, 32(R25)
 	ADD R4<<2, R1, R25
-	FMOVQ F5, 48(R25)
+	FMOVQ F2, 48(R25)
 	ADD $16, R4
 	SUBS $16, R5
 	BGE loop3
@@ -1944,37 +1986,39 @@ loop5:
 	FMOVQ 672(R24), F2
 	FMOVQ 688(R24), F3
 	WORD $0x4e21cc43 // fmla v3 v2 v1
-	WORD $0x6e20dc63 // fmul v3 v3 v0
+	WORD $0x6e20dc60 // fmul v0 v3 v0
 	FMOVQ 32(R24), F1
-	WORD $0x4e23f423 // fmax v3 v1 v3
+	WORD $0x4e20f420 // fmax v0 v1 v0
 	FMOVQ 48(R24), F1
-	WORD $0x4ea3f423 // fmin v3 v1 v3
+	WORD $0x4ea0f420 // fmin v0 v1 v0
 	FMOVQ 64(R24), F1
 	FMOVQ 80(R24), F2
-	WORD $0x4e21cc62 // fmla v2 v3 v1
+	WORD $0x4e21cc02 // fmla v2 v0 v1
 	FMOVQ 80(R24), F1
 	WORD $0x4ea1d441 // fsub v1 v2 v1
-	FMOVQ 96(R24), F4
-	WORD $0x4ea4cc23 // fmls v3 v1 v4
-	FMOVQ 112(R24), F4
-	WORD $0x4ea4cc23 // fmls v3 v1 v4
+	FMOVQ 96(R24), F3
+	WORD $0x4ea3cc20 // fmls v0 v1 v3
+	FMOVQ 112(R24), F3
+	WORD $0x4ea3cc20 // fmls v0 v1 v3
 	FMOVQ 128(R24), F1
-	FMOVQ 144(R24), F4
-	WORD $0x4e23cc24 // fmla v4 v1 v3
+	FMOVQ 144(R24), F3
+	WORD $0x4e20cc23 // fmla v3 v1 v0
 	FMOVQ 160(R24), F1
-	WORD $0x4e23cc81 // fmla v1 v4 v3
-	FMOVQ 176(R24), F4
-	WORD $0x4e23cc24 // fmla v4 v1 v3
+	WORD $0x4e20cc61 // fmla v1 v3 v0
+	FMOVQ 176(R24), F3
+	WORD $0x4e20cc23 // fmla v3 v1 v0
 	FMOVQ 192(R24), F1
-	WORD $0x4e23cc81 // fmla v1 v4 v3
-	FMOVQ 208(R24), F4
-	WORD $0x4e23cc24 // fmla v4 v1 v3
+	WORD $0x4e20cc61 // fmla v1 v3 v0
+	FMOVQ 208(R24), F3
+	WORD $0x4e20cc23 // fmla v3 v1 v0
 	VSHL $23, V2.S4, V2.S4
-	FMOVQ 208(R24), F1
-	WORD $0x4e22cc81 // fmla v1 v4 v2
-	WORD $0x6e21fc01 // fdiv v1 v0 v1
+	FMOVQ 208(R24), F0
+	WORD $0x4e22cc60 // fmla v0 v3 v2
+	ADD R4<<2, R2, R25
+	FMOVQ 0(R25), F1
+	WORD $0x6e20fc20 // fdiv v0 v1 v0
 	ADD R4<<2, R1, R25
-	FMOVQ F1, 0(R25)
+	FMOVQ F0, 0(R25)
 	ADD $4, R4
 	SUBS $4, R5
 	BGE loop5
@@ -1993,42 +2037,49 @@ done4:
 	FMOVQ 672(R24), F2
 	FMOVQ 688(R24), F3
 	WORD $0x4e21cc43 // fmla v3 v2 v1
-	WORD $0x6e20dc63 // fmul v3 v3 v0
+	WORD $0x6e20dc60 // fmul v0 v3 v0
 	FMOVQ 32(R24), F1
-	WORD $0x4e23f423 // fmax v3 v1 v3
+	WORD $0x4e20f420 // fmax v0 v1 v0
 	FMOVQ 48(R24), F1
-	WORD $0x4ea3f423 // fmin v3 v1 v3
+	WORD $0x4ea0f420 // fmin v0 v1 v0
 	FMOVQ 64(R24), F1
 	FMOVQ 80(R24), F2
-	WORD $0x4e21cc62 // fmla v2 v3 v1
+	WORD $0x4e21cc02 // fmla v2 v0 v1
 	FMOVQ 80(R24), F1
 	WORD $0x4ea1d441 // fsub v1 v2 v1
-	FMOVQ 96(R24), F4
-	WORD $0x4ea4cc23 // fmls v3 v1 v4
-	FMOVQ 112(R24), F4
-	WORD $0x4ea4cc23 // fmls v3 v1 v4
+	FMOVQ 96(R24), F3
+	WORD $0x4ea3cc20 // fmls v0 v1 v3
+	FMOVQ 112(R24), F3
+	WORD $0x4ea3cc20 // fmls v0 v1 v3
 	FMOVQ 128(R24), F1
-	FMOVQ 144(R24), F4
-	WORD $0x4e23cc24 // fmla v4 v1 v3
+	FMOVQ 144(R24), F3
+	WORD $0x4e20cc23 // fmla v3 v1 v0
 	FMOVQ 160(R24), F1
-	WORD $0x4e23cc81 // fmla v1 v4 v3
-	FMOVQ 176(R24), F4
-	WORD $0x4e23cc24 // fmla v4 v1 v3
+	WORD $0x4e20cc61 // fmla v1 v3 v0
+	FMOVQ 176(R24), F3
+	WORD $0x4e20cc23 // fmla v3 v1 v0
 	FMOVQ 192(R24), F1
-	WORD $0x4e23cc81 // fmla v1 v4 v3
-	FMOVQ 208(R24), F4
-	WORD $0x4e23cc24 // fmla v4 v1 v3
+	WORD $0x4e20cc61 // fmla v1 v3 v0
+	FMOVQ 208(R24), F3
+	WORD $0x4e20cc23 // fmla v3 v1 v0
 	VSHL $23, V2.S4, V2.S4
-	FMOVQ 208(R24), F1
-	WORD $0x4e22cc81 // fmla v1 v4 v2
-	WORD $0x6e21fc01 // fdiv v1 v0 v1
-	ADD R4<<2, R1, R25
-	FMOVS F1, (R25)
+	FMOVQ 208(R24), F0
+	WORD $0x4e22cc60 // fmla v0 v3 v2
+	ADD R4<<2, R2, R25
+	FMOVS (R25), F1
 	TBZ $1, R26, 5(PC)
-	FMOVD F1, (R25)
+	FMOVD (R25), F1
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
-	VST1 V1.S[2], (R25)
+	VLD1 (R25), V1.S[2]
+	WORD $0x6e20fc20 // fdiv v0 v1 v0
+	ADD R4<<2, R1, R25
+	FMOVS F0, (R25)
+	TBZ $1, R26, 5(PC)
+	FMOVD F0, (R25)
+	TBZ $0, R26, 3(PC)
+	ADD $8, R25
+	VST1 V0.S[2], (R25)
 skip6:
 	MOVD (mapArgs_dstStride+0)(R0), R4
 	ADD R4<<2, R1, R1
@@ -3640,28 +3691,28 @@ loop3:
 	FMOVQ 32(R25), F2
 	ADD R5<<2, R2, R25
 	FMOVQ 48(R25), F3
-	ADD R5<<2, R3, R25
-	FMOVQ 0(R25), F4
-	ADD R5<<2, R3, R25
-	FMOVQ 16(R25), F5
-	ADD R5<<2, R3, R25
-	FMOVQ 32(R25), F6
-	ADD R5<<2, R3, R25
-	FMOVQ 48(R25), F7
 	MOVD $(mapArgs_p+0)(R0), R25
-	VLD1R (R25), [V8.S4]
-	WORD $0x4e28cc04 // fmla v4 v0 v8
-	WORD $0x4e28cc25 // fmla v5 v1 v8
-	WORD $0x4e28cc46 // fmla v6 v2 v8
-	WORD $0x4e28cc67 // fmla v7 v3 v8
+	VLD1R (R25), [V4.S4]
+	ADD R5<<2, R3, R25
+	FMOVQ 0(R25), F5
+	ADD R5<<2, R3, R25
+	FMOVQ 16(R25), F6
+	ADD R5<<2, R3, R25
+	FMOVQ 32(R25), F7
+	ADD R5<<2, R3, R25
+	FMOVQ 48(R25), F8
+	WORD $0x4e24cc05 // fmla v5 v0 v4
+	WORD $0x4e24cc26 // fmla v6 v1 v4
+	WORD $0x4e24cc47 // fmla v7 v2 v4
+	WORD $0x4e24cc68 // fmla v8 v3 v4
 	ADD R5<<2, R1, R25
-	FMOVQ F4, 0(R25)
+	FMOVQ F5, 0(R25)
 	ADD R5<<2, R1, R25
-	FMOVQ F5, 16(R25)
+	FMOVQ F6, 16(R25)
 	ADD R5<<2, R1, R25
-	FMOVQ F6, 32(R25)
+	FMOVQ F7, 32(R25)
 	ADD R5<<2, R1, R25
-	FMOVQ F7, 48(R25)
+	FMOVQ F8, 48(R25)
 	ADD $16, R5
 	SUBS $16, R6
 	BGE loop3
@@ -3672,13 +3723,13 @@ done2:
 loop5:
 	ADD R5<<2, R2, R25
 	FMOVQ 0(R25), F0
-	ADD R5<<2, R3, R25
-	FMOVQ 0(R25), F1
 	MOVD $(mapArgs_p+0)(R0), R25
-	VLD1R (R25), [V2.S4]
-	WORD $0x4e22cc01 // fmla v1 v0 v2
+	VLD1R (R25), [V1.S4]
+	ADD R5<<2, R3, R25
+	FMOVQ 0(R25), F2
+	WORD $0x4e21cc02 // fmla v2 v0 v1
 	ADD R5<<2, R1, R25
-	FMOVQ F1, 0(R25)
+	FMOVQ F2, 0(R25)
 	ADD $4, R5
 	SUBS $4, R6
 	BGE loop5
@@ -3693,23 +3744,23 @@ done4:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VLD1 (R25), V0.S[2]
-	ADD R5<<2, R3, R25
-	FMOVS (R25), F1
-	TBZ $1, R26, 5(PC)
-	FMOVD (R25), F1
-	TBZ $0, R26, 3(PC)
-	ADD $8, R25
-	VLD1 (R25), V1.S[2]
 	MOVD $(mapArgs_p+0)(R0), R25
-	VLD1R (R25), [V2.S4]
-	WORD $0x4e22cc01 // fmla v1 v0 v2
-	ADD R5<<2, R1, R25
-	FMOVS F1, (R25)
+	VLD1R (R25), [V1.S4]
+	ADD R5<<2, R3, R25
+	FMOVS (R25), F2
 	TBZ $1, R26, 5(PC)
-	FMOVD F1, (R25)
+	FMOVD (R25), F2
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
-	VST1 V1.S[2], (R25)
+	VLD1 (R25), V2.S[2]
+	WORD $0x4e21cc02 // fmla v2 v0 v1
+	ADD R5<<2, R1, R25
+	FMOVS F2, (R25)
+	TBZ $1, R26, 5(PC)
+	FMOVD F2, (R25)
+	TBZ $0, R26, 3(PC)
+	ADD $8, R25
+	VST1 V2.S[2], (R25)
 skip6:
 	MOVD (mapArgs_dstStride+0)(R0), R5
 	ADD R5<<2, R1, R1
@@ -5051,28 +5102,28 @@ rows1:
 	SUBS $16, R5
 	BLT done2
 loop3:
-	ADD R4<<2, R2, R25
-	FMOVQ 0(R25), F0
-	ADD R4<<2, R2, R25
-	FMOVQ 16(R25), F1
-	ADD R4<<2, R2, R25
-	FMOVQ 32(R25), F2
-	ADD R4<<2, R2, R25
-	FMOVQ 48(R25), F3
 	MOVD $(mapArgs_p+0)(R0), R25
-	VLD1R (R25), [V4.S4]
-	WORD $0x4e20d480 // fadd v0 v4 v0
-	WORD $0x4e21d481 // fadd v1 v4 v1
-	WORD $0x4e22d482 // fadd v2 v4 v2
-	WORD $0x4e23d483 // fadd v3 v4 v3
+	VLD1R (R25), [V0.S4]
+	ADD R4<<2, R2, R25
+	FMOVQ 0(R25), F1
+	ADD R4<<2, R2, R25
+	FMOVQ 16(R25), F2
+	ADD R4<<2, R2, R25
+	FMOVQ 32(R25), F3
+	ADD R4<<2, R2, R25
+	FMOVQ 48(R25), F4
+	WORD $0x4e21d401 // fadd v1 v0 v1
+	WORD $0x4e22d402 // fadd v2 v0 v2
+	WORD $0x4e23d403 // fadd v3 v0 v3
+	WORD $0x4e24d404 // fadd v4 v0 v4
 	ADD R4<<2, R1, R25
-	FMOVQ F0, 0(R25)
+	FMOVQ F1, 0(R25)
 	ADD R4<<2, R1, R25
-	FMOVQ F1, 16(R25)
+	FMOVQ F2, 16(R25)
 	ADD R4<<2, R1, R25
-	FMOVQ F2, 32(R25)
+	FMOVQ F3, 32(R25)
 	ADD R4<<2, R1, R25
-	FMOVQ F3, 48(R25)
+	FMOVQ F4, 48(R25)
 	ADD $16, R4
 	SUBS $16, R5
 	BGE loop3
@@ -5081,13 +5132,13 @@ done2:
 	SUBS $4, R5
 	BLT done4
 loop5:
-	ADD R4<<2, R2, R25
-	FMOVQ 0(R25), F0
 	MOVD $(mapArgs_p+0)(R0), R25
-	VLD1R (R25), [V1.S4]
-	WORD $0x4e20d420 // fadd v0 v1 v0
+	VLD1R (R25), [V0.S4]
+	ADD R4<<2, R2, R25
+	FMOVQ 0(R25), F1
+	WORD $0x4e21d401 // fadd v1 v0 v1
 	ADD R4<<2, R1, R25
-	FMOVQ F0, 0(R25)
+	FMOVQ F1, 0(R25)
 	ADD $4, R4
 	SUBS $4, R5
 	BGE loop5
@@ -5095,23 +5146,23 @@ done4:
 	ADD $4, R5
 	CMP $0, R5
 	BEQ skip6
-	ADD R4<<2, R2, R25
-	FMOVS (R25), F0
-	TBZ $1, R26, 5(PC)
-	FMOVD (R25), F0
-	TBZ $0, R26, 3(PC)
-	ADD $8, R25
-	VLD1 (R25), V0.S[2]
 	MOVD $(mapArgs_p+0)(R0), R25
-	VLD1R (R25), [V1.S4]
-	WORD $0x4e20d420 // fadd v0 v1 v0
-	ADD R4<<2, R1, R25
-	FMOVS F0, (R25)
+	VLD1R (R25), [V0.S4]
+	ADD R4<<2, R2, R25
+	FMOVS (R25), F1
 	TBZ $1, R26, 5(PC)
-	FMOVD F0, (R25)
+	FMOVD (R25), F1
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
-	VST1 V0.S[2], (R25)
+	VLD1 (R25), V1.S[2]
+	WORD $0x4e21d401 // fadd v1 v0 v1
+	ADD R4<<2, R1, R25
+	FMOVS F1, (R25)
+	TBZ $1, R26, 5(PC)
+	FMOVD F1, (R25)
+	TBZ $0, R26, 3(PC)
+	ADD $8, R25
+	VST1 V1.S[2], (R25)
 skip6:
 	MOVD (mapArgs_dstStride+0)(R0), R4
 	ADD R4<<2, R1, R1
@@ -5137,28 +5188,28 @@ rows1:
 	SUBS $16, R5
 	BLT done2
 loop3:
-	ADD R4<<2, R2, R25
-	FMOVQ 0(R25), F0
-	ADD R4<<2, R2, R25
-	FMOVQ 16(R25), F1
-	ADD R4<<2, R2, R25
-	FMOVQ 32(R25), F2
-	ADD R4<<2, R2, R25
-	FMOVQ 48(R25), F3
 	MOVD $(mapArgs_p+0)(R0), R25
-	VLD1R (R25), [V4.S4]
-	WORD $0x4ea0d480 // fsub v0 v4 v0
-	WORD $0x4ea1d481 // fsub v1 v4 v1
-	WORD $0x4ea2d482 // fsub v2 v4 v2
-	WORD $0x4ea3d483 // fsub v3 v4 v3
+	VLD1R (R25), [V0.S4]
+	ADD R4<<2, R2, R25
+	FMOVQ 0(R25), F1
+	ADD R4<<2, R2, R25
+	FMOVQ 16(R25), F2
+	ADD R4<<2, R2, R25
+	FMOVQ 32(R25), F3
+	ADD R4<<2, R2, R25
+	FMOVQ 48(R25), F4
+	WORD $0x4ea1d401 // fsub v1 v0 v1
+	WORD $0x4ea2d402 // fsub v2 v0 v2
+	WORD $0x4ea3d403 // fsub v3 v0 v3
+	WORD $0x4ea4d404 // fsub v4 v0 v4
 	ADD R4<<2, R1, R25
-	FMOVQ F0, 0(R25)
+	FMOVQ F1, 0(R25)
 	ADD R4<<2, R1, R25
-	FMOVQ F1, 16(R25)
+	FMOVQ F2, 16(R25)
 	ADD R4<<2, R1, R25
-	FMOVQ F2, 32(R25)
+	FMOVQ F3, 32(R25)
 	ADD R4<<2, R1, R25
-	FMOVQ F3, 48(R25)
+	FMOVQ F4, 48(R25)
 	ADD $16, R4
 	SUBS $16, R5
 	BGE loop3
@@ -5167,13 +5218,13 @@ done2:
 	SUBS $4, R5
 	BLT done4
 loop5:
-	ADD R4<<2, R2, R25
-	FMOVQ 0(R25), F0
 	MOVD $(mapArgs_p+0)(R0), R25
-	VLD1R (R25), [V1.S4]
-	WORD $0x4ea0d420 // fsub v0 v1 v0
+	VLD1R (R25), [V0.S4]
+	ADD R4<<2, R2, R25
+	FMOVQ 0(R25), F1
+	WORD $0x4ea1d401 // fsub v1 v0 v1
 	ADD R4<<2, R1, R25
-	FMOVQ F0, 0(R25)
+	FMOVQ F1, 0(R25)
 	ADD $4, R4
 	SUBS $4, R5
 	BGE loop5
@@ -5181,23 +5232,23 @@ done4:
 	ADD $4, R5
 	CMP $0, R5
 	BEQ skip6
-	ADD R4<<2, R2, R25
-	FMOVS (R25), F0
-	TBZ $1, R26, 5(PC)
-	FMOVD (R25), F0
-	TBZ $0, R26, 3(PC)
-	ADD $8, R25
-	VLD1 (R25), V0.S[2]
 	MOVD $(mapArgs_p+0)(R0), R25
-	VLD1R (R25), [V1.S4]
-	WORD $0x4ea0d420 // fsub v0 v1 v0
-	ADD R4<<2, R1, R25
-	FMOVS F0, (R25)
+	VLD1R (R25), [V0.S4]
+	ADD R4<<2, R2, R25
+	FMOVS (R25), F1
 	TBZ $1, R26, 5(PC)
-	FMOVD F0, (R25)
+	FMOVD (R25), F1
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
-	VST1 V0.S[2], (R25)
+	VLD1 (R25), V1.S[2]
+	WORD $0x4ea1d401 // fsub v1 v0 v1
+	ADD R4<<2, R1, R25
+	FMOVS F1, (R25)
+	TBZ $1, R26, 5(PC)
+	FMOVD F1, (R25)
+	TBZ $0, R26, 3(PC)
+	ADD $8, R25
+	VST1 V1.S[2], (R25)
 skip6:
 	MOVD (mapArgs_dstStride+0)(R0), R4
 	ADD R4<<2, R1, R1
@@ -5223,28 +5274,28 @@ rows1:
 	SUBS $16, R5
 	BLT done2
 loop3:
-	ADD R4<<2, R2, R25
-	FMOVQ 0(R25), F0
-	ADD R4<<2, R2, R25
-	FMOVQ 16(R25), F1
-	ADD R4<<2, R2, R25
-	FMOVQ 32(R25), F2
-	ADD R4<<2, R2, R25
-	FMOVQ 48(R25), F3
 	MOVD $(mapArgs_p+0)(R0), R25
-	VLD1R (R25), [V4.S4]
-	WORD $0x6e20dc80 // fmul v0 v4 v0
-	WORD $0x6e21dc81 // fmul v1 v4 v1
-	WORD $0x6e22dc82 // fmul v2 v4 v2
-	WORD $0x6e23dc83 // fmul v3 v4 v3
+	VLD1R (R25), [V0.S4]
+	ADD R4<<2, R2, R25
+	FMOVQ 0(R25), F1
+	ADD R4<<2, R2, R25
+	FMOVQ 16(R25), F2
+	ADD R4<<2, R2, R25
+	FMOVQ 32(R25), F3
+	ADD R4<<2, R2, R25
+	FMOVQ 48(R25), F4
+	WORD $0x6e21dc01 // fmul v1 v0 v1
+	WORD $0x6e22dc02 // fmul v2 v0 v2
+	WORD $0x6e23dc03 // fmul v3 v0 v3
+	WORD $0x6e24dc04 // fmul v4 v0 v4
 	ADD R4<<2, R1, R25
-	FMOVQ F0, 0(R25)
+	FMOVQ F1, 0(R25)
 	ADD R4<<2, R1, R25
-	FMOVQ F1, 16(R25)
+	FMOVQ F2, 16(R25)
 	ADD R4<<2, R1, R25
-	FMOVQ F2, 32(R25)
+	FMOVQ F3, 32(R25)
 	ADD R4<<2, R1, R25
-	FMOVQ F3, 48(R25)
+	FMOVQ F4, 48(R25)
 	ADD $16, R4
 	SUBS $16, R5
 	BGE loop3
@@ -5253,13 +5304,13 @@ done2:
 	SUBS $4, R5
 	BLT done4
 loop5:
-	ADD R4<<2, R2, R25
-	FMOVQ 0(R25), F0
 	MOVD $(mapArgs_p+0)(R0), R25
-	VLD1R (R25), [V1.S4]
-	WORD $0x6e20dc20 // fmul v0 v1 v0
+	VLD1R (R25), [V0.S4]
+	ADD R4<<2, R2, R25
+	FMOVQ 0(R25), F1
+	WORD $0x6e21dc01 // fmul v1 v0 v1
 	ADD R4<<2, R1, R25
-	FMOVQ F0, 0(R25)
+	FMOVQ F1, 0(R25)
 	ADD $4, R4
 	SUBS $4, R5
 	BGE loop5
@@ -5267,23 +5318,23 @@ done4:
 	ADD $4, R5
 	CMP $0, R5
 	BEQ skip6
-	ADD R4<<2, R2, R25
-	FMOVS (R25), F0
-	TBZ $1, R26, 5(PC)
-	FMOVD (R25), F0
-	TBZ $0, R26, 3(PC)
-	ADD $8, R25
-	VLD1 (R25), V0.S[2]
 	MOVD $(mapArgs_p+0)(R0), R25
-	VLD1R (R25), [V1.S4]
-	WORD $0x6e20dc20 // fmul v0 v1 v0
-	ADD R4<<2, R1, R25
-	FMOVS F0, (R25)
+	VLD1R (R25), [V0.S4]
+	ADD R4<<2, R2, R25
+	FMOVS (R25), F1
 	TBZ $1, R26, 5(PC)
-	FMOVD F0, (R25)
+	FMOVD (R25), F1
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
-	VST1 V0.S[2], (R25)
+	VLD1 (R25), V1.S[2]
+	WORD $0x6e21dc01 // fmul v1 v0 v1
+	ADD R4<<2, R1, R25
+	FMOVS F1, (R25)
+	TBZ $1, R26, 5(PC)
+	FMOVD F1, (R25)
+	TBZ $0, R26, 3(PC)
+	ADD $8, R25
+	VST1 V1.S[2], (R25)
 skip6:
 	MOVD (mapArgs_dstStride+0)(R0), R4
 	ADD R4<<2, R1, R1
@@ -5309,28 +5360,28 @@ rows1:
 	SUBS $16, R5
 	BLT done2
 loop3:
-	ADD R4<<2, R2, R25
-	FMOVQ 0(R25), F0
-	ADD R4<<2, R2, R25
-	FMOVQ 16(R25), F1
-	ADD R4<<2, R2, R25
-	FMOVQ 32(R25), F2
-	ADD R4<<2, R2, R25
-	FMOVQ 48(R25), F3
 	MOVD $(mapArgs_p+0)(R0), R25
-	VLD1R (R25), [V4.S4]
-	WORD $0x6e20fc80 // fdiv v0 v4 v0
-	WORD $0x6e21fc81 // fdiv v1 v4 v1
-	WORD $0x6e22fc82 // fdiv v2 v4 v2
-	WORD $0x6e23fc83 // fdiv v3 v4 v3
+	VLD1R (R25), [V0.S4]
+	ADD R4<<2, R2, R25
+	FMOVQ 0(R25), F1
+	ADD R4<<2, R2, R25
+	FMOVQ 16(R25), F2
+	ADD R4<<2, R2, R25
+	FMOVQ 32(R25), F3
+	ADD R4<<2, R2, R25
+	FMOVQ 48(R25), F4
+	WORD $0x6e21fc01 // fdiv v1 v0 v1
+	WORD $0x6e22fc02 // fdiv v2 v0 v2
+	WORD $0x6e23fc03 // fdiv v3 v0 v3
+	WORD $0x6e24fc04 // fdiv v4 v0 v4
 	ADD R4<<2, R1, R25
-	FMOVQ F0, 0(R25)
+	FMOVQ F1, 0(R25)
 	ADD R4<<2, R1, R25
-	FMOVQ F1, 16(R25)
+	FMOVQ F2, 16(R25)
 	ADD R4<<2, R1, R25
-	FMOVQ F2, 32(R25)
+	FMOVQ F3, 32(R25)
 	ADD R4<<2, R1, R25
-	FMOVQ F3, 48(R25)
+	FMOVQ F4, 48(R25)
 	ADD $16, R4
 	SUBS $16, R5
 	BGE loop3
@@ -5339,13 +5390,13 @@ done2:
 	SUBS $4, R5
 	BLT done4
 loop5:
-	ADD R4<<2, R2, R25
-	FMOVQ 0(R25), F0
 	MOVD $(mapArgs_p+0)(R0), R25
-	VLD1R (R25), [V1.S4]
-	WORD $0x6e20fc20 // fdiv v0 v1 v0
+	VLD1R (R25), [V0.S4]
+	ADD R4<<2, R2, R25
+	FMOVQ 0(R25), F1
+	WORD $0x6e21fc01 // fdiv v1 v0 v1
 	ADD R4<<2, R1, R25
-	FMOVQ F0, 0(R25)
+	FMOVQ F1, 0(R25)
 	ADD $4, R4
 	SUBS $4, R5
 	BGE loop5
@@ -5353,23 +5404,23 @@ done4:
 	ADD $4, R5
 	CMP $0, R5
 	BEQ skip6
-	ADD R4<<2, R2, R25
-	FMOVS (R25), F0
-	TBZ $1, R26, 5(PC)
-	FMOVD (R25), F0
-	TBZ $0, R26, 3(PC)
-	ADD $8, R25
-	VLD1 (R25), V0.S[2]
 	MOVD $(mapArgs_p+0)(R0), R25
-	VLD1R (R25), [V1.S4]
-	WORD $0x6e20fc20 // fdiv v0 v1 v0
-	ADD R4<<2, R1, R25
-	FMOVS F0, (R25)
+	VLD1R (R25), [V0.S4]
+	ADD R4<<2, R2, R25
+	FMOVS (R25), F1
 	TBZ $1, R26, 5(PC)
-	FMOVD F0, (R25)
+	FMOVD (R25), F1
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
-	VST1 V0.S[2], (R25)
+	VLD1 (R25), V1.S[2]
+	WORD $0x6e21fc01 // fdiv v1 v0 v1
+	ADD R4<<2, R1, R25
+	FMOVS F1, (R25)
+	TBZ $1, R26, 5(PC)
+	FMOVD F1, (R25)
+	TBZ $0, R26, 3(PC)
+	ADD $8, R25
+	VST1 V1.S[2], (R25)
 skip6:
 	MOVD (mapArgs_dstStride+0)(R0), R4
 	ADD R4<<2, R1, R1
@@ -5395,28 +5446,28 @@ rows1:
 	SUBS $16, R5
 	BLT done2
 loop3:
-	ADD R4<<2, R2, R25
-	FMOVQ 0(R25), F0
-	ADD R4<<2, R2, R25
-	FMOVQ 16(R25), F1
-	ADD R4<<2, R2, R25
-	FMOVQ 32(R25), F2
-	ADD R4<<2, R2, R25
-	FMOVQ 48(R25), F3
 	MOVD $(mapArgs_p+0)(R0), R25
-	VLD1R (R25), [V4.S4]
-	WORD $0x4ea0f480 // fmin v0 v4 v0
-	WORD $0x4ea1f481 // fmin v1 v4 v1
-	WORD $0x4ea2f482 // fmin v2 v4 v2
-	WORD $0x4ea3f483 // fmin v3 v4 v3
+	VLD1R (R25), [V0.S4]
+	ADD R4<<2, R2, R25
+	FMOVQ 0(R25), F1
+	ADD R4<<2, R2, R25
+	FMOVQ 16(R25), F2
+	ADD R4<<2, R2, R25
+	FMOVQ 32(R25), F3
+	ADD R4<<2, R2, R25
+	FMOVQ 48(R25), F4
+	WORD $0x4ea1f401 // fmin v1 v0 v1
+	WORD $0x4ea2f402 // fmin v2 v0 v2
+	WORD $0x4ea3f403 // fmin v3 v0 v3
+	WORD $0x4ea4f404 // fmin v4 v0 v4
 	ADD R4<<2, R1, R25
-	FMOVQ F0, 0(R25)
+	FMOVQ F1, 0(R25)
 	ADD R4<<2, R1, R25
-	FMOVQ F1, 16(R25)
+	FMOVQ F2, 16(R25)
 	ADD R4<<2, R1, R25
-	FMOVQ F2, 32(R25)
+	FMOVQ F3, 32(R25)
 	ADD R4<<2, R1, R25
-	FMOVQ F3, 48(R25)
+	FMOVQ F4, 48(R25)
 	ADD $16, R4
 	SUBS $16, R5
 	BGE loop3
@@ -5425,13 +5476,13 @@ done2:
 	SUBS $4, R5
 	BLT done4
 loop5:
-	ADD R4<<2, R2, R25
-	FMOVQ 0(R25), F0
 	MOVD $(mapArgs_p+0)(R0), R25
-	VLD1R (R25), [V1.S4]
-	WORD $0x4ea0f420 // fmin v0 v1 v0
+	VLD1R (R25), [V0.S4]
+	ADD R4<<2, R2, R25
+	FMOVQ 0(R25), F1
+	WORD $0x4ea1f401 // fmin v1 v0 v1
 	ADD R4<<2, R1, R25
-	FMOVQ F0, 0(R25)
+	FMOVQ F1, 0(R25)
 	ADD $4, R4
 	SUBS $4, R5
 	BGE loop5
@@ -5439,23 +5490,23 @@ done4:
 	ADD $4, R5
 	CMP $0, R5
 	BEQ skip6
-	ADD R4<<2, R2, R25
-	FMOVS (R25), F0
-	TBZ $1, R26, 5(PC)
-	FMOVD (R25), F0
-	TBZ $0, R26, 3(PC)
-	ADD $8, R25
-	VLD1 (R25), V0.S[2]
 	MOVD $(mapArgs_p+0)(R0), R25
-	VLD1R (R25), [V1.S4]
-	WORD $0x4ea0f420 // fmin v0 v1 v0
-	ADD R4<<2, R1, R25
-	FMOVS F0, (R25)
+	VLD1R (R25), [V0.S4]
+	ADD R4<<2, R2, R25
+	FMOVS (R25), F1
 	TBZ $1, R26, 5(PC)
-	FMOVD F0, (R25)
+	FMOVD (R25), F1
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
-	VST1 V0.S[2], (R25)
+	VLD1 (R25), V1.S[2]
+	WORD $0x4ea1f401 // fmin v1 v0 v1
+	ADD R4<<2, R1, R25
+	FMOVS F1, (R25)
+	TBZ $1, R26, 5(PC)
+	FMOVD F1, (R25)
+	TBZ $0, R26, 3(PC)
+	ADD $8, R25
+	VST1 V1.S[2], (R25)
 skip6:
 	MOVD (mapArgs_dstStride+0)(R0), R4
 	ADD R4<<2, R1, R1
@@ -5481,28 +5532,28 @@ rows1:
 	SUBS $16, R5
 	BLT done2
 loop3:
-	ADD R4<<2, R2, R25
-	FMOVQ 0(R25), F0
-	ADD R4<<2, R2, R25
-	FMOVQ 16(R25), F1
-	ADD R4<<2, R2, R25
-	FMOVQ 32(R25), F2
-	ADD R4<<2, R2, R25
-	FMOVQ 48(R25), F3
 	MOVD $(mapArgs_p+0)(R0), R25
-	VLD1R (R25), [V4.S4]
-	WORD $0x4e20f480 // fmax v0 v4 v0
-	WORD $0x4e21f481 // fmax v1 v4 v1
-	WORD $0x4e22f482 // fmax v2 v4 v2
-	WORD $0x4e23f483 // fmax v3 v4 v3
+	VLD1R (R25), [V0.S4]
+	ADD R4<<2, R2, R25
+	FMOVQ 0(R25), F1
+	ADD R4<<2, R2, R25
+	FMOVQ 16(R25), F2
+	ADD R4<<2, R2, R25
+	FMOVQ 32(R25), F3
+	ADD R4<<2, R2, R25
+	FMOVQ 48(R25), F4
+	WORD $0x4e21f401 // fmax v1 v0 v1
+	WORD $0x4e22f402 // fmax v2 v0 v2
+	WORD $0x4e23f403 // fmax v3 v0 v3
+	WORD $0x4e24f404 // fmax v4 v0 v4
 	ADD R4<<2, R1, R25
-	FMOVQ F0, 0(R25)
+	FMOVQ F1, 0(R25)
 	ADD R4<<2, R1, R25
-	FMOVQ F1, 16(R25)
+	FMOVQ F2, 16(R25)
 	ADD R4<<2, R1, R25
-	FMOVQ F2, 32(R25)
+	FMOVQ F3, 32(R25)
 	ADD R4<<2, R1, R25
-	FMOVQ F3, 48(R25)
+	FMOVQ F4, 48(R25)
 	ADD $16, R4
 	SUBS $16, R5
 	BGE loop3
@@ -5511,13 +5562,13 @@ done2:
 	SUBS $4, R5
 	BLT done4
 loop5:
-	ADD R4<<2, R2, R25
-	FMOVQ 0(R25), F0
 	MOVD $(mapArgs_p+0)(R0), R25
-	VLD1R (R25), [V1.S4]
-	WORD $0x4e20f420 // fmax v0 v1 v0
+	VLD1R (R25), [V0.S4]
+	ADD R4<<2, R2, R25
+	FMOVQ 0(R25), F1
+	WORD $0x4e21f401 // fmax v1 v0 v1
 	ADD R4<<2, R1, R25
-	FMOVQ F0, 0(R25)
+	FMOVQ F1, 0(R25)
 	ADD $4, R4
 	SUBS $4, R5
 	BGE loop5
@@ -5525,23 +5576,23 @@ done4:
 	ADD $4, R5
 	CMP $0, R5
 	BEQ skip6
-	ADD R4<<2, R2, R25
-	FMOVS (R25), F0
-	TBZ $1, R26, 5(PC)
-	FMOVD (R25), F0
-	TBZ $0, R26, 3(PC)
-	ADD $8, R25
-	VLD1 (R25), V0.S[2]
 	MOVD $(mapArgs_p+0)(R0), R25
-	VLD1R (R25), [V1.S4]
-	WORD $0x4e20f420 // fmax v0 v1 v0
-	ADD R4<<2, R1, R25
-	FMOVS F0, (R25)
+	VLD1R (R25), [V0.S4]
+	ADD R4<<2, R2, R25
+	FMOVS (R25), F1
 	TBZ $1, R26, 5(PC)
-	FMOVD F0, (R25)
+	FMOVD (R25), F1
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
-	VST1 V0.S[2], (R25)
+	VLD1 (R25), V1.S[2]
+	WORD $0x4e21f401 // fmax v1 v0 v1
+	ADD R4<<2, R1, R25
+	FMOVS F1, (R25)
+	TBZ $1, R26, 5(PC)
+	FMOVD F1, (R25)
+	TBZ $0, R26, 3(PC)
+	ADD $8, R25
+	VST1 V1.S[2], (R25)
 skip6:
 	MOVD (mapArgs_dstStride+0)(R0), R4
 	ADD R4<<2, R1, R1
@@ -5567,32 +5618,32 @@ rows1:
 	SUBS $16, R5
 	BLT done2
 loop3:
-	ADD R4<<2, R2, R25
-	FMOVQ 0(R25), F0
-	ADD R4<<2, R2, R25
-	FMOVQ 16(R25), F1
-	ADD R4<<2, R2, R25
-	FMOVQ 32(R25), F2
-	ADD R4<<2, R2, R25
-	FMOVQ 48(R25), F3
 	MOVD $(mapArgs_p+0)(R0), R25
-	VLD1R (R25), [V4.S4]
-	WORD $0x4ea0d480 // fsub v0 v4 v0
-	WORD $0x4ea1d481 // fsub v1 v4 v1
-	WORD $0x4ea2d482 // fsub v2 v4 v2
-	WORD $0x4ea3d483 // fsub v3 v4 v3
-	WORD $0x6e20dc00 // fmul v0 v0 v0
+	VLD1R (R25), [V0.S4]
+	ADD R4<<2, R2, R25
+	FMOVQ 0(R25), F1
+	ADD R4<<2, R2, R25
+	FMOVQ 16(R25), F2
+	ADD R4<<2, R2, R25
+	FMOVQ 32(R25), F3
+	ADD R4<<2, R2, R25
+	FMOVQ 48(R25), F4
+	WORD $0x4ea1d401 // fsub v1 v0 v1
+	WORD $0x4ea2d402 // fsub v2 v0 v2
+	WORD $0x4ea3d403 // fsub v3 v0 v3
+	WORD $0x4ea4d404 // fsub v4 v0 v4
 	WORD $0x6e21dc21 // fmul v1 v1 v1
 	WORD $0x6e22dc42 // fmul v2 v2 v2
 	WORD $0x6e23dc63 // fmul v3 v3 v3
+	WORD $0x6e24dc84 // fmul v4 v4 v4
 	ADD R4<<2, R1, R25
-	FMOVQ F0, 0(R25)
+	FMOVQ F1, 0(R25)
 	ADD R4<<2, R1, R25
-	FMOVQ F1, 16(R25)
+	FMOVQ F2, 16(R25)
 	ADD R4<<2, R1, R25
-	FMOVQ F2, 32(R25)
+	FMOVQ F3, 32(R25)
 	ADD R4<<2, R1, R25
-	FMOVQ F3, 48(R25)
+	FMOVQ F4, 48(R25)
 	ADD $16, R4
 	SUBS $16, R5
 	BGE loop3
@@ -5601,14 +5652,14 @@ done2:
 	SUBS $4, R5
 	BLT done4
 loop5:
-	ADD R4<<2, R2, R25
-	FMOVQ 0(R25), F0
 	MOVD $(mapArgs_p+0)(R0), R25
-	VLD1R (R25), [V1.S4]
-	WORD $0x4ea0d420 // fsub v0 v1 v0
-	WORD $0x6e20dc00 // fmul v0 v0 v0
+	VLD1R (R25), [V0.S4]
+	ADD R4<<2, R2, R25
+	FMOVQ 0(R25), F1
+	WORD $0x4ea1d401 // fsub v1 v0 v1
+	WORD $0x6e21dc21 // fmul v1 v1 v1
 	ADD R4<<2, R1, R25
-	FMOVQ F0, 0(R25)
+	FMOVQ F1, 0(R25)
 	ADD $4, R4
 	SUBS $4, R5
 	BGE loop5
@@ -5616,24 +5667,24 @@ done4:
 	ADD $4, R5
 	CMP $0, R5
 	BEQ skip6
-	ADD R4<<2, R2, R25
-	FMOVS (R25), F0
-	TBZ $1, R26, 5(PC)
-	FMOVD (R25), F0
-	TBZ $0, R26, 3(PC)
-	ADD $8, R25
-	VLD1 (R25), V0.S[2]
 	MOVD $(mapArgs_p+0)(R0), R25
-	VLD1R (R25), [V1.S4]
-	WORD $0x4ea0d420 // fsub v0 v1 v0
-	WORD $0x6e20dc00 // fmul v0 v0 v0
-	ADD R4<<2, R1, R25
-	FMOVS F0, (R25)
+	VLD1R (R25), [V0.S4]
+	ADD R4<<2, R2, R25
+	FMOVS (R25), F1
 	TBZ $1, R26, 5(PC)
-	FMOVD F0, (R25)
+	FMOVD (R25), F1
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
-	VST1 V0.S[2], (R25)
+	VLD1 (R25), V1.S[2]
+	WORD $0x4ea1d401 // fsub v1 v0 v1
+	WORD $0x6e21dc21 // fmul v1 v1 v1
+	ADD R4<<2, R1, R25
+	FMOVS F1, (R25)
+	TBZ $1, R26, 5(PC)
+	FMOVD F1, (R25)
+	TBZ $0, R26, 3(PC)
+	ADD $8, R25
+	VST1 V1.S[2], (R25)
 skip6:
 	MOVD (mapArgs_dstStride+0)(R0), R4
 	ADD R4<<2, R1, R1

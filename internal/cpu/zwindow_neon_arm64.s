@@ -686,8 +686,6 @@ skip12:
 	BEQ skip13
 	MOVD $(windowArgs_lo+0)(R0), R25
 	VLD1R (R25), [V7.S4]
-	MOVD $(windowArgs_hi+0)(R0), R25
-	VLD1R (R25), [V8.S4]
 	WORD $0x4e20f4e0 // fmax v0 v7 v0
 	WORD $0x4e21f4e1 // fmax v1 v7 v1
 	WORD $0x4e22f4e2 // fmax v2 v7 v2
@@ -695,37 +693,42 @@ skip12:
 	WORD $0x4e24f4e4 // fmax v4 v7 v4
 	WORD $0x4e25f4e5 // fmax v5 v7 v5
 	WORD $0x4e26f4e6 // fmax v6 v7 v6
-	WORD $0x4ea0f500 // fmin v0 v8 v0
-	WORD $0x4ea1f501 // fmin v1 v8 v1
-	WORD $0x4ea2f502 // fmin v2 v8 v2
-	WORD $0x4ea3f503 // fmin v3 v8 v3
-	WORD $0x4ea4f504 // fmin v4 v8 v4
-	WORD $0x4ea5f505 // fmin v5 v8 v5
-	WORD $0x4ea6f506 // fmin v6 v8 v6
+	CMP $1, R9
+	BEQ skip14
+	MOVD $(windowArgs_hi+0)(R0), R25
+	VLD1R (R25), [V7.S4]
+	WORD $0x4ea0f4e0 // fmin v0 v7 v0
+	WORD $0x4ea1f4e1 // fmin v1 v7 v1
+	WORD $0x4ea2f4e2 // fmin v2 v7 v2
+	WORD $0x4ea3f4e3 // fmin v3 v7 v3
+	WORD $0x4ea4f4e4 // fmin v4 v7 v4
+	WORD $0x4ea5f4e5 // fmin v5 v7 v5
+	WORD $0x4ea6f4e6 // fmin v6 v7 v6
+skip14:
 skip13:
 	ADD R7<<2, R2, R9
 	MOVD (windowArgs_outStep+0)(R0), R10
 	LSL $2, R10
 	FMOVQ F0, 0(R9)
-	TBZ $25, R5, stored14
+	TBZ $25, R5, stored15
 	ADD R10, R9
 	FMOVQ F1, 0(R9)
-	TBZ $26, R5, stored14
+	TBZ $26, R5, stored15
 	ADD R10, R9
 	FMOVQ F2, 0(R9)
-	TBZ $27, R5, stored14
+	TBZ $27, R5, stored15
 	ADD R10, R9
 	FMOVQ F3, 0(R9)
-	TBZ $28, R5, stored14
+	TBZ $28, R5, stored15
 	ADD R10, R9
 	FMOVQ F4, 0(R9)
-	TBZ $29, R5, stored14
+	TBZ $29, R5, stored15
 	ADD R10, R9
 	FMOVQ F5, 0(R9)
-	TBZ $30, R5, stored14
+	TBZ $30, R5, stored15
 	ADD R10, R9
 	FMOVQ F6, 0(R9)
-stored14:
+stored15:
 	MOVD (windowArgs_weightStep+0)(R0), R9
 	ADD R9<<2, R6, R6
 	ADD $4, R7
@@ -734,11 +737,11 @@ stored14:
 done2:
 	ADD $4, R8
 	CMP $0, R8
-	BEQ skip15
+	BEQ skip16
 	WORD $0x6f00e400 // movi.zero v0
 	MOVD (windowArgs_bias+0)(R0), R8
 	CMP $0, R8
-	BEQ skip16
+	BEQ skip17
 	ADD R7<<2, R8, R25
 	FMOVS (R25), F0
 	TBZ $1, R26, 5(PC)
@@ -746,7 +749,7 @@ done2:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VLD1 (R25), V0.S[2]
-skip16:
+skip17:
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
@@ -755,14 +758,14 @@ skip16:
 	VMOV V0.B16, V6.B16
 	MOVD (windowArgs_taps+0)(R0), R8
 	MOVD (windowArgs_tapCount+0)(R0), R9
-tapCount17:
+tapCount18:
 	MOVD 8(R8), R10
 	ADD R10<<2, R6, R10
 	FMOVQ 0(R10), F7
 	MOVD 0(R8), R10
 	ADD R10<<2, R1, R10
 	ADD R7<<2, R10, R10
-	TBZ $0, R5, skip18
+	TBZ $0, R5, skip19
 	MOVD $0(R10), R25
 	FMOVS (R25), F8
 	TBZ $1, R26, 5(PC)
@@ -771,9 +774,9 @@ tapCount17:
 	ADD $8, R25
 	VLD1 (R25), V8.S[2]
 	WORD $0x4e27cd00 // fmla v0 v8 v7
-skip18:
+skip19:
 	ADD R4, R10
-	TBZ $1, R5, skip19
+	TBZ $1, R5, skip20
 	MOVD $0(R10), R25
 	FMOVS (R25), F8
 	TBZ $1, R26, 5(PC)
@@ -782,9 +785,9 @@ skip18:
 	ADD $8, R25
 	VLD1 (R25), V8.S[2]
 	WORD $0x4e27cd01 // fmla v1 v8 v7
-skip19:
+skip20:
 	ADD R4, R10
-	TBZ $2, R5, skip20
+	TBZ $2, R5, skip21
 	MOVD $0(R10), R25
 	FMOVS (R25), F8
 	TBZ $1, R26, 5(PC)
@@ -793,9 +796,9 @@ skip19:
 	ADD $8, R25
 	VLD1 (R25), V8.S[2]
 	WORD $0x4e27cd02 // fmla v2 v8 v7
-skip20:
+skip21:
 	ADD R4, R10
-	TBZ $3, R5, skip21
+	TBZ $3, R5, skip22
 	MOVD $0(R10), R25
 	FMOVS (R25), F8
 	TBZ $1, R26, 5(PC)
@@ -804,9 +807,9 @@ skip20:
 	ADD $8, R25
 	VLD1 (R25), V8.S[2]
 	WORD $0x4e27cd03 // fmla v3 v8 v7
-skip21:
+skip22:
 	ADD R4, R10
-	TBZ $4, R5, skip22
+	TBZ $4, R5, skip23
 	MOVD $0(R10), R25
 	FMOVS (R25), F8
 	TBZ $1, R26, 5(PC)
@@ -815,9 +818,9 @@ skip21:
 	ADD $8, R25
 	VLD1 (R25), V8.S[2]
 	WORD $0x4e27cd04 // fmla v4 v8 v7
-skip22:
+skip23:
 	ADD R4, R10
-	TBZ $5, R5, skip23
+	TBZ $5, R5, skip24
 	MOVD $0(R10), R25
 	FMOVS (R25), F8
 	TBZ $1, R26, 5(PC)
@@ -826,9 +829,9 @@ skip22:
 	ADD $8, R25
 	VLD1 (R25), V8.S[2]
 	WORD $0x4e27cd05 // fmla v5 v8 v7
-skip23:
+skip24:
 	ADD R4, R10
-	TBZ $6, R5, skip24
+	TBZ $6, R5, skip25
 	MOVD $0(R10), R25
 	FMOVS (R25), F8
 	TBZ $1, R26, 5(PC)
@@ -837,17 +840,15 @@ skip23:
 	ADD $8, R25
 	VLD1 (R25), V8.S[2]
 	WORD $0x4e27cd06 // fmla v6 v8 v7
-skip24:
+skip25:
 	ADD $16, R8
 	SUBS $1, R9
-	BGT tapCount17
+	BGT tapCount18
 	MOVD (windowArgs_clamp+0)(R0), R8
 	CMP $0, R8
-	BEQ skip25
+	BEQ skip26
 	MOVD $(windowArgs_lo+0)(R0), R25
 	VLD1R (R25), [V7.S4]
-	MOVD $(windowArgs_hi+0)(R0), R25
-	VLD1R (R25), [V8.S4]
 	WORD $0x4e20f4e0 // fmax v0 v7 v0
 	WORD $0x4e21f4e1 // fmax v1 v7 v1
 	WORD $0x4e22f4e2 // fmax v2 v7 v2
@@ -855,14 +856,19 @@ skip24:
 	WORD $0x4e24f4e4 // fmax v4 v7 v4
 	WORD $0x4e25f4e5 // fmax v5 v7 v5
 	WORD $0x4e26f4e6 // fmax v6 v7 v6
-	WORD $0x4ea0f500 // fmin v0 v8 v0
-	WORD $0x4ea1f501 // fmin v1 v8 v1
-	WORD $0x4ea2f502 // fmin v2 v8 v2
-	WORD $0x4ea3f503 // fmin v3 v8 v3
-	WORD $0x4ea4f504 // fmin v4 v8 v4
-	WORD $0x4ea5f505 // fmin v5 v8 v5
-	WORD $0x4ea6f506 // fmin v6 v8 v6
-skip25:
+	CMP $1, R8
+	BEQ skip27
+	MOVD $(windowArgs_hi+0)(R0), R25
+	VLD1R (R25), [V7.S4]
+	WORD $0x4ea0f4e0 // fmin v0 v7 v0
+	WORD $0x4ea1f4e1 // fmin v1 v7 v1
+	WORD $0x4ea2f4e2 // fmin v2 v7 v2
+	WORD $0x4ea3f4e3 // fmin v3 v7 v3
+	WORD $0x4ea4f4e4 // fmin v4 v7 v4
+	WORD $0x4ea5f4e5 // fmin v5 v7 v5
+	WORD $0x4ea6f4e6 // fmin v6 v7 v6
+skip27:
+skip26:
 	ADD R7<<2, R2, R7
 	MOVD (windowArgs_outStep+0)(R0), R8
 	LSL $2, R8
@@ -873,7 +879,7 @@ skip25:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V0.S[2], (R25)
-	TBZ $25, R5, stored26
+	TBZ $25, R5, stored28
 	ADD R8, R7
 	MOVD $0(R7), R25
 	FMOVS F1, (R25)
@@ -882,7 +888,7 @@ skip25:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V1.S[2], (R25)
-	TBZ $26, R5, stored26
+	TBZ $26, R5, stored28
 	ADD R8, R7
 	MOVD $0(R7), R25
 	FMOVS F2, (R25)
@@ -891,7 +897,7 @@ skip25:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V2.S[2], (R25)
-	TBZ $27, R5, stored26
+	TBZ $27, R5, stored28
 	ADD R8, R7
 	MOVD $0(R7), R25
 	FMOVS F3, (R25)
@@ -900,7 +906,7 @@ skip25:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V3.S[2], (R25)
-	TBZ $28, R5, stored26
+	TBZ $28, R5, stored28
 	ADD R8, R7
 	MOVD $0(R7), R25
 	FMOVS F4, (R25)
@@ -909,7 +915,7 @@ skip25:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V4.S[2], (R25)
-	TBZ $29, R5, stored26
+	TBZ $29, R5, stored28
 	ADD R8, R7
 	MOVD $0(R7), R25
 	FMOVS F5, (R25)
@@ -918,7 +924,7 @@ skip25:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V5.S[2], (R25)
-	TBZ $30, R5, stored26
+	TBZ $30, R5, stored28
 	ADD R8, R7
 	MOVD $0(R7), R25
 	FMOVS F6, (R25)
@@ -927,10 +933,10 @@ skip25:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V6.S[2], (R25)
-stored26:
+stored28:
 	MOVD (windowArgs_weightStep+0)(R0), R5
 	ADD R5<<2, R6, R6
-skip15:
+skip16:
 	ADD $8, R3
 	MOVD (windowArgs_inBlockStep+0)(R0), R5
 	ADD R5<<2, R1, R1
@@ -1053,8 +1059,6 @@ skip14:
 	BEQ skip15
 	MOVD $(windowArgs_lo+0)(R0), R25
 	VLD1R (R25), [V7.S4]
-	MOVD $(windowArgs_hi+0)(R0), R25
-	VLD1R (R25), [V8.S4]
 	WORD $0x4e20f4e0 // fmax v0 v7 v0
 	WORD $0x4e21f4e1 // fmax v1 v7 v1
 	WORD $0x4e22f4e2 // fmax v2 v7 v2
@@ -1062,37 +1066,42 @@ skip14:
 	WORD $0x4e24f4e4 // fmax v4 v7 v4
 	WORD $0x4e25f4e5 // fmax v5 v7 v5
 	WORD $0x4e26f4e6 // fmax v6 v7 v6
-	WORD $0x4ea0f500 // fmin v0 v8 v0
-	WORD $0x4ea1f501 // fmin v1 v8 v1
-	WORD $0x4ea2f502 // fmin v2 v8 v2
-	WORD $0x4ea3f503 // fmin v3 v8 v3
-	WORD $0x4ea4f504 // fmin v4 v8 v4
-	WORD $0x4ea5f505 // fmin v5 v8 v5
-	WORD $0x4ea6f506 // fmin v6 v8 v6
+	CMP $1, R9
+	BEQ skip16
+	MOVD $(windowArgs_hi+0)(R0), R25
+	VLD1R (R25), [V7.S4]
+	WORD $0x4ea0f4e0 // fmin v0 v7 v0
+	WORD $0x4ea1f4e1 // fmin v1 v7 v1
+	WORD $0x4ea2f4e2 // fmin v2 v7 v2
+	WORD $0x4ea3f4e3 // fmin v3 v7 v3
+	WORD $0x4ea4f4e4 // fmin v4 v7 v4
+	WORD $0x4ea5f4e5 // fmin v5 v7 v5
+	WORD $0x4ea6f4e6 // fmin v6 v7 v6
+skip16:
 skip15:
 	ADD R7<<2, R2, R9
 	MOVD (windowArgs_outStep+0)(R0), R10
 	LSL $2, R10
 	FMOVQ F0, 0(R9)
-	TBZ $25, R5, stored16
+	TBZ $25, R5, stored17
 	ADD R10, R9
 	FMOVQ F1, 0(R9)
-	TBZ $26, R5, stored16
+	TBZ $26, R5, stored17
 	ADD R10, R9
 	FMOVQ F2, 0(R9)
-	TBZ $27, R5, stored16
+	TBZ $27, R5, stored17
 	ADD R10, R9
 	FMOVQ F3, 0(R9)
-	TBZ $28, R5, stored16
+	TBZ $28, R5, stored17
 	ADD R10, R9
 	FMOVQ F4, 0(R9)
-	TBZ $29, R5, stored16
+	TBZ $29, R5, stored17
 	ADD R10, R9
 	FMOVQ F5, 0(R9)
-	TBZ $30, R5, stored16
+	TBZ $30, R5, stored17
 	ADD R10, R9
 	FMOVQ F6, 0(R9)
-stored16:
+stored17:
 	MOVD (windowArgs_weightStep+0)(R0), R9
 	ADD R9<<2, R6, R6
 	ADD $4, R7
@@ -1101,11 +1110,11 @@ stored16:
 done2:
 	ADD $4, R8
 	CMP $0, R8
-	BEQ skip17
+	BEQ skip18
 	WORD $0x6f00e400 // movi.zero v0
 	MOVD (windowArgs_bias+0)(R0), R8
 	CMP $0, R8
-	BEQ skip18
+	BEQ skip19
 	ADD R7<<2, R8, R25
 	FMOVS (R25), F0
 	TBZ $1, R26, 5(PC)
@@ -1113,7 +1122,7 @@ done2:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VLD1 (R25), V0.S[2]
-skip18:
+skip19:
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
@@ -1122,7 +1131,7 @@ skip18:
 	VMOV V0.B16, V6.B16
 	MOVD (windowArgs_taps+0)(R0), R8
 	MOVD (windowArgs_tapCount+0)(R0), R9
-tapCount19:
+tapCount20:
 	MOVD 8(R8), R10
 	ADD R10<<2, R6, R10
 	FMOVQ 0(R10), F7
@@ -1131,7 +1140,7 @@ tapCount19:
 	MOVD 0(R8), R10
 	ADD R10<<2, R1, R10
 	ADD R7<<2, R10, R10
-	TBZ $0, R5, skip20
+	TBZ $0, R5, skip21
 	MOVD $0(R10), R25
 	FMOVS (R25), F10
 	TBZ $1, R26, 5(PC)
@@ -1140,9 +1149,9 @@ tapCount19:
 	ADD $8, R25
 	VLD1 (R25), V10.S[2]
 	WORD $0x4e27cd40 // fmla v0 v10 v7
-skip20:
+skip21:
 	ADD R4, R10
-	TBZ $1, R5, skip21
+	TBZ $1, R5, skip22
 	MOVD $0(R10), R25
 	FMOVS (R25), F10
 	TBZ $1, R26, 5(PC)
@@ -1152,9 +1161,9 @@ skip20:
 	VLD1 (R25), V10.S[2]
 	WORD $0x4e28cd40 // fmla v0 v10 v8
 	WORD $0x4e27cd41 // fmla v1 v10 v7
-skip21:
+skip22:
 	ADD R4, R10
-	TBZ $2, R5, skip22
+	TBZ $2, R5, skip23
 	MOVD $0(R10), R25
 	FMOVS (R25), F10
 	TBZ $1, R26, 5(PC)
@@ -1165,9 +1174,9 @@ skip21:
 	WORD $0x4e29cd40 // fmla v0 v10 v9
 	WORD $0x4e28cd41 // fmla v1 v10 v8
 	WORD $0x4e27cd42 // fmla v2 v10 v7
-skip22:
+skip23:
 	ADD R4, R10
-	TBZ $3, R5, skip23
+	TBZ $3, R5, skip24
 	MOVD $0(R10), R25
 	FMOVS (R25), F10
 	TBZ $1, R26, 5(PC)
@@ -1178,9 +1187,9 @@ skip22:
 	WORD $0x4e29cd41 // fmla v1 v10 v9
 	WORD $0x4e28cd42 // fmla v2 v10 v8
 	WORD $0x4e27cd43 // fmla v3 v10 v7
-skip23:
+skip24:
 	ADD R4, R10
-	TBZ $4, R5, skip24
+	TBZ $4, R5, skip25
 	MOVD $0(R10), R25
 	FMOVS (R25), F10
 	TBZ $1, R26, 5(PC)
@@ -1191,9 +1200,9 @@ skip23:
 	WORD $0x4e29cd42 // fmla v2 v10 v9
 	WORD $0x4e28cd43 // fmla v3 v10 v8
 	WORD $0x4e27cd44 // fmla v4 v10 v7
-skip24:
+skip25:
 	ADD R4, R10
-	TBZ $5, R5, skip25
+	TBZ $5, R5, skip26
 	MOVD $0(R10), R25
 	FMOVS (R25), F10
 	TBZ $1, R26, 5(PC)
@@ -1204,9 +1213,9 @@ skip24:
 	WORD $0x4e29cd43 // fmla v3 v10 v9
 	WORD $0x4e28cd44 // fmla v4 v10 v8
 	WORD $0x4e27cd45 // fmla v5 v10 v7
-skip25:
+skip26:
 	ADD R4, R10
-	TBZ $6, R5, skip26
+	TBZ $6, R5, skip27
 	MOVD $0(R10), R25
 	FMOVS (R25), F10
 	TBZ $1, R26, 5(PC)
@@ -1217,9 +1226,9 @@ skip25:
 	WORD $0x4e29cd44 // fmla v4 v10 v9
 	WORD $0x4e28cd45 // fmla v5 v10 v8
 	WORD $0x4e27cd46 // fmla v6 v10 v7
-skip26:
+skip27:
 	ADD R4, R10
-	TBZ $7, R5, skip27
+	TBZ $7, R5, skip28
 	MOVD $0(R10), R25
 	FMOVS (R25), F7
 	TBZ $1, R26, 5(PC)
@@ -1229,9 +1238,9 @@ skip26:
 	VLD1 (R25), V7.S[2]
 	WORD $0x4e29cce5 // fmla v5 v7 v9
 	WORD $0x4e28cce6 // fmla v6 v7 v8
-skip27:
+skip28:
 	ADD R4, R10
-	TBZ $8, R5, skip28
+	TBZ $8, R5, skip29
 	MOVD $0(R10), R25
 	FMOVS (R25), F7
 	TBZ $1, R26, 5(PC)
@@ -1240,17 +1249,15 @@ skip27:
 	ADD $8, R25
 	VLD1 (R25), V7.S[2]
 	WORD $0x4e29cce6 // fmla v6 v7 v9
-skip28:
+skip29:
 	ADD $16, R8
 	SUBS $1, R9
-	BGT tapCount19
+	BGT tapCount20
 	MOVD (windowArgs_clamp+0)(R0), R8
 	CMP $0, R8
-	BEQ skip29
+	BEQ skip30
 	MOVD $(windowArgs_lo+0)(R0), R25
 	VLD1R (R25), [V7.S4]
-	MOVD $(windowArgs_hi+0)(R0), R25
-	VLD1R (R25), [V8.S4]
 	WORD $0x4e20f4e0 // fmax v0 v7 v0
 	WORD $0x4e21f4e1 // fmax v1 v7 v1
 	WORD $0x4e22f4e2 // fmax v2 v7 v2
@@ -1258,14 +1265,19 @@ skip28:
 	WORD $0x4e24f4e4 // fmax v4 v7 v4
 	WORD $0x4e25f4e5 // fmax v5 v7 v5
 	WORD $0x4e26f4e6 // fmax v6 v7 v6
-	WORD $0x4ea0f500 // fmin v0 v8 v0
-	WORD $0x4ea1f501 // fmin v1 v8 v1
-	WORD $0x4ea2f502 // fmin v2 v8 v2
-	WORD $0x4ea3f503 // fmin v3 v8 v3
-	WORD $0x4ea4f504 // fmin v4 v8 v4
-	WORD $0x4ea5f505 // fmin v5 v8 v5
-	WORD $0x4ea6f506 // fmin v6 v8 v6
-skip29:
+	CMP $1, R8
+	BEQ skip31
+	MOVD $(windowArgs_hi+0)(R0), R25
+	VLD1R (R25), [V7.S4]
+	WORD $0x4ea0f4e0 // fmin v0 v7 v0
+	WORD $0x4ea1f4e1 // fmin v1 v7 v1
+	WORD $0x4ea2f4e2 // fmin v2 v7 v2
+	WORD $0x4ea3f4e3 // fmin v3 v7 v3
+	WORD $0x4ea4f4e4 // fmin v4 v7 v4
+	WORD $0x4ea5f4e5 // fmin v5 v7 v5
+	WORD $0x4ea6f4e6 // fmin v6 v7 v6
+skip31:
+skip30:
 	ADD R7<<2, R2, R7
 	MOVD (windowArgs_outStep+0)(R0), R8
 	LSL $2, R8
@@ -1276,7 +1288,7 @@ skip29:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V0.S[2], (R25)
-	TBZ $25, R5, stored30
+	TBZ $25, R5, stored32
 	ADD R8, R7
 	MOVD $0(R7), R25
 	FMOVS F1, (R25)
@@ -1285,7 +1297,7 @@ skip29:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V1.S[2], (R25)
-	TBZ $26, R5, stored30
+	TBZ $26, R5, stored32
 	ADD R8, R7
 	MOVD $0(R7), R25
 	FMOVS F2, (R25)
@@ -1294,7 +1306,7 @@ skip29:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V2.S[2], (R25)
-	TBZ $27, R5, stored30
+	TBZ $27, R5, stored32
 	ADD R8, R7
 	MOVD $0(R7), R25
 	FMOVS F3, (R25)
@@ -1303,7 +1315,7 @@ skip29:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V3.S[2], (R25)
-	TBZ $28, R5, stored30
+	TBZ $28, R5, stored32
 	ADD R8, R7
 	MOVD $0(R7), R25
 	FMOVS F4, (R25)
@@ -1312,7 +1324,7 @@ skip29:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V4.S[2], (R25)
-	TBZ $29, R5, stored30
+	TBZ $29, R5, stored32
 	ADD R8, R7
 	MOVD $0(R7), R25
 	FMOVS F5, (R25)
@@ -1321,7 +1333,7 @@ skip29:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V5.S[2], (R25)
-	TBZ $30, R5, stored30
+	TBZ $30, R5, stored32
 	ADD R8, R7
 	MOVD $0(R7), R25
 	FMOVS F6, (R25)
@@ -1330,10 +1342,10 @@ skip29:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V6.S[2], (R25)
-stored30:
+stored32:
 	MOVD (windowArgs_weightStep+0)(R0), R5
 	ADD R5<<2, R6, R6
-skip17:
+skip18:
 	ADD $8, R3
 	MOVD (windowArgs_inBlockStep+0)(R0), R5
 	ADD R5<<2, R1, R1
@@ -1480,8 +1492,6 @@ skip20:
 	BEQ skip21
 	MOVD $(windowArgs_lo+0)(R0), R25
 	VLD1R (R25), [V7.S4]
-	MOVD $(windowArgs_hi+0)(R0), R25
-	VLD1R (R25), [V8.S4]
 	WORD $0x4e20f4e0 // fmax v0 v7 v0
 	WORD $0x4e21f4e1 // fmax v1 v7 v1
 	WORD $0x4e22f4e2 // fmax v2 v7 v2
@@ -1489,37 +1499,42 @@ skip20:
 	WORD $0x4e24f4e4 // fmax v4 v7 v4
 	WORD $0x4e25f4e5 // fmax v5 v7 v5
 	WORD $0x4e26f4e6 // fmax v6 v7 v6
-	WORD $0x4ea0f500 // fmin v0 v8 v0
-	WORD $0x4ea1f501 // fmin v1 v8 v1
-	WORD $0x4ea2f502 // fmin v2 v8 v2
-	WORD $0x4ea3f503 // fmin v3 v8 v3
-	WORD $0x4ea4f504 // fmin v4 v8 v4
-	WORD $0x4ea5f505 // fmin v5 v8 v5
-	WORD $0x4ea6f506 // fmin v6 v8 v6
+	CMP $1, R9
+	BEQ skip22
+	MOVD $(windowArgs_hi+0)(R0), R25
+	VLD1R (R25), [V7.S4]
+	WORD $0x4ea0f4e0 // fmin v0 v7 v0
+	WORD $0x4ea1f4e1 // fmin v1 v7 v1
+	WORD $0x4ea2f4e2 // fmin v2 v7 v2
+	WORD $0x4ea3f4e3 // fmin v3 v7 v3
+	WORD $0x4ea4f4e4 // fmin v4 v7 v4
+	WORD $0x4ea5f4e5 // fmin v5 v7 v5
+	WORD $0x4ea6f4e6 // fmin v6 v7 v6
+skip22:
 skip21:
 	ADD R7<<2, R2, R9
 	MOVD (windowArgs_outStep+0)(R0), R10
 	LSL $2, R10
 	FMOVQ F0, 0(R9)
-	TBZ $25, R5, stored22
+	TBZ $25, R5, stored23
 	ADD R10, R9
 	FMOVQ F1, 0(R9)
-	TBZ $26, R5, stored22
+	TBZ $26, R5, stored23
 	ADD R10, R9
 	FMOVQ F2, 0(R9)
-	TBZ $27, R5, stored22
+	TBZ $27, R5, stored23
 	ADD R10, R9
 	FMOVQ F3, 0(R9)
-	TBZ $28, R5, stored22
+	TBZ $28, R5, stored23
 	ADD R10, R9
 	FMOVQ F4, 0(R9)
-	TBZ $29, R5, stored22
+	TBZ $29, R5, stored23
 	ADD R10, R9
 	FMOVQ F5, 0(R9)
-	TBZ $30, R5, stored22
+	TBZ $30, R5, stored23
 	ADD R10, R9
 	FMOVQ F6, 0(R9)
-stored22:
+stored23:
 	MOVD (windowArgs_weightStep+0)(R0), R9
 	ADD R9<<2, R6, R6
 	ADD $4, R7
@@ -1528,11 +1543,11 @@ stored22:
 done2:
 	ADD $4, R8
 	CMP $0, R8
-	BEQ skip23
+	BEQ skip24
 	WORD $0x6f00e400 // movi.zero v0
 	MOVD (windowArgs_bias+0)(R0), R8
 	CMP $0, R8
-	BEQ skip24
+	BEQ skip25
 	ADD R7<<2, R8, R25
 	FMOVS (R25), F0
 	TBZ $1, R26, 5(PC)
@@ -1540,7 +1555,7 @@ done2:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VLD1 (R25), V0.S[2]
-skip24:
+skip25:
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
@@ -1549,7 +1564,7 @@ skip24:
 	VMOV V0.B16, V6.B16
 	MOVD (windowArgs_taps+0)(R0), R8
 	MOVD (windowArgs_tapCount+0)(R0), R9
-tapCount25:
+tapCount26:
 	MOVD 8(R8), R10
 	ADD R10<<2, R6, R10
 	FMOVQ 0(R10), F7
@@ -1558,7 +1573,7 @@ tapCount25:
 	MOVD 0(R8), R10
 	ADD R10<<2, R1, R10
 	ADD R7<<2, R10, R10
-	TBZ $0, R5, skip26
+	TBZ $0, R5, skip27
 	MOVD $0(R10), R25
 	FMOVS (R25), F10
 	TBZ $1, R26, 5(PC)
@@ -1567,9 +1582,9 @@ tapCount25:
 	ADD $8, R25
 	VLD1 (R25), V10.S[2]
 	WORD $0x4e27cd40 // fmla v0 v10 v7
-skip26:
+skip27:
 	ADD R4, R10
-	TBZ $1, R5, skip27
+	TBZ $1, R5, skip28
 	MOVD $0(R10), R25
 	FMOVS (R25), F10
 	TBZ $1, R26, 5(PC)
@@ -1578,9 +1593,9 @@ skip26:
 	ADD $8, R25
 	VLD1 (R25), V10.S[2]
 	WORD $0x4e28cd40 // fmla v0 v10 v8
-skip27:
+skip28:
 	ADD R4, R10
-	TBZ $2, R5, skip28
+	TBZ $2, R5, skip29
 	MOVD $0(R10), R25
 	FMOVS (R25), F10
 	TBZ $1, R26, 5(PC)
@@ -1590,9 +1605,9 @@ skip27:
 	VLD1 (R25), V10.S[2]
 	WORD $0x4e29cd40 // fmla v0 v10 v9
 	WORD $0x4e27cd41 // fmla v1 v10 v7
-skip28:
+skip29:
 	ADD R4, R10
-	TBZ $3, R5, skip29
+	TBZ $3, R5, skip30
 	MOVD $0(R10), R25
 	FMOVS (R25), F10
 	TBZ $1, R26, 5(PC)
@@ -1601,9 +1616,9 @@ skip28:
 	ADD $8, R25
 	VLD1 (R25), V10.S[2]
 	WORD $0x4e28cd41 // fmla v1 v10 v8
-skip29:
+skip30:
 	ADD R4, R10
-	TBZ $4, R5, skip30
+	TBZ $4, R5, skip31
 	MOVD $0(R10), R25
 	FMOVS (R25), F10
 	TBZ $1, R26, 5(PC)
@@ -1613,9 +1628,9 @@ skip29:
 	VLD1 (R25), V10.S[2]
 	WORD $0x4e29cd41 // fmla v1 v10 v9
 	WORD $0x4e27cd42 // fmla v2 v10 v7
-skip30:
+skip31:
 	ADD R4, R10
-	TBZ $5, R5, skip31
+	TBZ $5, R5, skip32
 	MOVD $0(R10), R25
 	FMOVS (R25), F10
 	TBZ $1, R26, 5(PC)
@@ -1624,9 +1639,9 @@ skip30:
 	ADD $8, R25
 	VLD1 (R25), V10.S[2]
 	WORD $0x4e28cd42 // fmla v2 v10 v8
-skip31:
+skip32:
 	ADD R4, R10
-	TBZ $6, R5, skip32
+	TBZ $6, R5, skip33
 	MOVD $0(R10), R25
 	FMOVS (R25), F10
 	TBZ $1, R26, 5(PC)
@@ -1636,9 +1651,9 @@ skip31:
 	VLD1 (R25), V10.S[2]
 	WORD $0x4e29cd42 // fmla v2 v10 v9
 	WORD $0x4e27cd43 // fmla v3 v10 v7
-skip32:
+skip33:
 	ADD R4, R10
-	TBZ $7, R5, skip33
+	TBZ $7, R5, skip34
 	MOVD $0(R10), R25
 	FMOVS (R25), F10
 	TBZ $1, R26, 5(PC)
@@ -1647,9 +1662,9 @@ skip32:
 	ADD $8, R25
 	VLD1 (R25), V10.S[2]
 	WORD $0x4e28cd43 // fmla v3 v10 v8
-skip33:
+skip34:
 	ADD R4, R10
-	TBZ $8, R5, skip34
+	TBZ $8, R5, skip35
 	MOVD $0(R10), R25
 	FMOVS (R25), F10
 	TBZ $1, R26, 5(PC)
@@ -1659,9 +1674,9 @@ skip33:
 	VLD1 (R25), V10.S[2]
 	WORD $0x4e29cd43 // fmla v3 v10 v9
 	WORD $0x4e27cd44 // fmla v4 v10 v7
-skip34:
+skip35:
 	ADD R4, R10
-	TBZ $9, R5, skip35
+	TBZ $9, R5, skip36
 	MOVD $0(R10), R25
 	FMOVS (R25), F10
 	TBZ $1, R26, 5(PC)
@@ -1670,9 +1685,9 @@ skip34:
 	ADD $8, R25
 	VLD1 (R25), V10.S[2]
 	WORD $0x4e28cd44 // fmla v4 v10 v8
-skip35:
+skip36:
 	ADD R4, R10
-	TBZ $10, R5, skip36
+	TBZ $10, R5, skip37
 	MOVD $0(R10), R25
 	FMOVS (R25), F10
 	TBZ $1, R26, 5(PC)
@@ -1682,9 +1697,9 @@ skip35:
 	VLD1 (R25), V10.S[2]
 	WORD $0x4e29cd44 // fmla v4 v10 v9
 	WORD $0x4e27cd45 // fmla v5 v10 v7
-skip36:
+skip37:
 	ADD R4, R10
-	TBZ $11, R5, skip37
+	TBZ $11, R5, skip38
 	MOVD $0(R10), R25
 	FMOVS (R25), F10
 	TBZ $1, R26, 5(PC)
@@ -1693,9 +1708,9 @@ skip36:
 	ADD $8, R25
 	VLD1 (R25), V10.S[2]
 	WORD $0x4e28cd45 // fmla v5 v10 v8
-skip37:
+skip38:
 	ADD R4, R10
-	TBZ $12, R5, skip38
+	TBZ $12, R5, skip39
 	MOVD $0(R10), R25
 	FMOVS (R25), F10
 	TBZ $1, R26, 5(PC)
@@ -1705,9 +1720,9 @@ skip37:
 	VLD1 (R25), V10.S[2]
 	WORD $0x4e29cd45 // fmla v5 v10 v9
 	WORD $0x4e27cd46 // fmla v6 v10 v7
-skip38:
+skip39:
 	ADD R4, R10
-	TBZ $13, R5, skip39
+	TBZ $13, R5, skip40
 	MOVD $0(R10), R25
 	FMOVS (R25), F7
 	TBZ $1, R26, 5(PC)
@@ -1716,9 +1731,9 @@ skip38:
 	ADD $8, R25
 	VLD1 (R25), V7.S[2]
 	WORD $0x4e28cce6 // fmla v6 v7 v8
-skip39:
+skip40:
 	ADD R4, R10
-	TBZ $14, R5, skip40
+	TBZ $14, R5, skip41
 	MOVD $0(R10), R25
 	FMOVS (R25), F7
 	TBZ $1, R26, 5(PC)
@@ -1727,17 +1742,15 @@ skip39:
 	ADD $8, R25
 	VLD1 (R25), V7.S[2]
 	WORD $0x4e29cce6 // fmla v6 v7 v9
-skip40:
+skip41:
 	ADD $16, R8
 	SUBS $1, R9
-	BGT tapCount25
+	BGT tapCount26
 	MOVD (windowArgs_clamp+0)(R0), R8
 	CMP $0, R8
-	BEQ skip41
+	BEQ skip42
 	MOVD $(windowArgs_lo+0)(R0), R25
 	VLD1R (R25), [V7.S4]
-	MOVD $(windowArgs_hi+0)(R0), R25
-	VLD1R (R25), [V8.S4]
 	WORD $0x4e20f4e0 // fmax v0 v7 v0
 	WORD $0x4e21f4e1 // fmax v1 v7 v1
 	WORD $0x4e22f4e2 // fmax v2 v7 v2
@@ -1745,14 +1758,19 @@ skip40:
 	WORD $0x4e24f4e4 // fmax v4 v7 v4
 	WORD $0x4e25f4e5 // fmax v5 v7 v5
 	WORD $0x4e26f4e6 // fmax v6 v7 v6
-	WORD $0x4ea0f500 // fmin v0 v8 v0
-	WORD $0x4ea1f501 // fmin v1 v8 v1
-	WORD $0x4ea2f502 // fmin v2 v8 v2
-	WORD $0x4ea3f503 // fmin v3 v8 v3
-	WORD $0x4ea4f504 // fmin v4 v8 v4
-	WORD $0x4ea5f505 // fmin v5 v8 v5
-	WORD $0x4ea6f506 // fmin v6 v8 v6
-skip41:
+	CMP $1, R8
+	BEQ skip43
+	MOVD $(windowArgs_hi+0)(R0), R25
+	VLD1R (R25), [V7.S4]
+	WORD $0x4ea0f4e0 // fmin v0 v7 v0
+	WORD $0x4ea1f4e1 // fmin v1 v7 v1
+	WORD $0x4ea2f4e2 // fmin v2 v7 v2
+	WORD $0x4ea3f4e3 // fmin v3 v7 v3
+	WORD $0x4ea4f4e4 // fmin v4 v7 v4
+	WORD $0x4ea5f4e5 // fmin v5 v7 v5
+	WORD $0x4ea6f4e6 // fmin v6 v7 v6
+skip43:
+skip42:
 	ADD R7<<2, R2, R7
 	MOVD (windowArgs_outStep+0)(R0), R8
 	LSL $2, R8
@@ -1763,7 +1781,7 @@ skip41:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V0.S[2], (R25)
-	TBZ $25, R5, stored42
+	TBZ $25, R5, stored44
 	ADD R8, R7
 	MOVD $0(R7), R25
 	FMOVS F1, (R25)
@@ -1772,7 +1790,7 @@ skip41:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V1.S[2], (R25)
-	TBZ $26, R5, stored42
+	TBZ $26, R5, stored44
 	ADD R8, R7
 	MOVD $0(R7), R25
 	FMOVS F2, (R25)
@@ -1781,7 +1799,7 @@ skip41:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V2.S[2], (R25)
-	TBZ $27, R5, stored42
+	TBZ $27, R5, stored44
 	ADD R8, R7
 	MOVD $0(R7), R25
 	FMOVS F3, (R25)
@@ -1790,7 +1808,7 @@ skip41:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V3.S[2], (R25)
-	TBZ $28, R5, stored42
+	TBZ $28, R5, stored44
 	ADD R8, R7
 	MOVD $0(R7), R25
 	FMOVS F4, (R25)
@@ -1799,7 +1817,7 @@ skip41:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V4.S[2], (R25)
-	TBZ $29, R5, stored42
+	TBZ $29, R5, stored44
 	ADD R8, R7
 	MOVD $0(R7), R25
 	FMOVS F5, (R25)
@@ -1808,7 +1826,7 @@ skip41:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V5.S[2], (R25)
-	TBZ $30, R5, stored42
+	TBZ $30, R5, stored44
 	ADD R8, R7
 	MOVD $0(R7), R25
 	FMOVS F6, (R25)
@@ -1817,10 +1835,10 @@ skip41:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V6.S[2], (R25)
-stored42:
+stored44:
 	MOVD (windowArgs_weightStep+0)(R0), R5
 	ADD R5<<2, R6, R6
-skip23:
+skip24:
 	ADD $8, R3
 	MOVD (windowArgs_inBlockStep+0)(R0), R5
 	ADD R5<<2, R1, R1
@@ -1967,8 +1985,6 @@ skip16:
 	BEQ skip17
 	MOVD $(windowArgs_lo+0)(R0), R25
 	VLD1R (R25), [V7.S4]
-	MOVD $(windowArgs_hi+0)(R0), R25
-	VLD1R (R25), [V8.S4]
 	WORD $0x4e20f4e0 // fmax v0 v7 v0
 	WORD $0x4e21f4e1 // fmax v1 v7 v1
 	WORD $0x4e22f4e2 // fmax v2 v7 v2
@@ -1976,37 +1992,42 @@ skip16:
 	WORD $0x4e24f4e4 // fmax v4 v7 v4
 	WORD $0x4e25f4e5 // fmax v5 v7 v5
 	WORD $0x4e26f4e6 // fmax v6 v7 v6
-	WORD $0x4ea0f500 // fmin v0 v8 v0
-	WORD $0x4ea1f501 // fmin v1 v8 v1
-	WORD $0x4ea2f502 // fmin v2 v8 v2
-	WORD $0x4ea3f503 // fmin v3 v8 v3
-	WORD $0x4ea4f504 // fmin v4 v8 v4
-	WORD $0x4ea5f505 // fmin v5 v8 v5
-	WORD $0x4ea6f506 // fmin v6 v8 v6
+	CMP $1, R9
+	BEQ skip18
+	MOVD $(windowArgs_hi+0)(R0), R25
+	VLD1R (R25), [V7.S4]
+	WORD $0x4ea0f4e0 // fmin v0 v7 v0
+	WORD $0x4ea1f4e1 // fmin v1 v7 v1
+	WORD $0x4ea2f4e2 // fmin v2 v7 v2
+	WORD $0x4ea3f4e3 // fmin v3 v7 v3
+	WORD $0x4ea4f4e4 // fmin v4 v7 v4
+	WORD $0x4ea5f4e5 // fmin v5 v7 v5
+	WORD $0x4ea6f4e6 // fmin v6 v7 v6
+skip18:
 skip17:
 	ADD R7<<2, R2, R9
 	MOVD (windowArgs_outStep+0)(R0), R10
 	LSL $2, R10
 	FMOVQ F0, 0(R9)
-	TBZ $25, R5, stored18
+	TBZ $25, R5, stored19
 	ADD R10, R9
 	FMOVQ F1, 0(R9)
-	TBZ $26, R5, stored18
+	TBZ $26, R5, stored19
 	ADD R10, R9
 	FMOVQ F2, 0(R9)
-	TBZ $27, R5, stored18
+	TBZ $27, R5, stored19
 	ADD R10, R9
 	FMOVQ F3, 0(R9)
-	TBZ $28, R5, stored18
+	TBZ $28, R5, stored19
 	ADD R10, R9
 	FMOVQ F4, 0(R9)
-	TBZ $29, R5, stored18
+	TBZ $29, R5, stored19
 	ADD R10, R9
 	FMOVQ F5, 0(R9)
-	TBZ $30, R5, stored18
+	TBZ $30, R5, stored19
 	ADD R10, R9
 	FMOVQ F6, 0(R9)
-stored18:
+stored19:
 	MOVD (windowArgs_weightStep+0)(R0), R9
 	ADD R9<<2, R6, R6
 	ADD $4, R7
@@ -2015,11 +2036,11 @@ stored18:
 done2:
 	ADD $4, R8
 	CMP $0, R8
-	BEQ skip19
+	BEQ skip20
 	WORD $0x6f00e400 // movi.zero v0
 	MOVD (windowArgs_bias+0)(R0), R8
 	CMP $0, R8
-	BEQ skip20
+	BEQ skip21
 	ADD R7<<2, R8, R25
 	FMOVS (R25), F0
 	TBZ $1, R26, 5(PC)
@@ -2027,7 +2048,7 @@ done2:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VLD1 (R25), V0.S[2]
-skip20:
+skip21:
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
@@ -2036,7 +2057,7 @@ skip20:
 	VMOV V0.B16, V6.B16
 	MOVD (windowArgs_taps+0)(R0), R8
 	MOVD (windowArgs_tapCount+0)(R0), R9
-tapCount21:
+tapCount22:
 	MOVD 8(R8), R10
 	ADD R10<<2, R6, R10
 	FMOVQ 0(R10), F7
@@ -2047,7 +2068,7 @@ tapCount21:
 	MOVD 0(R8), R10
 	ADD R10<<2, R1, R10
 	ADD R7<<2, R10, R10
-	TBZ $0, R5, skip22
+	TBZ $0, R5, skip23
 	MOVD $0(R10), R25
 	FMOVS (R25), F12
 	TBZ $1, R26, 5(PC)
@@ -2056,9 +2077,9 @@ tapCount21:
 	ADD $8, R25
 	VLD1 (R25), V12.S[2]
 	WORD $0x4e27cd80 // fmla v0 v12 v7
-skip22:
+skip23:
 	ADD R4, R10
-	TBZ $1, R5, skip23
+	TBZ $1, R5, skip24
 	MOVD $0(R10), R25
 	FMOVS (R25), F12
 	TBZ $1, R26, 5(PC)
@@ -2068,9 +2089,9 @@ skip22:
 	VLD1 (R25), V12.S[2]
 	WORD $0x4e28cd80 // fmla v0 v12 v8
 	WORD $0x4e27cd81 // fmla v1 v12 v7
-skip23:
+skip24:
 	ADD R4, R10
-	TBZ $2, R5, skip24
+	TBZ $2, R5, skip25
 	MOVD $0(R10), R25
 	FMOVS (R25), F12
 	TBZ $1, R26, 5(PC)
@@ -2081,9 +2102,9 @@ skip23:
 	WORD $0x4e29cd80 // fmla v0 v12 v9
 	WORD $0x4e28cd81 // fmla v1 v12 v8
 	WORD $0x4e27cd82 // fmla v2 v12 v7
-skip24:
+skip25:
 	ADD R4, R10
-	TBZ $3, R5, skip25
+	TBZ $3, R5, skip26
 	MOVD $0(R10), R25
 	FMOVS (R25), F12
 	TBZ $1, R26, 5(PC)
@@ -2095,9 +2116,9 @@ skip24:
 	WORD $0x4e29cd81 // fmla v1 v12 v9
 	WORD $0x4e28cd82 // fmla v2 v12 v8
 	WORD $0x4e27cd83 // fmla v3 v12 v7
-skip25:
+skip26:
 	ADD R4, R10
-	TBZ $4, R5, skip26
+	TBZ $4, R5, skip27
 	MOVD $0(R10), R25
 	FMOVS (R25), F12
 	TBZ $1, R26, 5(PC)
@@ -2110,9 +2131,9 @@ skip25:
 	WORD $0x4e29cd82 // fmla v2 v12 v9
 	WORD $0x4e28cd83 // fmla v3 v12 v8
 	WORD $0x4e27cd84 // fmla v4 v12 v7
-skip26:
+skip27:
 	ADD R4, R10
-	TBZ $5, R5, skip27
+	TBZ $5, R5, skip28
 	MOVD $0(R10), R25
 	FMOVS (R25), F12
 	TBZ $1, R26, 5(PC)
@@ -2125,9 +2146,9 @@ skip26:
 	WORD $0x4e29cd83 // fmla v3 v12 v9
 	WORD $0x4e28cd84 // fmla v4 v12 v8
 	WORD $0x4e27cd85 // fmla v5 v12 v7
-skip27:
+skip28:
 	ADD R4, R10
-	TBZ $6, R5, skip28
+	TBZ $6, R5, skip29
 	MOVD $0(R10), R25
 	FMOVS (R25), F12
 	TBZ $1, R26, 5(PC)
@@ -2140,9 +2161,9 @@ skip27:
 	WORD $0x4e29cd84 // fmla v4 v12 v9
 	WORD $0x4e28cd85 // fmla v5 v12 v8
 	WORD $0x4e27cd86 // fmla v6 v12 v7
-skip28:
+skip29:
 	ADD R4, R10
-	TBZ $7, R5, skip29
+	TBZ $7, R5, skip30
 	MOVD $0(R10), R25
 	FMOVS (R25), F7
 	TBZ $1, R26, 5(PC)
@@ -2154,9 +2175,9 @@ skip28:
 	WORD $0x4e2acce4 // fmla v4 v7 v10
 	WORD $0x4e29cce5 // fmla v5 v7 v9
 	WORD $0x4e28cce6 // fmla v6 v7 v8
-skip29:
+skip30:
 	ADD R4, R10
-	TBZ $8, R5, skip30
+	TBZ $8, R5, skip31
 	MOVD $0(R10), R25
 	FMOVS (R25), F7
 	TBZ $1, R26, 5(PC)
@@ -2167,9 +2188,9 @@ skip29:
 	WORD $0x4e2bcce4 // fmla v4 v7 v11
 	WORD $0x4e2acce5 // fmla v5 v7 v10
 	WORD $0x4e29cce6 // fmla v6 v7 v9
-skip30:
+skip31:
 	ADD R4, R10
-	TBZ $9, R5, skip31
+	TBZ $9, R5, skip32
 	MOVD $0(R10), R25
 	FMOVS (R25), F7
 	TBZ $1, R26, 5(PC)
@@ -2179,9 +2200,9 @@ skip30:
 	VLD1 (R25), V7.S[2]
 	WORD $0x4e2bcce5 // fmla v5 v7 v11
 	WORD $0x4e2acce6 // fmla v6 v7 v10
-skip31:
+skip32:
 	ADD R4, R10
-	TBZ $10, R5, skip32
+	TBZ $10, R5, skip33
 	MOVD $0(R10), R25
 	FMOVS (R25), F7
 	TBZ $1, R26, 5(PC)
@@ -2190,17 +2211,15 @@ skip31:
 	ADD $8, R25
 	VLD1 (R25), V7.S[2]
 	WORD $0x4e2bcce6 // fmla v6 v7 v11
-skip32:
+skip33:
 	ADD $16, R8
 	SUBS $1, R9
-	BGT tapCount21
+	BGT tapCount22
 	MOVD (windowArgs_clamp+0)(R0), R8
 	CMP $0, R8
-	BEQ skip33
+	BEQ skip34
 	MOVD $(windowArgs_lo+0)(R0), R25
 	VLD1R (R25), [V7.S4]
-	MOVD $(windowArgs_hi+0)(R0), R25
-	VLD1R (R25), [V8.S4]
 	WORD $0x4e20f4e0 // fmax v0 v7 v0
 	WORD $0x4e21f4e1 // fmax v1 v7 v1
 	WORD $0x4e22f4e2 // fmax v2 v7 v2
@@ -2208,14 +2227,19 @@ skip32:
 	WORD $0x4e24f4e4 // fmax v4 v7 v4
 	WORD $0x4e25f4e5 // fmax v5 v7 v5
 	WORD $0x4e26f4e6 // fmax v6 v7 v6
-	WORD $0x4ea0f500 // fmin v0 v8 v0
-	WORD $0x4ea1f501 // fmin v1 v8 v1
-	WORD $0x4ea2f502 // fmin v2 v8 v2
-	WORD $0x4ea3f503 // fmin v3 v8 v3
-	WORD $0x4ea4f504 // fmin v4 v8 v4
-	WORD $0x4ea5f505 // fmin v5 v8 v5
-	WORD $0x4ea6f506 // fmin v6 v8 v6
-skip33:
+	CMP $1, R8
+	BEQ skip35
+	MOVD $(windowArgs_hi+0)(R0), R25
+	VLD1R (R25), [V7.S4]
+	WORD $0x4ea0f4e0 // fmin v0 v7 v0
+	WORD $0x4ea1f4e1 // fmin v1 v7 v1
+	WORD $0x4ea2f4e2 // fmin v2 v7 v2
+	WORD $0x4ea3f4e3 // fmin v3 v7 v3
+	WORD $0x4ea4f4e4 // fmin v4 v7 v4
+	WORD $0x4ea5f4e5 // fmin v5 v7 v5
+	WORD $0x4ea6f4e6 // fmin v6 v7 v6
+skip35:
+skip34:
 	ADD R7<<2, R2, R7
 	MOVD (windowArgs_outStep+0)(R0), R8
 	LSL $2, R8
@@ -2226,7 +2250,7 @@ skip33:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V0.S[2], (R25)
-	TBZ $25, R5, stored34
+	TBZ $25, R5, stored36
 	ADD R8, R7
 	MOVD $0(R7), R25
 	FMOVS F1, (R25)
@@ -2235,7 +2259,7 @@ skip33:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V1.S[2], (R25)
-	TBZ $26, R5, stored34
+	TBZ $26, R5, stored36
 	ADD R8, R7
 	MOVD $0(R7), R25
 	FMOVS F2, (R25)
@@ -2244,7 +2268,7 @@ skip33:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V2.S[2], (R25)
-	TBZ $27, R5, stored34
+	TBZ $27, R5, stored36
 	ADD R8, R7
 	MOVD $0(R7), R25
 	FMOVS F3, (R25)
@@ -2253,7 +2277,7 @@ skip33:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V3.S[2], (R25)
-	TBZ $28, R5, stored34
+	TBZ $28, R5, stored36
 	ADD R8, R7
 	MOVD $0(R7), R25
 	FMOVS F4, (R25)
@@ -2262,7 +2286,7 @@ skip33:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V4.S[2], (R25)
-	TBZ $29, R5, stored34
+	TBZ $29, R5, stored36
 	ADD R8, R7
 	MOVD $0(R7), R25
 	FMOVS F5, (R25)
@@ -2271,7 +2295,7 @@ skip33:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V5.S[2], (R25)
-	TBZ $30, R5, stored34
+	TBZ $30, R5, stored36
 	ADD R8, R7
 	MOVD $0(R7), R25
 	FMOVS F6, (R25)
@@ -2280,10 +2304,10 @@ skip33:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V6.S[2], (R25)
-stored34:
+stored36:
 	MOVD (windowArgs_weightStep+0)(R0), R5
 	ADD R5<<2, R6, R6
-skip19:
+skip20:
 	ADD $8, R3
 	MOVD (windowArgs_inBlockStep+0)(R0), R5
 	ADD R5<<2, R1, R1
@@ -2454,8 +2478,6 @@ skip22:
 	BEQ skip23
 	MOVD $(windowArgs_lo+0)(R0), R25
 	VLD1R (R25), [V7.S4]
-	MOVD $(windowArgs_hi+0)(R0), R25
-	VLD1R (R25), [V8.S4]
 	WORD $0x4e20f4e0 // fmax v0 v7 v0
 	WORD $0x4e21f4e1 // fmax v1 v7 v1
 	WORD $0x4e22f4e2 // fmax v2 v7 v2
@@ -2463,37 +2485,42 @@ skip22:
 	WORD $0x4e24f4e4 // fmax v4 v7 v4
 	WORD $0x4e25f4e5 // fmax v5 v7 v5
 	WORD $0x4e26f4e6 // fmax v6 v7 v6
-	WORD $0x4ea0f500 // fmin v0 v8 v0
-	WORD $0x4ea1f501 // fmin v1 v8 v1
-	WORD $0x4ea2f502 // fmin v2 v8 v2
-	WORD $0x4ea3f503 // fmin v3 v8 v3
-	WORD $0x4ea4f504 // fmin v4 v8 v4
-	WORD $0x4ea5f505 // fmin v5 v8 v5
-	WORD $0x4ea6f506 // fmin v6 v8 v6
+	CMP $1, R9
+	BEQ skip24
+	MOVD $(windowArgs_hi+0)(R0), R25
+	VLD1R (R25), [V7.S4]
+	WORD $0x4ea0f4e0 // fmin v0 v7 v0
+	WORD $0x4ea1f4e1 // fmin v1 v7 v1
+	WORD $0x4ea2f4e2 // fmin v2 v7 v2
+	WORD $0x4ea3f4e3 // fmin v3 v7 v3
+	WORD $0x4ea4f4e4 // fmin v4 v7 v4
+	WORD $0x4ea5f4e5 // fmin v5 v7 v5
+	WORD $0x4ea6f4e6 // fmin v6 v7 v6
+skip24:
 skip23:
 	ADD R7<<2, R2, R9
 	MOVD (windowArgs_outStep+0)(R0), R10
 	LSL $2, R10
 	FMOVQ F0, 0(R9)
-	TBZ $25, R5, stored24
+	TBZ $25, R5, stored25
 	ADD R10, R9
 	FMOVQ F1, 0(R9)
-	TBZ $26, R5, stored24
+	TBZ $26, R5, stored25
 	ADD R10, R9
 	FMOVQ F2, 0(R9)
-	TBZ $27, R5, stored24
+	TBZ $27, R5, stored25
 	ADD R10, R9
 	FMOVQ F3, 0(R9)
-	TBZ $28, R5, stored24
+	TBZ $28, R5, stored25
 	ADD R10, R9
 	FMOVQ F4, 0(R9)
-	TBZ $29, R5, stored24
+	TBZ $29, R5, stored25
 	ADD R10, R9
 	FMOVQ F5, 0(R9)
-	TBZ $30, R5, stored24
+	TBZ $30, R5, stored25
 	ADD R10, R9
 	FMOVQ F6, 0(R9)
-stored24:
+stored25:
 	MOVD (windowArgs_weightStep+0)(R0), R9
 	ADD R9<<2, R6, R6
 	ADD $4, R7
@@ -2502,11 +2529,11 @@ stored24:
 done2:
 	ADD $4, R8
 	CMP $0, R8
-	BEQ skip25
+	BEQ skip26
 	WORD $0x6f00e400 // movi.zero v0
 	MOVD (windowArgs_bias+0)(R0), R8
 	CMP $0, R8
-	BEQ skip26
+	BEQ skip27
 	ADD R7<<2, R8, R25
 	FMOVS (R25), F0
 	TBZ $1, R26, 5(PC)
@@ -2514,7 +2541,7 @@ done2:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VLD1 (R25), V0.S[2]
-skip26:
+skip27:
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
@@ -2523,7 +2550,7 @@ skip26:
 	VMOV V0.B16, V6.B16
 	MOVD (windowArgs_taps+0)(R0), R8
 	MOVD (windowArgs_tapCount+0)(R0), R9
-tapCount27:
+tapCount28:
 	MOVD 8(R8), R10
 	ADD R10<<2, R6, R10
 	FMOVQ 0(R10), F7
@@ -2534,7 +2561,7 @@ tapCount27:
 	MOVD 0(R8), R10
 	ADD R10<<2, R1, R10
 	ADD R7<<2, R10, R10
-	TBZ $0, R5, skip28
+	TBZ $0, R5, skip29
 	MOVD $0(R10), R25
 	FMOVS (R25), F12
 	TBZ $1, R26, 5(PC)
@@ -2543,9 +2570,9 @@ tapCount27:
 	ADD $8, R25
 	VLD1 (R25), V12.S[2]
 	WORD $0x4e27cd80 // fmla v0 v12 v7
-skip28:
+skip29:
 	ADD R4, R10
-	TBZ $1, R5, skip29
+	TBZ $1, R5, skip30
 	MOVD $0(R10), R25
 	FMOVS (R25), F12
 	TBZ $1, R26, 5(PC)
@@ -2554,9 +2581,9 @@ skip28:
 	ADD $8, R25
 	VLD1 (R25), V12.S[2]
 	WORD $0x4e28cd80 // fmla v0 v12 v8
-skip29:
+skip30:
 	ADD R4, R10
-	TBZ $2, R5, skip30
+	TBZ $2, R5, skip31
 	MOVD $0(R10), R25
 	FMOVS (R25), F12
 	TBZ $1, R26, 5(PC)
@@ -2566,9 +2593,9 @@ skip29:
 	VLD1 (R25), V12.S[2]
 	WORD $0x4e29cd80 // fmla v0 v12 v9
 	WORD $0x4e27cd81 // fmla v1 v12 v7
-skip30:
+skip31:
 	ADD R4, R10
-	TBZ $3, R5, skip31
+	TBZ $3, R5, skip32
 	MOVD $0(R10), R25
 	FMOVS (R25), F12
 	TBZ $1, R26, 5(PC)
@@ -2578,9 +2605,9 @@ skip30:
 	VLD1 (R25), V12.S[2]
 	WORD $0x4e2acd80 // fmla v0 v12 v10
 	WORD $0x4e28cd81 // fmla v1 v12 v8
-skip31:
+skip32:
 	ADD R4, R10
-	TBZ $4, R5, skip32
+	TBZ $4, R5, skip33
 	MOVD $0(R10), R25
 	FMOVS (R25), F12
 	TBZ $1, R26, 5(PC)
@@ -2591,9 +2618,9 @@ skip31:
 	WORD $0x4e2bcd80 // fmla v0 v12 v11
 	WORD $0x4e29cd81 // fmla v1 v12 v9
 	WORD $0x4e27cd82 // fmla v2 v12 v7
-skip32:
+skip33:
 	ADD R4, R10
-	TBZ $5, R5, skip33
+	TBZ $5, R5, skip34
 	MOVD $0(R10), R25
 	FMOVS (R25), F12
 	TBZ $1, R26, 5(PC)
@@ -2603,9 +2630,9 @@ skip32:
 	VLD1 (R25), V12.S[2]
 	WORD $0x4e2acd81 // fmla v1 v12 v10
 	WORD $0x4e28cd82 // fmla v2 v12 v8
-skip33:
+skip34:
 	ADD R4, R10
-	TBZ $6, R5, skip34
+	TBZ $6, R5, skip35
 	MOVD $0(R10), R25
 	FMOVS (R25), F12
 	TBZ $1, R26, 5(PC)
@@ -2616,9 +2643,9 @@ skip33:
 	WORD $0x4e2bcd81 // fmla v1 v12 v11
 	WORD $0x4e29cd82 // fmla v2 v12 v9
 	WORD $0x4e27cd83 // fmla v3 v12 v7
-skip34:
+skip35:
 	ADD R4, R10
-	TBZ $7, R5, skip35
+	TBZ $7, R5, skip36
 	MOVD $0(R10), R25
 	FMOVS (R25), F12
 	TBZ $1, R26, 5(PC)
@@ -2628,9 +2655,9 @@ skip34:
 	VLD1 (R25), V12.S[2]
 	WORD $0x4e2acd82 // fmla v2 v12 v10
 	WORD $0x4e28cd83 // fmla v3 v12 v8
-skip35:
+skip36:
 	ADD R4, R10
-	TBZ $8, R5, skip36
+	TBZ $8, R5, skip37
 	MOVD $0(R10), R25
 	FMOVS (R25), F12
 	TBZ $1, R26, 5(PC)
@@ -2641,9 +2668,9 @@ skip35:
 	WORD $0x4e2bcd82 // fmla v2 v12 v11
 	WORD $0x4e29cd83 // fmla v3 v12 v9
 	WORD $0x4e27cd84 // fmla v4 v12 v7
-skip36:
+skip37:
 	ADD R4, R10
-	TBZ $9, R5, skip37
+	TBZ $9, R5, skip38
 	MOVD $0(R10), R25
 	FMOVS (R25), F12
 	TBZ $1, R26, 5(PC)
@@ -2653,9 +2680,9 @@ skip36:
 	VLD1 (R25), V12.S[2]
 	WORD $0x4e2acd83 // fmla v3 v12 v10
 	WORD $0x4e28cd84 // fmla v4 v12 v8
-skip37:
+skip38:
 	ADD R4, R10
-	TBZ $10, R5, skip38
+	TBZ $10, R5, skip39
 	MOVD $0(R10), R25
 	FMOVS (R25), F12
 	TBZ $1, R26, 5(PC)
@@ -2666,9 +2693,9 @@ skip37:
 	WORD $0x4e2bcd83 // fmla v3 v12 v11
 	WORD $0x4e29cd84 // fmla v4 v12 v9
 	WORD $0x4e27cd85 // fmla v5 v12 v7
-skip38:
+skip39:
 	ADD R4, R10
-	TBZ $11, R5, skip39
+	TBZ $11, R5, skip40
 	MOVD $0(R10), R25
 	FMOVS (R25), F12
 	TBZ $1, R26, 5(PC)
@@ -2678,9 +2705,9 @@ skip38:
 	VLD1 (R25), V12.S[2]
 	WORD $0x4e2acd84 // fmla v4 v12 v10
 	WORD $0x4e28cd85 // fmla v5 v12 v8
-skip39:
+skip40:
 	ADD R4, R10
-	TBZ $12, R5, skip40
+	TBZ $12, R5, skip41
 	MOVD $0(R10), R25
 	FMOVS (R25), F12
 	TBZ $1, R26, 5(PC)
@@ -2691,9 +2718,9 @@ skip39:
 	WORD $0x4e2bcd84 // fmla v4 v12 v11
 	WORD $0x4e29cd85 // fmla v5 v12 v9
 	WORD $0x4e27cd86 // fmla v6 v12 v7
-skip40:
+skip41:
 	ADD R4, R10
-	TBZ $13, R5, skip41
+	TBZ $13, R5, skip42
 	MOVD $0(R10), R25
 	FMOVS (R25), F7
 	TBZ $1, R26, 5(PC)
@@ -2703,9 +2730,9 @@ skip40:
 	VLD1 (R25), V7.S[2]
 	WORD $0x4e2acce5 // fmla v5 v7 v10
 	WORD $0x4e28cce6 // fmla v6 v7 v8
-skip41:
+skip42:
 	ADD R4, R10
-	TBZ $14, R5, skip42
+	TBZ $14, R5, skip43
 	MOVD $0(R10), R25
 	FMOVS (R25), F7
 	TBZ $1, R26, 5(PC)
@@ -2715,9 +2742,9 @@ skip41:
 	VLD1 (R25), V7.S[2]
 	WORD $0x4e2bcce5 // fmla v5 v7 v11
 	WORD $0x4e29cce6 // fmla v6 v7 v9
-skip42:
+skip43:
 	ADD R4, R10
-	TBZ $15, R5, skip43
+	TBZ $15, R5, skip44
 	MOVD $0(R10), R25
 	FMOVS (R25), F7
 	TBZ $1, R26, 5(PC)
@@ -2726,9 +2753,9 @@ skip42:
 	ADD $8, R25
 	VLD1 (R25), V7.S[2]
 	WORD $0x4e2acce6 // fmla v6 v7 v10
-skip43:
+skip44:
 	ADD R4, R10
-	TBZ $16, R5, skip44
+	TBZ $16, R5, skip45
 	MOVD $0(R10), R25
 	FMOVS (R25), F7
 	TBZ $1, R26, 5(PC)
@@ -2737,17 +2764,15 @@ skip43:
 	ADD $8, R25
 	VLD1 (R25), V7.S[2]
 	WORD $0x4e2bcce6 // fmla v6 v7 v11
-skip44:
+skip45:
 	ADD $16, R8
 	SUBS $1, R9
-	BGT tapCount27
+	BGT tapCount28
 	MOVD (windowArgs_clamp+0)(R0), R8
 	CMP $0, R8
-	BEQ skip45
+	BEQ skip46
 	MOVD $(windowArgs_lo+0)(R0), R25
 	VLD1R (R25), [V7.S4]
-	MOVD $(windowArgs_hi+0)(R0), R25
-	VLD1R (R25), [V8.S4]
 	WORD $0x4e20f4e0 // fmax v0 v7 v0
 	WORD $0x4e21f4e1 // fmax v1 v7 v1
 	WORD $0x4e22f4e2 // fmax v2 v7 v2
@@ -2755,14 +2780,19 @@ skip44:
 	WORD $0x4e24f4e4 // fmax v4 v7 v4
 	WORD $0x4e25f4e5 // fmax v5 v7 v5
 	WORD $0x4e26f4e6 // fmax v6 v7 v6
-	WORD $0x4ea0f500 // fmin v0 v8 v0
-	WORD $0x4ea1f501 // fmin v1 v8 v1
-	WORD $0x4ea2f502 // fmin v2 v8 v2
-	WORD $0x4ea3f503 // fmin v3 v8 v3
-	WORD $0x4ea4f504 // fmin v4 v8 v4
-	WORD $0x4ea5f505 // fmin v5 v8 v5
-	WORD $0x4ea6f506 // fmin v6 v8 v6
-skip45:
+	CMP $1, R8
+	BEQ skip47
+	MOVD $(windowArgs_hi+0)(R0), R25
+	VLD1R (R25), [V7.S4]
+	WORD $0x4ea0f4e0 // fmin v0 v7 v0
+	WORD $0x4ea1f4e1 // fmin v1 v7 v1
+	WORD $0x4ea2f4e2 // fmin v2 v7 v2
+	WORD $0x4ea3f4e3 // fmin v3 v7 v3
+	WORD $0x4ea4f4e4 // fmin v4 v7 v4
+	WORD $0x4ea5f4e5 // fmin v5 v7 v5
+	WORD $0x4ea6f4e6 // fmin v6 v7 v6
+skip47:
+skip46:
 	ADD R7<<2, R2, R7
 	MOVD (windowArgs_outStep+0)(R0), R8
 	LSL $2, R8
@@ -2773,7 +2803,7 @@ skip45:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V0.S[2], (R25)
-	TBZ $25, R5, stored46
+	TBZ $25, R5, stored48
 	ADD R8, R7
 	MOVD $0(R7), R25
 	FMOVS F1, (R25)
@@ -2782,7 +2812,7 @@ skip45:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V1.S[2], (R25)
-	TBZ $26, R5, stored46
+	TBZ $26, R5, stored48
 	ADD R8, R7
 	MOVD $0(R7), R25
 	FMOVS F2, (R25)
@@ -2791,7 +2821,7 @@ skip45:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V2.S[2], (R25)
-	TBZ $27, R5, stored46
+	TBZ $27, R5, stored48
 	ADD R8, R7
 	MOVD $0(R7), R25
 	FMOVS F3, (R25)
@@ -2800,7 +2830,7 @@ skip45:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V3.S[2], (R25)
-	TBZ $28, R5, stored46
+	TBZ $28, R5, stored48
 	ADD R8, R7
 	MOVD $0(R7), R25
 	FMOVS F4, (R25)
@@ -2809,7 +2839,7 @@ skip45:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V4.S[2], (R25)
-	TBZ $29, R5, stored46
+	TBZ $29, R5, stored48
 	ADD R8, R7
 	MOVD $0(R7), R25
 	FMOVS F5, (R25)
@@ -2818,7 +2848,7 @@ skip45:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V5.S[2], (R25)
-	TBZ $30, R5, stored46
+	TBZ $30, R5, stored48
 	ADD R8, R7
 	MOVD $0(R7), R25
 	FMOVS F6, (R25)
@@ -2827,10 +2857,10 @@ skip45:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V6.S[2], (R25)
-stored46:
+stored48:
 	MOVD (windowArgs_weightStep+0)(R0), R5
 	ADD R5<<2, R6, R6
-skip25:
+skip26:
 	ADD $8, R3
 	MOVD (windowArgs_inBlockStep+0)(R0), R5
 	ADD R5<<2, R1, R1
@@ -3001,8 +3031,6 @@ skip18:
 	BEQ skip19
 	MOVD $(windowArgs_lo+0)(R0), R25
 	VLD1R (R25), [V7.S4]
-	MOVD $(windowArgs_hi+0)(R0), R25
-	VLD1R (R25), [V8.S4]
 	WORD $0x4e20f4e0 // fmax v0 v7 v0
 	WORD $0x4e21f4e1 // fmax v1 v7 v1
 	WORD $0x4e22f4e2 // fmax v2 v7 v2
@@ -3010,37 +3038,42 @@ skip18:
 	WORD $0x4e24f4e4 // fmax v4 v7 v4
 	WORD $0x4e25f4e5 // fmax v5 v7 v5
 	WORD $0x4e26f4e6 // fmax v6 v7 v6
-	WORD $0x4ea0f500 // fmin v0 v8 v0
-	WORD $0x4ea1f501 // fmin v1 v8 v1
-	WORD $0x4ea2f502 // fmin v2 v8 v2
-	WORD $0x4ea3f503 // fmin v3 v8 v3
-	WORD $0x4ea4f504 // fmin v4 v8 v4
-	WORD $0x4ea5f505 // fmin v5 v8 v5
-	WORD $0x4ea6f506 // fmin v6 v8 v6
+	CMP $1, R9
+	BEQ skip20
+	MOVD $(windowArgs_hi+0)(R0), R25
+	VLD1R (R25), [V7.S4]
+	WORD $0x4ea0f4e0 // fmin v0 v7 v0
+	WORD $0x4ea1f4e1 // fmin v1 v7 v1
+	WORD $0x4ea2f4e2 // fmin v2 v7 v2
+	WORD $0x4ea3f4e3 // fmin v3 v7 v3
+	WORD $0x4ea4f4e4 // fmin v4 v7 v4
+	WORD $0x4ea5f4e5 // fmin v5 v7 v5
+	WORD $0x4ea6f4e6 // fmin v6 v7 v6
+skip20:
 skip19:
 	ADD R7<<2, R2, R9
 	MOVD (windowArgs_outStep+0)(R0), R10
 	LSL $2, R10
 	FMOVQ F0, 0(R9)
-	TBZ $25, R5, stored20
+	TBZ $25, R5, stored21
 	ADD R10, R9
 	FMOVQ F1, 0(R9)
-	TBZ $26, R5, stored20
+	TBZ $26, R5, stored21
 	ADD R10, R9
 	FMOVQ F2, 0(R9)
-	TBZ $27, R5, stored20
+	TBZ $27, R5, stored21
 	ADD R10, R9
 	FMOVQ F3, 0(R9)
-	TBZ $28, R5, stored20
+	TBZ $28, R5, stored21
 	ADD R10, R9
 	FMOVQ F4, 0(R9)
-	TBZ $29, R5, stored20
+	TBZ $29, R5, stored21
 	ADD R10, R9
 	FMOVQ F5, 0(R9)
-	TBZ $30, R5, stored20
+	TBZ $30, R5, stored21
 	ADD R10, R9
 	FMOVQ F6, 0(R9)
-stored20:
+stored21:
 	MOVD (windowArgs_weightStep+0)(R0), R9
 	ADD R9<<2, R6, R6
 	ADD $4, R7
@@ -3049,11 +3082,11 @@ stored20:
 done2:
 	ADD $4, R8
 	CMP $0, R8
-	BEQ skip21
+	BEQ skip22
 	WORD $0x6f00e400 // movi.zero v0
 	MOVD (windowArgs_bias+0)(R0), R8
 	CMP $0, R8
-	BEQ skip22
+	BEQ skip23
 	ADD R7<<2, R8, R25
 	FMOVS (R25), F0
 	TBZ $1, R26, 5(PC)
@@ -3061,7 +3094,7 @@ done2:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VLD1 (R25), V0.S[2]
-skip22:
+skip23:
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
@@ -3070,7 +3103,7 @@ skip22:
 	VMOV V0.B16, V6.B16
 	MOVD (windowArgs_taps+0)(R0), R8
 	MOVD (windowArgs_tapCount+0)(R0), R9
-tapCount23:
+tapCount24:
 	MOVD 8(R8), R10
 	ADD R10<<2, R6, R10
 	FMOVQ 0(R10), F7
@@ -3083,7 +3116,7 @@ tapCount23:
 	MOVD 0(R8), R10
 	ADD R10<<2, R1, R10
 	ADD R7<<2, R10, R10
-	TBZ $0, R5, skip24
+	TBZ $0, R5, skip25
 	MOVD $0(R10), R25
 	FMOVS (R25), F14
 	TBZ $1, R26, 5(PC)
@@ -3092,9 +3125,9 @@ tapCount23:
 	ADD $8, R25
 	VLD1 (R25), V14.S[2]
 	WORD $0x4e27cdc0 // fmla v0 v14 v7
-skip24:
+skip25:
 	ADD R4, R10
-	TBZ $1, R5, skip25
+	TBZ $1, R5, skip26
 	MOVD $0(R10), R25
 	FMOVS (R25), F14
 	TBZ $1, R26, 5(PC)
@@ -3104,9 +3137,9 @@ skip24:
 	VLD1 (R25), V14.S[2]
 	WORD $0x4e28cdc0 // fmla v0 v14 v8
 	WORD $0x4e27cdc1 // fmla v1 v14 v7
-skip25:
+skip26:
 	ADD R4, R10
-	TBZ $2, R5, skip26
+	TBZ $2, R5, skip27
 	MOVD $0(R10), R25
 	FMOVS (R25), F14
 	TBZ $1, R26, 5(PC)
@@ -3117,9 +3150,9 @@ skip25:
 	WORD $0x4e29cdc0 // fmla v0 v14 v9
 	WORD $0x4e28cdc1 // fmla v1 v14 v8
 	WORD $0x4e27cdc2 // fmla v2 v14 v7
-skip26:
+skip27:
 	ADD R4, R10
-	TBZ $3, R5, skip27
+	TBZ $3, R5, skip28
 	MOVD $0(R10), R25
 	FMOVS (R25), F14
 	TBZ $1, R26, 5(PC)
@@ -3131,9 +3164,9 @@ skip26:
 	WORD $0x4e29cdc1 // fmla v1 v14 v9
 	WORD $0x4e28cdc2 // fmla v2 v14 v8
 	WORD $0x4e27cdc3 // fmla v3 v14 v7
-skip27:
+skip28:
 	ADD R4, R10
-	TBZ $4, R5, skip28
+	TBZ $4, R5, skip29
 	MOVD $0(R10), R25
 	FMOVS (R25), F14
 	TBZ $1, R26, 5(PC)
@@ -3146,9 +3179,9 @@ skip27:
 	WORD $0x4e29cdc2 // fmla v2 v14 v9
 	WORD $0x4e28cdc3 // fmla v3 v14 v8
 	WORD $0x4e27cdc4 // fmla v4 v14 v7
-skip28:
+skip29:
 	ADD R4, R10
-	TBZ $5, R5, skip29
+	TBZ $5, R5, skip30
 	MOVD $0(R10), R25
 	FMOVS (R25), F14
 	TBZ $1, R26, 5(PC)
@@ -3162,9 +3195,9 @@ skip28:
 	WORD $0x4e29cdc3 // fmla v3 v14 v9
 	WORD $0x4e28cdc4 // fmla v4 v14 v8
 	WORD $0x4e27cdc5 // fmla v5 v14 v7
-skip29:
+skip30:
 	ADD R4, R10
-	TBZ $6, R5, skip30
+	TBZ $6, R5, skip31
 	MOVD $0(R10), R25
 	FMOVS (R25), F14
 	TBZ $1, R26, 5(PC)
@@ -3179,9 +3212,9 @@ skip29:
 	WORD $0x4e29cdc4 // fmla v4 v14 v9
 	WORD $0x4e28cdc5 // fmla v5 v14 v8
 	WORD $0x4e27cdc6 // fmla v6 v14 v7
-skip30:
+skip31:
 	ADD R4, R10
-	TBZ $7, R5, skip31
+	TBZ $7, R5, skip32
 	MOVD $0(R10), R25
 	FMOVS (R25), F7
 	TBZ $1, R26, 5(PC)
@@ -3195,9 +3228,9 @@ skip30:
 	WORD $0x4e2acce4 // fmla v4 v7 v10
 	WORD $0x4e29cce5 // fmla v5 v7 v9
 	WORD $0x4e28cce6 // fmla v6 v7 v8
-skip31:
+skip32:
 	ADD R4, R10
-	TBZ $8, R5, skip32
+	TBZ $8, R5, skip33
 	MOVD $0(R10), R25
 	FMOVS (R25), F7
 	TBZ $1, R26, 5(PC)
@@ -3210,9 +3243,9 @@ skip31:
 	WORD $0x4e2bcce4 // fmla v4 v7 v11
 	WORD $0x4e2acce5 // fmla v5 v7 v10
 	WORD $0x4e29cce6 // fmla v6 v7 v9
-skip32:
+skip33:
 	ADD R4, R10
-	TBZ $9, R5, skip33
+	TBZ $9, R5, skip34
 	MOVD $0(R10), R25
 	FMOVS (R25), F7
 	TBZ $1, R26, 5(PC)
@@ -3224,9 +3257,9 @@ skip32:
 	WORD $0x4e2ccce4 // fmla v4 v7 v12
 	WORD $0x4e2bcce5 // fmla v5 v7 v11
 	WORD $0x4e2acce6 // fmla v6 v7 v10
-skip33:
+skip34:
 	ADD R4, R10
-	TBZ $10, R5, skip34
+	TBZ $10, R5, skip35
 	MOVD $0(R10), R25
 	FMOVS (R25), F7
 	TBZ $1, R26, 5(PC)
@@ -3237,9 +3270,9 @@ skip33:
 	WORD $0x4e2dcce4 // fmla v4 v7 v13
 	WORD $0x4e2ccce5 // fmla v5 v7 v12
 	WORD $0x4e2bcce6 // fmla v6 v7 v11
-skip34:
+skip35:
 	ADD R4, R10
-	TBZ $11, R5, skip35
+	TBZ $11, R5, skip36
 	MOVD $0(R10), R25
 	FMOVS (R25), F7
 	TBZ $1, R26, 5(PC)
@@ -3249,9 +3282,9 @@ skip34:
 	VLD1 (R25), V7.S[2]
 	WORD $0x4e2dcce5 // fmla v5 v7 v13
 	WORD $0x4e2ccce6 // fmla v6 v7 v12
-skip35:
+skip36:
 	ADD R4, R10
-	TBZ $12, R5, skip36
+	TBZ $12, R5, skip37
 	MOVD $0(R10), R25
 	FMOVS (R25), F7
 	TBZ $1, R26, 5(PC)
@@ -3260,17 +3293,15 @@ skip35:
 	ADD $8, R25
 	VLD1 (R25), V7.S[2]
 	WORD $0x4e2dcce6 // fmla v6 v7 v13
-skip36:
+skip37:
 	ADD $16, R8
 	SUBS $1, R9
-	BGT tapCount23
+	BGT tapCount24
 	MOVD (windowArgs_clamp+0)(R0), R8
 	CMP $0, R8
-	BEQ skip37
+	BEQ skip38
 	MOVD $(windowArgs_lo+0)(R0), R25
 	VLD1R (R25), [V7.S4]
-	MOVD $(windowArgs_hi+0)(R0), R25
-	VLD1R (R25), [V8.S4]
 	WORD $0x4e20f4e0 // fmax v0 v7 v0
 	WORD $0x4e21f4e1 // fmax v1 v7 v1
 	WORD $0x4e22f4e2 // fmax v2 v7 v2
@@ -3278,14 +3309,19 @@ skip36:
 	WORD $0x4e24f4e4 // fmax v4 v7 v4
 	WORD $0x4e25f4e5 // fmax v5 v7 v5
 	WORD $0x4e26f4e6 // fmax v6 v7 v6
-	WORD $0x4ea0f500 // fmin v0 v8 v0
-	WORD $0x4ea1f501 // fmin v1 v8 v1
-	WORD $0x4ea2f502 // fmin v2 v8 v2
-	WORD $0x4ea3f503 // fmin v3 v8 v3
-	WORD $0x4ea4f504 // fmin v4 v8 v4
-	WORD $0x4ea5f505 // fmin v5 v8 v5
-	WORD $0x4ea6f506 // fmin v6 v8 v6
-skip37:
+	CMP $1, R8
+	BEQ skip39
+	MOVD $(windowArgs_hi+0)(R0), R25
+	VLD1R (R25), [V7.S4]
+	WORD $0x4ea0f4e0 // fmin v0 v7 v0
+	WORD $0x4ea1f4e1 // fmin v1 v7 v1
+	WORD $0x4ea2f4e2 // fmin v2 v7 v2
+	WORD $0x4ea3f4e3 // fmin v3 v7 v3
+	WORD $0x4ea4f4e4 // fmin v4 v7 v4
+	WORD $0x4ea5f4e5 // fmin v5 v7 v5
+	WORD $0x4ea6f4e6 // fmin v6 v7 v6
+skip39:
+skip38:
 	ADD R7<<2, R2, R7
 	MOVD (windowArgs_outStep+0)(R0), R8
 	LSL $2, R8
@@ -3296,7 +3332,7 @@ skip37:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V0.S[2], (R25)
-	TBZ $25, R5, stored38
+	TBZ $25, R5, stored40
 	ADD R8, R7
 	MOVD $0(R7), R25
 	FMOVS F1, (R25)
@@ -3305,7 +3341,7 @@ skip37:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V1.S[2], (R25)
-	TBZ $26, R5, stored38
+	TBZ $26, R5, stored40
 	ADD R8, R7
 	MOVD $0(R7), R25
 	FMOVS F2, (R25)
@@ -3314,7 +3350,7 @@ skip37:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V2.S[2], (R25)
-	TBZ $27, R5, stored38
+	TBZ $27, R5, stored40
 	ADD R8, R7
 	MOVD $0(R7), R25
 	FMOVS F3, (R25)
@@ -3323,7 +3359,7 @@ skip37:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V3.S[2], (R25)
-	TBZ $28, R5, stored38
+	TBZ $28, R5, stored40
 	ADD R8, R7
 	MOVD $0(R7), R25
 	FMOVS F4, (R25)
@@ -3332,7 +3368,7 @@ skip37:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V4.S[2], (R25)
-	TBZ $29, R5, stored38
+	TBZ $29, R5, stored40
 	ADD R8, R7
 	MOVD $0(R7), R25
 	FMOVS F5, (R25)
@@ -3341,7 +3377,7 @@ skip37:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V5.S[2], (R25)
-	TBZ $30, R5, stored38
+	TBZ $30, R5, stored40
 	ADD R8, R7
 	MOVD $0(R7), R25
 	FMOVS F6, (R25)
@@ -3350,10 +3386,10 @@ skip37:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V6.S[2], (R25)
-stored38:
+stored40:
 	MOVD (windowArgs_weightStep+0)(R0), R5
 	ADD R5<<2, R6, R6
-skip21:
+skip22:
 	ADD $8, R3
 	MOVD (windowArgs_inBlockStep+0)(R0), R5
 	ADD R5<<2, R1, R1
@@ -3548,8 +3584,6 @@ skip24:
 	BEQ skip25
 	MOVD $(windowArgs_lo+0)(R0), R25
 	VLD1R (R25), [V7.S4]
-	MOVD $(windowArgs_hi+0)(R0), R25
-	VLD1R (R25), [V8.S4]
 	WORD $0x4e20f4e0 // fmax v0 v7 v0
 	WORD $0x4e21f4e1 // fmax v1 v7 v1
 	WORD $0x4e22f4e2 // fmax v2 v7 v2
@@ -3557,37 +3591,42 @@ skip24:
 	WORD $0x4e24f4e4 // fmax v4 v7 v4
 	WORD $0x4e25f4e5 // fmax v5 v7 v5
 	WORD $0x4e26f4e6 // fmax v6 v7 v6
-	WORD $0x4ea0f500 // fmin v0 v8 v0
-	WORD $0x4ea1f501 // fmin v1 v8 v1
-	WORD $0x4ea2f502 // fmin v2 v8 v2
-	WORD $0x4ea3f503 // fmin v3 v8 v3
-	WORD $0x4ea4f504 // fmin v4 v8 v4
-	WORD $0x4ea5f505 // fmin v5 v8 v5
-	WORD $0x4ea6f506 // fmin v6 v8 v6
+	CMP $1, R9
+	BEQ skip26
+	MOVD $(windowArgs_hi+0)(R0), R25
+	VLD1R (R25), [V7.S4]
+	WORD $0x4ea0f4e0 // fmin v0 v7 v0
+	WORD $0x4ea1f4e1 // fmin v1 v7 v1
+	WORD $0x4ea2f4e2 // fmin v2 v7 v2
+	WORD $0x4ea3f4e3 // fmin v3 v7 v3
+	WORD $0x4ea4f4e4 // fmin v4 v7 v4
+	WORD $0x4ea5f4e5 // fmin v5 v7 v5
+	WORD $0x4ea6f4e6 // fmin v6 v7 v6
+skip26:
 skip25:
 	ADD R7<<2, R2, R9
 	MOVD (windowArgs_outStep+0)(R0), R10
 	LSL $2, R10
 	FMOVQ F0, 0(R9)
-	TBZ $25, R5, stored26
+	TBZ $25, R5, stored27
 	ADD R10, R9
 	FMOVQ F1, 0(R9)
-	TBZ $26, R5, stored26
+	TBZ $26, R5, stored27
 	ADD R10, R9
 	FMOVQ F2, 0(R9)
-	TBZ $27, R5, stored26
+	TBZ $27, R5, stored27
 	ADD R10, R9
 	FMOVQ F3, 0(R9)
-	TBZ $28, R5, stored26
+	TBZ $28, R5, stored27
 	ADD R10, R9
 	FMOVQ F4, 0(R9)
-	TBZ $29, R5, stored26
+	TBZ $29, R5, stored27
 	ADD R10, R9
 	FMOVQ F5, 0(R9)
-	TBZ $30, R5, stored26
+	TBZ $30, R5, stored27
 	ADD R10, R9
 	FMOVQ F6, 0(R9)
-stored26:
+stored27:
 	MOVD (windowArgs_weightStep+0)(R0), R9
 	ADD R9<<2, R6, R6
 	ADD $4, R7
@@ -3596,11 +3635,11 @@ stored26:
 done2:
 	ADD $4, R8
 	CMP $0, R8
-	BEQ skip27
+	BEQ skip28
 	WORD $0x6f00e400 // movi.zero v0
 	MOVD (windowArgs_bias+0)(R0), R8
 	CMP $0, R8
-	BEQ skip28
+	BEQ skip29
 	ADD R7<<2, R8, R25
 	FMOVS (R25), F0
 	TBZ $1, R26, 5(PC)
@@ -3608,7 +3647,7 @@ done2:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VLD1 (R25), V0.S[2]
-skip28:
+skip29:
 	VMOV V0.B16, V1.B16
 	VMOV V0.B16, V2.B16
 	VMOV V0.B16, V3.B16
@@ -3617,7 +3656,7 @@ skip28:
 	VMOV V0.B16, V6.B16
 	MOVD (windowArgs_taps+0)(R0), R8
 	MOVD (windowArgs_tapCount+0)(R0), R9
-tapCount29:
+tapCount30:
 	MOVD 8(R8), R10
 	ADD R10<<2, R6, R10
 	FMOVQ 0(R10), F7
@@ -3630,7 +3669,7 @@ tapCount29:
 	MOVD 0(R8), R10
 	ADD R10<<2, R1, R10
 	ADD R7<<2, R10, R10
-	TBZ $0, R5, skip30
+	TBZ $0, R5, skip31
 	MOVD $0(R10), R25
 	FMOVS (R25), F14
 	TBZ $1, R26, 5(PC)
@@ -3639,9 +3678,9 @@ tapCount29:
 	ADD $8, R25
 	VLD1 (R25), V14.S[2]
 	WORD $0x4e27cdc0 // fmla v0 v14 v7
-skip30:
+skip31:
 	ADD R4, R10
-	TBZ $1, R5, skip31
+	TBZ $1, R5, skip32
 	MOVD $0(R10), R25
 	FMOVS (R25), F14
 	TBZ $1, R26, 5(PC)
@@ -3650,9 +3689,9 @@ skip30:
 	ADD $8, R25
 	VLD1 (R25), V14.S[2]
 	WORD $0x4e28cdc0 // fmla v0 v14 v8
-skip31:
+skip32:
 	ADD R4, R10
-	TBZ $2, R5, skip32
+	TBZ $2, R5, skip33
 	MOVD $0(R10), R25
 	FMOVS (R25), F14
 	TBZ $1, R26, 5(PC)
@@ -3662,9 +3701,9 @@ skip31:
 	VLD1 (R25), V14.S[2]
 	WORD $0x4e29cdc0 // fmla v0 v14 v9
 	WORD $0x4e27cdc1 // fmla v1 v14 v7
-skip32:
+skip33:
 	ADD R4, R10
-	TBZ $3, R5, skip33
+	TBZ $3, R5, skip34
 	MOVD $0(R10), R25
 	FMOVS (R25), F14
 	TBZ $1, R26, 5(PC)
@@ -3674,9 +3713,9 @@ skip32:
 	VLD1 (R25), V14.S[2]
 	WORD $0x4e2acdc0 // fmla v0 v14 v10
 	WORD $0x4e28cdc1 // fmla v1 v14 v8
-skip33:
+skip34:
 	ADD R4, R10
-	TBZ $4, R5, skip34
+	TBZ $4, R5, skip35
 	MOVD $0(R10), R25
 	FMOVS (R25), F14
 	TBZ $1, R26, 5(PC)
@@ -3687,9 +3726,9 @@ skip33:
 	WORD $0x4e2bcdc0 // fmla v0 v14 v11
 	WORD $0x4e29cdc1 // fmla v1 v14 v9
 	WORD $0x4e27cdc2 // fmla v2 v14 v7
-skip34:
+skip35:
 	ADD R4, R10
-	TBZ $5, R5, skip35
+	TBZ $5, R5, skip36
 	MOVD $0(R10), R25
 	FMOVS (R25), F14
 	TBZ $1, R26, 5(PC)
@@ -3700,9 +3739,9 @@ skip34:
 	WORD $0x4e2ccdc0 // fmla v0 v14 v12
 	WORD $0x4e2acdc1 // fmla v1 v14 v10
 	WORD $0x4e28cdc2 // fmla v2 v14 v8
-skip35:
+skip36:
 	ADD R4, R10
-	TBZ $6, R5, skip36
+	TBZ $6, R5, skip37
 	MOVD $0(R10), R25
 	FMOVS (R25), F14
 	TBZ $1, R26, 5(PC)
@@ -3714,9 +3753,9 @@ skip35:
 	WORD $0x4e2bcdc1 // fmla v1 v14 v11
 	WORD $0x4e29cdc2 // fmla v2 v14 v9
 	WORD $0x4e27cdc3 // fmla v3 v14 v7
-skip36:
+skip37:
 	ADD R4, R10
-	TBZ $7, R5, skip37
+	TBZ $7, R5, skip38
 	MOVD $0(R10), R25
 	FMOVS (R25), F14
 	TBZ $1, R26, 5(PC)
@@ -3727,9 +3766,9 @@ skip36:
 	WORD $0x4e2ccdc1 // fmla v1 v14 v12
 	WORD $0x4e2acdc2 // fmla v2 v14 v10
 	WORD $0x4e28cdc3 // fmla v3 v14 v8
-skip37:
+skip38:
 	ADD R4, R10
-	TBZ $8, R5, skip38
+	TBZ $8, R5, skip39
 	MOVD $0(R10), R25
 	FMOVS (R25), F14
 	TBZ $1, R26, 5(PC)
@@ -3741,9 +3780,9 @@ skip37:
 	WORD $0x4e2bcdc2 // fmla v2 v14 v11
 	WORD $0x4e29cdc3 // fmla v3 v14 v9
 	WORD $0x4e27cdc4 // fmla v4 v14 v7
-skip38:
+skip39:
 	ADD R4, R10
-	TBZ $9, R5, skip39
+	TBZ $9, R5, skip40
 	MOVD $0(R10), R25
 	FMOVS (R25), F14
 	TBZ $1, R26, 5(PC)
@@ -3754,9 +3793,9 @@ skip38:
 	WORD $0x4e2ccdc2 // fmla v2 v14 v12
 	WORD $0x4e2acdc3 // fmla v3 v14 v10
 	WORD $0x4e28cdc4 // fmla v4 v14 v8
-skip39:
+skip40:
 	ADD R4, R10
-	TBZ $10, R5, skip40
+	TBZ $10, R5, skip41
 	MOVD $0(R10), R25
 	FMOVS (R25), F14
 	TBZ $1, R26, 5(PC)
@@ -3768,9 +3807,9 @@ skip39:
 	WORD $0x4e2bcdc3 // fmla v3 v14 v11
 	WORD $0x4e29cdc4 // fmla v4 v14 v9
 	WORD $0x4e27cdc5 // fmla v5 v14 v7
-skip40:
+skip41:
 	ADD R4, R10
-	TBZ $11, R5, skip41
+	TBZ $11, R5, skip42
 	MOVD $0(R10), R25
 	FMOVS (R25), F14
 	TBZ $1, R26, 5(PC)
@@ -3781,9 +3820,9 @@ skip40:
 	WORD $0x4e2ccdc3 // fmla v3 v14 v12
 	WORD $0x4e2acdc4 // fmla v4 v14 v10
 	WORD $0x4e28cdc5 // fmla v5 v14 v8
-skip41:
+skip42:
 	ADD R4, R10
-	TBZ $12, R5, skip42
+	TBZ $12, R5, skip43
 	MOVD $0(R10), R25
 	FMOVS (R25), F14
 	TBZ $1, R26, 5(PC)
@@ -3795,9 +3834,9 @@ skip41:
 	WORD $0x4e2bcdc4 // fmla v4 v14 v11
 	WORD $0x4e29cdc5 // fmla v5 v14 v9
 	WORD $0x4e27cdc6 // fmla v6 v14 v7
-skip42:
+skip43:
 	ADD R4, R10
-	TBZ $13, R5, skip43
+	TBZ $13, R5, skip44
 	MOVD $0(R10), R25
 	FMOVS (R25), F7
 	TBZ $1, R26, 5(PC)
@@ -3808,9 +3847,9 @@ skip42:
 	WORD $0x4e2ccce4 // fmla v4 v7 v12
 	WORD $0x4e2acce5 // fmla v5 v7 v10
 	WORD $0x4e28cce6 // fmla v6 v7 v8
-skip43:
+skip44:
 	ADD R4, R10
-	TBZ $14, R5, skip44
+	TBZ $14, R5, skip45
 	MOVD $0(R10), R25
 	FMOVS (R25), F7
 	TBZ $1, R26, 5(PC)
@@ -3821,9 +3860,9 @@ skip43:
 	WORD $0x4e2dcce4 // fmla v4 v7 v13
 	WORD $0x4e2bcce5 // fmla v5 v7 v11
 	WORD $0x4e29cce6 // fmla v6 v7 v9
-skip44:
+skip45:
 	ADD R4, R10
-	TBZ $15, R5, skip45
+	TBZ $15, R5, skip46
 	MOVD $0(R10), R25
 	FMOVS (R25), F7
 	TBZ $1, R26, 5(PC)
@@ -3833,9 +3872,9 @@ skip44:
 	VLD1 (R25), V7.S[2]
 	WORD $0x4e2ccce5 // fmla v5 v7 v12
 	WORD $0x4e2acce6 // fmla v6 v7 v10
-skip45:
+skip46:
 	ADD R4, R10
-	TBZ $16, R5, skip46
+	TBZ $16, R5, skip47
 	MOVD $0(R10), R25
 	FMOVS (R25), F7
 	TBZ $1, R26, 5(PC)
@@ -3845,9 +3884,9 @@ skip45:
 	VLD1 (R25), V7.S[2]
 	WORD $0x4e2dcce5 // fmla v5 v7 v13
 	WORD $0x4e2bcce6 // fmla v6 v7 v11
-skip46:
+skip47:
 	ADD R4, R10
-	TBZ $17, R5, skip47
+	TBZ $17, R5, skip48
 	MOVD $0(R10), R25
 	FMOVS (R25), F7
 	TBZ $1, R26, 5(PC)
@@ -3856,9 +3895,9 @@ skip46:
 	ADD $8, R25
 	VLD1 (R25), V7.S[2]
 	WORD $0x4e2ccce6 // fmla v6 v7 v12
-skip47:
+skip48:
 	ADD R4, R10
-	TBZ $18, R5, skip48
+	TBZ $18, R5, skip49
 	MOVD $0(R10), R25
 	FMOVS (R25), F7
 	TBZ $1, R26, 5(PC)
@@ -3867,17 +3906,15 @@ skip47:
 	ADD $8, R25
 	VLD1 (R25), V7.S[2]
 	WORD $0x4e2dcce6 // fmla v6 v7 v13
-skip48:
+skip49:
 	ADD $16, R8
 	SUBS $1, R9
-	BGT tapCount29
+	BGT tapCount30
 	MOVD (windowArgs_clamp+0)(R0), R8
 	CMP $0, R8
-	BEQ skip49
+	BEQ skip50
 	MOVD $(windowArgs_lo+0)(R0), R25
 	VLD1R (R25), [V7.S4]
-	MOVD $(windowArgs_hi+0)(R0), R25
-	VLD1R (R25), [V8.S4]
 	WORD $0x4e20f4e0 // fmax v0 v7 v0
 	WORD $0x4e21f4e1 // fmax v1 v7 v1
 	WORD $0x4e22f4e2 // fmax v2 v7 v2
@@ -3885,14 +3922,19 @@ skip48:
 	WORD $0x4e24f4e4 // fmax v4 v7 v4
 	WORD $0x4e25f4e5 // fmax v5 v7 v5
 	WORD $0x4e26f4e6 // fmax v6 v7 v6
-	WORD $0x4ea0f500 // fmin v0 v8 v0
-	WORD $0x4ea1f501 // fmin v1 v8 v1
-	WORD $0x4ea2f502 // fmin v2 v8 v2
-	WORD $0x4ea3f503 // fmin v3 v8 v3
-	WORD $0x4ea4f504 // fmin v4 v8 v4
-	WORD $0x4ea5f505 // fmin v5 v8 v5
-	WORD $0x4ea6f506 // fmin v6 v8 v6
-skip49:
+	CMP $1, R8
+	BEQ skip51
+	MOVD $(windowArgs_hi+0)(R0), R25
+	VLD1R (R25), [V7.S4]
+	WORD $0x4ea0f4e0 // fmin v0 v7 v0
+	WORD $0x4ea1f4e1 // fmin v1 v7 v1
+	WORD $0x4ea2f4e2 // fmin v2 v7 v2
+	WORD $0x4ea3f4e3 // fmin v3 v7 v3
+	WORD $0x4ea4f4e4 // fmin v4 v7 v4
+	WORD $0x4ea5f4e5 // fmin v5 v7 v5
+	WORD $0x4ea6f4e6 // fmin v6 v7 v6
+skip51:
+skip50:
 	ADD R7<<2, R2, R7
 	MOVD (windowArgs_outStep+0)(R0), R8
 	LSL $2, R8
@@ -3903,7 +3945,7 @@ skip49:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V0.S[2], (R25)
-	TBZ $25, R5, stored50
+	TBZ $25, R5, stored52
 	ADD R8, R7
 	MOVD $0(R7), R25
 	FMOVS F1, (R25)
@@ -3912,7 +3954,7 @@ skip49:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V1.S[2], (R25)
-	TBZ $26, R5, stored50
+	TBZ $26, R5, stored52
 	ADD R8, R7
 	MOVD $0(R7), R25
 	FMOVS F2, (R25)
@@ -3921,7 +3963,7 @@ skip49:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V2.S[2], (R25)
-	TBZ $27, R5, stored50
+	TBZ $27, R5, stored52
 	ADD R8, R7
 	MOVD $0(R7), R25
 	FMOVS F3, (R25)
@@ -3930,7 +3972,7 @@ skip49:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V3.S[2], (R25)
-	TBZ $28, R5, stored50
+	TBZ $28, R5, stored52
 	ADD R8, R7
 	MOVD $0(R7), R25
 	FMOVS F4, (R25)
@@ -3939,7 +3981,7 @@ skip49:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V4.S[2], (R25)
-	TBZ $29, R5, stored50
+	TBZ $29, R5, stored52
 	ADD R8, R7
 	MOVD $0(R7), R25
 	FMOVS F5, (R25)
@@ -3948,7 +3990,7 @@ skip49:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V5.S[2], (R25)
-	TBZ $30, R5, stored50
+	TBZ $30, R5, stored52
 	ADD R8, R7
 	MOVD $0(R7), R25
 	FMOVS F6, (R25)
@@ -3957,10 +3999,10 @@ skip49:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V6.S[2], (R25)
-stored50:
+stored52:
 	MOVD (windowArgs_weightStep+0)(R0), R5
 	ADD R5<<2, R6, R6
-skip27:
+skip28:
 	ADD $8, R3
 	MOVD (windowArgs_inBlockStep+0)(R0), R5
 	ADD R5<<2, R1, R1

@@ -674,11 +674,14 @@ skip4:
 	CMPQ DX, $0
 	JEQ skip5
 	VBROADCASTSS winogradArgs_lo(DI), Y1
-	VBROADCASTSS winogradArgs_hi(DI), Y2
 	VMAXPS Y0, Y1, Y0
-	VMINPS Y0, Y2, Y0
 	VMAXPS Y3, Y1, Y3
-	VMINPS Y3, Y2, Y3
+	CMPQ DX, $1
+	JEQ skip6
+	VBROADCASTSS winogradArgs_hi(DI), Y1
+	VMINPS Y0, Y1, Y0
+	VMINPS Y3, Y1, Y3
+skip6:
 skip5:
 	MOVQ winogradArgs_dst(DI), DX
 	VMOVUPS Y0, 0(DX)(BX*4)
@@ -694,31 +697,34 @@ skip5:
 	VADDPS Y3, Y2, Y3
 	MOVQ winogradArgs_bias(DI), DX
 	CMPQ DX, $0
-	JEQ skip6
+	JEQ skip7
 	VMOVUPS 0(DX)(BX*4), Y1
 	VADDPS Y1, Y0, Y0
 	VADDPS Y1, Y3, Y3
-skip6:
+skip7:
 	MOVQ winogradArgs_addend(DI), DX
 	CMPQ DX, $0
-	JEQ skip7
+	JEQ skip8
 	MOVQ (winogradArgs_addend+16)(DI), DX
 	VMOVUPS 0(DX)(BX*4), Y1
 	VADDPS Y1, Y0, Y0
 	MOVQ (winogradArgs_addend+24)(DI), DX
 	VMOVUPS 0(DX)(BX*4), Y1
 	VADDPS Y1, Y3, Y3
-skip7:
+skip8:
 	MOVQ winogradArgs_clamp(DI), DX
 	CMPQ DX, $0
-	JEQ skip8
+	JEQ skip9
 	VBROADCASTSS winogradArgs_lo(DI), Y1
-	VBROADCASTSS winogradArgs_hi(DI), Y2
 	VMAXPS Y0, Y1, Y0
-	VMINPS Y0, Y2, Y0
 	VMAXPS Y3, Y1, Y3
-	VMINPS Y3, Y2, Y3
-skip8:
+	CMPQ DX, $1
+	JEQ skip10
+	VBROADCASTSS winogradArgs_hi(DI), Y1
+	VMINPS Y0, Y1, Y0
+	VMINPS Y3, Y1, Y3
+skip10:
+skip9:
 	MOVQ (winogradArgs_dst+16)(DI), DX
 	VMOVUPS Y0, 0(DX)(BX*4)
 	MOVQ (winogradArgs_dst+24)(DI), DX
@@ -729,7 +735,7 @@ skip8:
 done1:
 	ADDQ $8, CX
 	CMPQ CX, $0
-	JEQ skip9
+	JEQ skip11
 	MOVQ winogradArgs_src(DI), CX
 	VMASKMOVPS 0(CX)(BX*4), Y15, Y0
 	MOVQ (winogradArgs_src+32)(DI), CX
@@ -796,31 +802,34 @@ done1:
 	VADDPS Y3, Y2, Y3
 	MOVQ winogradArgs_bias(DI), CX
 	CMPQ CX, $0
-	JEQ skip10
+	JEQ skip12
 	VMASKMOVPS 0(CX)(BX*4), Y15, Y1
 	VADDPS Y1, Y0, Y0
 	VADDPS Y1, Y3, Y3
-skip10:
+skip12:
 	MOVQ winogradArgs_addend(DI), CX
 	CMPQ CX, $0
-	JEQ skip11
+	JEQ skip13
 	MOVQ winogradArgs_addend(DI), CX
 	VMASKMOVPS 0(CX)(BX*4), Y15, Y1
 	VADDPS Y1, Y0, Y0
 	MOVQ (winogradArgs_addend+8)(DI), CX
 	VMASKMOVPS 0(CX)(BX*4), Y15, Y1
 	VADDPS Y1, Y3, Y3
-skip11:
+skip13:
 	MOVQ winogradArgs_clamp(DI), CX
 	CMPQ CX, $0
-	JEQ skip12
+	JEQ skip14
 	VBROADCASTSS winogradArgs_lo(DI), Y1
-	VBROADCASTSS winogradArgs_hi(DI), Y2
 	VMAXPS Y0, Y1, Y0
-	VMINPS Y0, Y2, Y0
 	VMAXPS Y3, Y1, Y3
-	VMINPS Y3, Y2, Y3
-skip12:
+	CMPQ CX, $1
+	JEQ skip15
+	VBROADCASTSS winogradArgs_hi(DI), Y1
+	VMINPS Y0, Y1, Y0
+	VMINPS Y3, Y1, Y3
+skip15:
+skip14:
 	MOVQ winogradArgs_dst(DI), CX
 	VMASKMOVPS Y0, Y15, 0(CX)(BX*4)
 	MOVQ (winogradArgs_dst+8)(DI), CX
@@ -835,36 +844,39 @@ skip12:
 	VADDPS Y3, Y2, Y3
 	MOVQ winogradArgs_bias(DI), AX
 	CMPQ AX, $0
-	JEQ skip13
+	JEQ skip16
 	VMASKMOVPS 0(AX)(BX*4), Y15, Y1
 	VADDPS Y1, Y0, Y0
 	VADDPS Y1, Y3, Y3
-skip13:
+skip16:
 	MOVQ winogradArgs_addend(DI), AX
 	CMPQ AX, $0
-	JEQ skip14
+	JEQ skip17
 	MOVQ (winogradArgs_addend+16)(DI), AX
 	VMASKMOVPS 0(AX)(BX*4), Y15, Y1
 	VADDPS Y1, Y0, Y0
 	MOVQ (winogradArgs_addend+24)(DI), AX
 	VMASKMOVPS 0(AX)(BX*4), Y15, Y1
 	VADDPS Y1, Y3, Y3
-skip14:
+skip17:
 	MOVQ winogradArgs_clamp(DI), AX
 	CMPQ AX, $0
-	JEQ skip15
+	JEQ skip18
 	VBROADCASTSS winogradArgs_lo(DI), Y1
-	VBROADCASTSS winogradArgs_hi(DI), Y2
 	VMAXPS Y0, Y1, Y0
-	VMINPS Y0, Y2, Y0
 	VMAXPS Y3, Y1, Y3
-	VMINPS Y3, Y2, Y3
-skip15:
+	CMPQ AX, $1
+	JEQ skip19
+	VBROADCASTSS winogradArgs_hi(DI), Y1
+	VMINPS Y0, Y1, Y0
+	VMINPS Y3, Y1, Y3
+skip19:
+skip18:
 	MOVQ (winogradArgs_dst+16)(DI), AX
 	VMASKMOVPS Y0, Y15, 0(AX)(BX*4)
 	MOVQ (winogradArgs_dst+24)(DI), AX
 	VMASKMOVPS Y3, Y15, 0(AX)(BX*4)
-skip9:
+skip11:
 	RET
 
 TEXT avx2_winogradFilter4<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -2716,15 +2728,18 @@ skip4:
 	CMPQ DX, $0
 	JEQ skip5
 	VBROADCASTSS winogradArgs_lo(DI), Y1
-	VBROADCASTSS winogradArgs_hi(DI), Y2
 	VMAXPS Y0, Y1, Y0
-	VMINPS Y0, Y2, Y0
 	VMAXPS Y7, Y1, Y7
-	VMINPS Y7, Y2, Y7
 	VMAXPS Y8, Y1, Y8
-	VMINPS Y8, Y2, Y8
 	VMAXPS Y5, Y1, Y5
-	VMINPS Y5, Y2, Y5
+	CMPQ DX, $1
+	JEQ skip6
+	VBROADCASTSS winogradArgs_hi(DI), Y1
+	VMINPS Y0, Y1, Y0
+	VMINPS Y7, Y1, Y7
+	VMINPS Y8, Y1, Y8
+	VMINPS Y5, Y1, Y5
+skip6:
 skip5:
 	MOVQ winogradArgs_dst(DI), DX
 	VMOVUPS Y0, 0(DX)(BX*4)
@@ -2760,16 +2775,16 @@ skip5:
 	VFMADD231PS Y1, Y4, Y5
 	MOVQ winogradArgs_bias(DI), DX
 	CMPQ DX, $0
-	JEQ skip6
+	JEQ skip7
 	VMOVUPS 0(DX)(BX*4), Y1
 	VADDPS Y1, Y0, Y0
 	VADDPS Y1, Y7, Y7
 	VADDPS Y1, Y8, Y8
 	VADDPS Y1, Y5, Y5
-skip6:
+skip7:
 	MOVQ winogradArgs_addend(DI), DX
 	CMPQ DX, $0
-	JEQ skip7
+	JEQ skip8
 	MOVQ (winogradArgs_addend+32)(DI), DX
 	VMOVUPS 0(DX)(BX*4), Y1
 	VADDPS Y1, Y0, Y0
@@ -2782,21 +2797,24 @@ skip6:
 	MOVQ (winogradArgs_addend+56)(DI), DX
 	VMOVUPS 0(DX)(BX*4), Y1
 	VADDPS Y1, Y5, Y5
-skip7:
+skip8:
 	MOVQ winogradArgs_clamp(DI), DX
 	CMPQ DX, $0
-	JEQ skip8
+	JEQ skip9
 	VBROADCASTSS winogradArgs_lo(DI), Y1
-	VBROADCASTSS winogradArgs_hi(DI), Y2
 	VMAXPS Y0, Y1, Y0
-	VMINPS Y0, Y2, Y0
 	VMAXPS Y7, Y1, Y7
-	VMINPS Y7, Y2, Y7
 	VMAXPS Y8, Y1, Y8
-	VMINPS Y8, Y2, Y8
 	VMAXPS Y5, Y1, Y5
-	VMINPS Y5, Y2, Y5
-skip8:
+	CMPQ DX, $1
+	JEQ skip10
+	VBROADCASTSS winogradArgs_hi(DI), Y1
+	VMINPS Y0, Y1, Y0
+	VMINPS Y7, Y1, Y7
+	VMINPS Y8, Y1, Y8
+	VMINPS Y5, Y1, Y5
+skip10:
+skip9:
 	MOVQ (winogradArgs_dst+32)(DI), DX
 	VMOVUPS Y0, 0(DX)(BX*4)
 	MOVQ (winogradArgs_dst+40)(DI), DX
@@ -2831,16 +2849,16 @@ skip8:
 	VFMADD231PS Y1, Y4, Y5
 	MOVQ winogradArgs_bias(DI), DX
 	CMPQ DX, $0
-	JEQ skip9
+	JEQ skip11
 	VMOVUPS 0(DX)(BX*4), Y1
 	VADDPS Y1, Y0, Y0
 	VADDPS Y1, Y7, Y7
 	VADDPS Y1, Y8, Y8
 	VADDPS Y1, Y5, Y5
-skip9:
+skip11:
 	MOVQ winogradArgs_addend(DI), DX
 	CMPQ DX, $0
-	JEQ skip10
+	JEQ skip12
 	MOVQ (winogradArgs_addend+64)(DI), DX
 	VMOVUPS 0(DX)(BX*4), Y1
 	VADDPS Y1, Y0, Y0
@@ -2853,21 +2871,24 @@ skip9:
 	MOVQ (winogradArgs_addend+88)(DI), DX
 	VMOVUPS 0(DX)(BX*4), Y1
 	VADDPS Y1, Y5, Y5
-skip10:
+skip12:
 	MOVQ winogradArgs_clamp(DI), DX
 	CMPQ DX, $0
-	JEQ skip11
+	JEQ skip13
 	VBROADCASTSS winogradArgs_lo(DI), Y1
-	VBROADCASTSS winogradArgs_hi(DI), Y2
 	VMAXPS Y0, Y1, Y0
-	VMINPS Y0, Y2, Y0
 	VMAXPS Y7, Y1, Y7
-	VMINPS Y7, Y2, Y7
 	VMAXPS Y8, Y1, Y8
-	VMINPS Y8, Y2, Y8
 	VMAXPS Y5, Y1, Y5
-	VMINPS Y5, Y2, Y5
-skip11:
+	CMPQ DX, $1
+	JEQ skip14
+	VBROADCASTSS winogradArgs_hi(DI), Y1
+	VMINPS Y0, Y1, Y0
+	VMINPS Y7, Y1, Y7
+	VMINPS Y8, Y1, Y8
+	VMINPS Y5, Y1, Y5
+skip14:
+skip13:
 	MOVQ (winogradArgs_dst+64)(DI), DX
 	VMOVUPS Y0, 0(DX)(BX*4)
 	MOVQ (winogradArgs_dst+72)(DI), DX
@@ -2902,16 +2923,16 @@ skip11:
 	VFMADD231PS Y1, Y4, Y5
 	MOVQ winogradArgs_bias(DI), DX
 	CMPQ DX, $0
-	JEQ skip12
+	JEQ skip15
 	VMOVUPS 0(DX)(BX*4), Y1
 	VADDPS Y1, Y0, Y0
 	VADDPS Y1, Y7, Y7
 	VADDPS Y1, Y8, Y8
 	VADDPS Y1, Y5, Y5
-skip12:
+skip15:
 	MOVQ winogradArgs_addend(DI), DX
 	CMPQ DX, $0
-	JEQ skip13
+	JEQ skip16
 	MOVQ (winogradArgs_addend+96)(DI), DX
 	VMOVUPS 0(DX)(BX*4), Y1
 	VADDPS Y1, Y0, Y0
@@ -2924,21 +2945,24 @@ skip12:
 	MOVQ (winogradArgs_addend+120)(DI), DX
 	VMOVUPS 0(DX)(BX*4), Y1
 	VADDPS Y1, Y5, Y5
-skip13:
+skip16:
 	MOVQ winogradArgs_clamp(DI), DX
 	CMPQ DX, $0
-	JEQ skip14
+	JEQ skip17
 	VBROADCASTSS winogradArgs_lo(DI), Y1
-	VBROADCASTSS winogradArgs_hi(DI), Y2
 	VMAXPS Y0, Y1, Y0
-	VMINPS Y0, Y2, Y0
 	VMAXPS Y7, Y1, Y7
-	VMINPS Y7, Y2, Y7
 	VMAXPS Y8, Y1, Y8
-	VMINPS Y8, Y2, Y8
 	VMAXPS Y5, Y1, Y5
-	VMINPS Y5, Y2, Y5
-skip14:
+	CMPQ DX, $1
+	JEQ skip18
+	VBROADCASTSS winogradArgs_hi(DI), Y1
+	VMINPS Y0, Y1, Y0
+	VMINPS Y7, Y1, Y7
+	VMINPS Y8, Y1, Y8
+	VMINPS Y5, Y1, Y5
+skip18:
+skip17:
 	MOVQ (winogradArgs_dst+96)(DI), DX
 	VMOVUPS Y0, 0(DX)(BX*4)
 	MOVQ (winogradArgs_dst+104)(DI), DX
@@ -2953,7 +2977,7 @@ skip14:
 done1:
 	ADDQ $8, CX
 	CMPQ CX, $0
-	JEQ skip15
+	JEQ skip19
 	MOVQ winogradArgs_src(DI), CX
 	VMASKMOVPS 0(CX)(BX*4), Y15, Y0
 	MOVQ (winogradArgs_src+48)(DI), CX
@@ -3184,16 +3208,16 @@ done1:
 	VFMADD231PS Y1, Y4, Y5
 	MOVQ winogradArgs_bias(DI), CX
 	CMPQ CX, $0
-	JEQ skip16
+	JEQ skip20
 	VMASKMOVPS 0(CX)(BX*4), Y15, Y1
 	VADDPS Y1, Y0, Y0
 	VADDPS Y1, Y7, Y7
 	VADDPS Y1, Y8, Y8
 	VADDPS Y1, Y5, Y5
-skip16:
+skip20:
 	MOVQ winogradArgs_addend(DI), CX
 	CMPQ CX, $0
-	JEQ skip17
+	JEQ skip21
 	MOVQ winogradArgs_addend(DI), CX
 	VMASKMOVPS 0(CX)(BX*4), Y15, Y1
 	VADDPS Y1, Y0, Y0
@@ -3206,21 +3230,24 @@ skip16:
 	MOVQ (winogradArgs_addend+24)(DI), CX
 	VMASKMOVPS 0(CX)(BX*4), Y15, Y1
 	VADDPS Y1, Y5, Y5
-skip17:
+skip21:
 	MOVQ winogradArgs_clamp(DI), CX
 	CMPQ CX, $0
-	JEQ skip18
+	JEQ skip22
 	VBROADCASTSS winogradArgs_lo(DI), Y1
-	VBROADCASTSS winogradArgs_hi(DI), Y2
 	VMAXPS Y0, Y1, Y0
-	VMINPS Y0, Y2, Y0
 	VMAXPS Y7, Y1, Y7
-	VMINPS Y7, Y2, Y7
 	VMAXPS Y8, Y1, Y8
-	VMINPS Y8, Y2, Y8
 	VMAXPS Y5, Y1, Y5
-	VMINPS Y5, Y2, Y5
-skip18:
+	CMPQ CX, $1
+	JEQ skip23
+	VBROADCASTSS winogradArgs_hi(DI), Y1
+	VMINPS Y0, Y1, Y0
+	VMINPS Y7, Y1, Y7
+	VMINPS Y8, Y1, Y8
+	VMINPS Y5, Y1, Y5
+skip23:
+skip22:
 	MOVQ winogradArgs_dst(DI), CX
 	VMASKMOVPS Y0, Y15, 0(CX)(BX*4)
 	MOVQ (winogradArgs_dst+8)(DI), CX
@@ -3255,16 +3282,16 @@ skip18:
 	VFMADD231PS Y1, Y4, Y5
 	MOVQ winogradArgs_bias(DI), CX
 	CMPQ CX, $0
-	JEQ skip19
+	JEQ skip24
 	VMASKMOVPS 0(CX)(BX*4), Y15, Y1
 	VADDPS Y1, Y0, Y0
 	VADDPS Y1, Y7, Y7
 	VADDPS Y1, Y8, Y8
 	VADDPS Y1, Y5, Y5
-skip19:
+skip24:
 	MOVQ winogradArgs_addend(DI), CX
 	CMPQ CX, $0
-	JEQ skip20
+	JEQ skip25
 	MOVQ (winogradArgs_addend+32)(DI), CX
 	VMASKMOVPS 0(CX)(BX*4), Y15, Y1
 	VADDPS Y1, Y0, Y0
@@ -3277,21 +3304,24 @@ skip19:
 	MOVQ (winogradArgs_addend+56)(DI), CX
 	VMASKMOVPS 0(CX)(BX*4), Y15, Y1
 	VADDPS Y1, Y5, Y5
-skip20:
+skip25:
 	MOVQ winogradArgs_clamp(DI), CX
 	CMPQ CX, $0
-	JEQ skip21
+	JEQ skip26
 	VBROADCASTSS winogradArgs_lo(DI), Y1
-	VBROADCASTSS winogradArgs_hi(DI), Y2
 	VMAXPS Y0, Y1, Y0
-	VMINPS Y0, Y2, Y0
 	VMAXPS Y7, Y1, Y7
-	VMINPS Y7, Y2, Y7
 	VMAXPS Y8, Y1, Y8
-	VMINPS Y8, Y2, Y8
 	VMAXPS Y5, Y1, Y5
-	VMINPS Y5, Y2, Y5
-skip21:
+	CMPQ CX, $1
+	JEQ skip27
+	VBROADCASTSS winogradArgs_hi(DI), Y1
+	VMINPS Y0, Y1, Y0
+	VMINPS Y7, Y1, Y7
+	VMINPS Y8, Y1, Y8
+	VMINPS Y5, Y1, Y5
+skip27:
+skip26:
 	MOVQ (winogradArgs_dst+32)(DI), CX
 	VMASKMOVPS Y0, Y15, 0(CX)(BX*4)
 	MOVQ (winogradArgs_dst+40)(DI), CX
@@ -3326,16 +3356,16 @@ skip21:
 	VFMADD231PS Y1, Y4, Y5
 	MOVQ winogradArgs_bias(DI), CX
 	CMPQ CX, $0
-	JEQ skip22
+	JEQ skip28
 	VMASKMOVPS 0(CX)(BX*4), Y15, Y1
 	VADDPS Y1, Y0, Y0
 	VADDPS Y1, Y7, Y7
 	VADDPS Y1, Y8, Y8
 	VADDPS Y1, Y5, Y5
-skip22:
+skip28:
 	MOVQ winogradArgs_addend(DI), CX
 	CMPQ CX, $0
-	JEQ skip23
+	JEQ skip29
 	MOVQ (winogradArgs_addend+64)(DI), CX
 	VMASKMOVPS 0(CX)(BX*4), Y15, Y1
 	VADDPS Y1, Y0, Y0
@@ -3348,21 +3378,24 @@ skip22:
 	MOVQ (winogradArgs_addend+88)(DI), CX
 	VMASKMOVPS 0(CX)(BX*4), Y15, Y1
 	VADDPS Y1, Y5, Y5
-skip23:
+skip29:
 	MOVQ winogradArgs_clamp(DI), CX
 	CMPQ CX, $0
-	JEQ skip24
+	JEQ skip30
 	VBROADCASTSS winogradArgs_lo(DI), Y1
-	VBROADCASTSS winogradArgs_hi(DI), Y2
 	VMAXPS Y0, Y1, Y0
-	VMINPS Y0, Y2, Y0
 	VMAXPS Y7, Y1, Y7
-	VMINPS Y7, Y2, Y7
 	VMAXPS Y8, Y1, Y8
-	VMINPS Y8, Y2, Y8
 	VMAXPS Y5, Y1, Y5
-	VMINPS Y5, Y2, Y5
-skip24:
+	CMPQ CX, $1
+	JEQ skip31
+	VBROADCASTSS winogradArgs_hi(DI), Y1
+	VMINPS Y0, Y1, Y0
+	VMINPS Y7, Y1, Y7
+	VMINPS Y8, Y1, Y8
+	VMINPS Y5, Y1, Y5
+skip31:
+skip30:
 	MOVQ (winogradArgs_dst+64)(DI), CX
 	VMASKMOVPS Y0, Y15, 0(CX)(BX*4)
 	MOVQ (winogradArgs_dst+72)(DI), CX
@@ -3397,16 +3430,16 @@ skip24:
 	VFMADD231PS Y1, Y4, Y5
 	MOVQ winogradArgs_bias(DI), AX
 	CMPQ AX, $0
-	JEQ skip25
+	JEQ skip32
 	VMASKMOVPS 0(AX)(BX*4), Y15, Y1
 	VADDPS Y1, Y0, Y0
 	VADDPS Y1, Y7, Y7
 	VADDPS Y1, Y8, Y8
 	VADDPS Y1, Y5, Y5
-skip25:
+skip32:
 	MOVQ winogradArgs_addend(DI), AX
 	CMPQ AX, $0
-	JEQ skip26
+	JEQ skip33
 	MOVQ (winogradArgs_addend+96)(DI), AX
 	VMASKMOVPS 0(AX)(BX*4), Y15, Y1
 	VADDPS Y1, Y0, Y0
@@ -3419,21 +3452,24 @@ skip25:
 	MOVQ (winogradArgs_addend+120)(DI), AX
 	VMASKMOVPS 0(AX)(BX*4), Y15, Y1
 	VADDPS Y1, Y5, Y5
-skip26:
+skip33:
 	MOVQ winogradArgs_clamp(DI), AX
 	CMPQ AX, $0
-	JEQ skip27
+	JEQ skip34
 	VBROADCASTSS winogradArgs_lo(DI), Y1
-	VBROADCASTSS winogradArgs_hi(DI), Y2
 	VMAXPS Y0, Y1, Y0
-	VMINPS Y0, Y2, Y0
 	VMAXPS Y7, Y1, Y7
-	VMINPS Y7, Y2, Y7
 	VMAXPS Y8, Y1, Y8
-	VMINPS Y8, Y2, Y8
 	VMAXPS Y5, Y1, Y5
-	VMINPS Y5, Y2, Y5
-skip27:
+	CMPQ AX, $1
+	JEQ skip35
+	VBROADCASTSS winogradArgs_hi(DI), Y1
+	VMINPS Y0, Y1, Y0
+	VMINPS Y7, Y1, Y7
+	VMINPS Y8, Y1, Y8
+	VMINPS Y5, Y1, Y5
+skip35:
+skip34:
 	MOVQ (winogradArgs_dst+96)(DI), AX
 	VMASKMOVPS Y0, Y15, 0(AX)(BX*4)
 	MOVQ (winogradArgs_dst+104)(DI), AX
@@ -3442,5 +3478,5 @@ skip27:
 	VMASKMOVPS Y8, Y15, 0(AX)(BX*4)
 	MOVQ (winogradArgs_dst+120)(DI), AX
 	VMASKMOVPS Y5, Y15, 0(AX)(BX*4)
-skip15:
+skip19:
 	RET

@@ -658,11 +658,14 @@ skip4:
 	CMPQ DX, $0
 	JEQ skip5
 	VBROADCASTSS winogradArgs_lo(DI), Z1
-	VBROADCASTSS winogradArgs_hi(DI), Z2
 	VMAXPS Z0, Z1, Z0
-	VMINPS Z0, Z2, Z0
 	VMAXPS Z3, Z1, Z3
-	VMINPS Z3, Z2, Z3
+	CMPQ DX, $1
+	JEQ skip6
+	VBROADCASTSS winogradArgs_hi(DI), Z1
+	VMINPS Z0, Z1, Z0
+	VMINPS Z3, Z1, Z3
+skip6:
 skip5:
 	MOVQ winogradArgs_dst(DI), DX
 	VMOVUPS Z0, 0(DX)(BX*4)
@@ -678,31 +681,34 @@ skip5:
 	VADDPS Z3, Z2, Z3
 	MOVQ winogradArgs_bias(DI), DX
 	CMPQ DX, $0
-	JEQ skip6
+	JEQ skip7
 	VMOVUPS 0(DX)(BX*4), Z1
 	VADDPS Z1, Z0, Z0
 	VADDPS Z1, Z3, Z3
-skip6:
+skip7:
 	MOVQ winogradArgs_addend(DI), DX
 	CMPQ DX, $0
-	JEQ skip7
+	JEQ skip8
 	MOVQ (winogradArgs_addend+16)(DI), DX
 	VMOVUPS 0(DX)(BX*4), Z1
 	VADDPS Z1, Z0, Z0
 	MOVQ (winogradArgs_addend+24)(DI), DX
 	VMOVUPS 0(DX)(BX*4), Z1
 	VADDPS Z1, Z3, Z3
-skip7:
+skip8:
 	MOVQ winogradArgs_clamp(DI), DX
 	CMPQ DX, $0
-	JEQ skip8
+	JEQ skip9
 	VBROADCASTSS winogradArgs_lo(DI), Z1
-	VBROADCASTSS winogradArgs_hi(DI), Z2
 	VMAXPS Z0, Z1, Z0
-	VMINPS Z0, Z2, Z0
 	VMAXPS Z3, Z1, Z3
-	VMINPS Z3, Z2, Z3
-skip8:
+	CMPQ DX, $1
+	JEQ skip10
+	VBROADCASTSS winogradArgs_hi(DI), Z1
+	VMINPS Z0, Z1, Z0
+	VMINPS Z3, Z1, Z3
+skip10:
+skip9:
 	MOVQ (winogradArgs_dst+16)(DI), DX
 	VMOVUPS Z0, 0(DX)(BX*4)
 	MOVQ (winogradArgs_dst+24)(DI), DX
@@ -713,7 +719,7 @@ skip8:
 done1:
 	ADDQ $16, CX
 	CMPQ CX, $0
-	JEQ skip9
+	JEQ skip11
 	MOVQ winogradArgs_src(DI), CX
 	VMOVUPS.Z 0(CX)(BX*4), K1, Z0
 	MOVQ (winogradArgs_src+32)(DI), CX
@@ -780,31 +786,34 @@ done1:
 	VADDPS Z3, Z2, Z3
 	MOVQ winogradArgs_bias(DI), CX
 	CMPQ CX, $0
-	JEQ skip10
+	JEQ skip12
 	VMOVUPS.Z 0(CX)(BX*4), K1, Z1
 	VADDPS Z1, Z0, Z0
 	VADDPS Z1, Z3, Z3
-skip10:
+skip12:
 	MOVQ winogradArgs_addend(DI), CX
 	CMPQ CX, $0
-	JEQ skip11
+	JEQ skip13
 	MOVQ winogradArgs_addend(DI), CX
 	VMOVUPS.Z 0(CX)(BX*4), K1, Z1
 	VADDPS Z1, Z0, Z0
 	MOVQ (winogradArgs_addend+8)(DI), CX
 	VMOVUPS.Z 0(CX)(BX*4), K1, Z1
 	VADDPS Z1, Z3, Z3
-skip11:
+skip13:
 	MOVQ winogradArgs_clamp(DI), CX
 	CMPQ CX, $0
-	JEQ skip12
+	JEQ skip14
 	VBROADCASTSS winogradArgs_lo(DI), Z1
-	VBROADCASTSS winogradArgs_hi(DI), Z2
 	VMAXPS Z0, Z1, Z0
-	VMINPS Z0, Z2, Z0
 	VMAXPS Z3, Z1, Z3
-	VMINPS Z3, Z2, Z3
-skip12:
+	CMPQ CX, $1
+	JEQ skip15
+	VBROADCASTSS winogradArgs_hi(DI), Z1
+	VMINPS Z0, Z1, Z0
+	VMINPS Z3, Z1, Z3
+skip15:
+skip14:
 	MOVQ winogradArgs_dst(DI), CX
 	VMOVUPS Z0, K1, 0(CX)(BX*4)
 	MOVQ (winogradArgs_dst+8)(DI), CX
@@ -819,36 +828,39 @@ skip12:
 	VADDPS Z3, Z2, Z3
 	MOVQ winogradArgs_bias(DI), AX
 	CMPQ AX, $0
-	JEQ skip13
+	JEQ skip16
 	VMOVUPS.Z 0(AX)(BX*4), K1, Z1
 	VADDPS Z1, Z0, Z0
 	VADDPS Z1, Z3, Z3
-skip13:
+skip16:
 	MOVQ winogradArgs_addend(DI), AX
 	CMPQ AX, $0
-	JEQ skip14
+	JEQ skip17
 	MOVQ (winogradArgs_addend+16)(DI), AX
 	VMOVUPS.Z 0(AX)(BX*4), K1, Z1
 	VADDPS Z1, Z0, Z0
 	MOVQ (winogradArgs_addend+24)(DI), AX
 	VMOVUPS.Z 0(AX)(BX*4), K1, Z1
 	VADDPS Z1, Z3, Z3
-skip14:
+skip17:
 	MOVQ winogradArgs_clamp(DI), AX
 	CMPQ AX, $0
-	JEQ skip15
+	JEQ skip18
 	VBROADCASTSS winogradArgs_lo(DI), Z1
-	VBROADCASTSS winogradArgs_hi(DI), Z2
 	VMAXPS Z0, Z1, Z0
-	VMINPS Z0, Z2, Z0
 	VMAXPS Z3, Z1, Z3
-	VMINPS Z3, Z2, Z3
-skip15:
+	CMPQ AX, $1
+	JEQ skip19
+	VBROADCASTSS winogradArgs_hi(DI), Z1
+	VMINPS Z0, Z1, Z0
+	VMINPS Z3, Z1, Z3
+skip19:
+skip18:
 	MOVQ (winogradArgs_dst+16)(DI), AX
 	VMOVUPS Z0, K1, 0(AX)(BX*4)
 	MOVQ (winogradArgs_dst+24)(DI), AX
 	VMOVUPS Z3, K1, 0(AX)(BX*4)
-skip9:
+skip11:
 	RET
 
 TEXT avx512_winogradFilter4<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -2700,15 +2712,18 @@ skip4:
 	CMPQ DX, $0
 	JEQ skip5
 	VBROADCASTSS winogradArgs_lo(DI), Z1
-	VBROADCASTSS winogradArgs_hi(DI), Z2
 	VMAXPS Z0, Z1, Z0
-	VMINPS Z0, Z2, Z0
 	VMAXPS Z7, Z1, Z7
-	VMINPS Z7, Z2, Z7
 	VMAXPS Z8, Z1, Z8
-	VMINPS Z8, Z2, Z8
 	VMAXPS Z5, Z1, Z5
-	VMINPS Z5, Z2, Z5
+	CMPQ DX, $1
+	JEQ skip6
+	VBROADCASTSS winogradArgs_hi(DI), Z1
+	VMINPS Z0, Z1, Z0
+	VMINPS Z7, Z1, Z7
+	VMINPS Z8, Z1, Z8
+	VMINPS Z5, Z1, Z5
+skip6:
 skip5:
 	MOVQ winogradArgs_dst(DI), DX
 	VMOVUPS Z0, 0(DX)(BX*4)
@@ -2744,16 +2759,16 @@ skip5:
 	VFMADD231PS Z1, Z4, Z5
 	MOVQ winogradArgs_bias(DI), DX
 	CMPQ DX, $0
-	JEQ skip6
+	JEQ skip7
 	VMOVUPS 0(DX)(BX*4), Z1
 	VADDPS Z1, Z0, Z0
 	VADDPS Z1, Z7, Z7
 	VADDPS Z1, Z8, Z8
 	VADDPS Z1, Z5, Z5
-skip6:
+skip7:
 	MOVQ winogradArgs_addend(DI), DX
 	CMPQ DX, $0
-	JEQ skip7
+	JEQ skip8
 	MOVQ (winogradArgs_addend+32)(DI), DX
 	VMOVUPS 0(DX)(BX*4), Z1
 	VADDPS Z1, Z0, Z0
@@ -2766,21 +2781,24 @@ skip6:
 	MOVQ (winogradArgs_addend+56)(DI), DX
 	VMOVUPS 0(DX)(BX*4), Z1
 	VADDPS Z1, Z5, Z5
-skip7:
+skip8:
 	MOVQ winogradArgs_clamp(DI), DX
 	CMPQ DX, $0
-	JEQ skip8
+	JEQ skip9
 	VBROADCASTSS winogradArgs_lo(DI), Z1
-	VBROADCASTSS winogradArgs_hi(DI), Z2
 	VMAXPS Z0, Z1, Z0
-	VMINPS Z0, Z2, Z0
 	VMAXPS Z7, Z1, Z7
-	VMINPS Z7, Z2, Z7
 	VMAXPS Z8, Z1, Z8
-	VMINPS Z8, Z2, Z8
 	VMAXPS Z5, Z1, Z5
-	VMINPS Z5, Z2, Z5
-skip8:
+	CMPQ DX, $1
+	JEQ skip10
+	VBROADCASTSS winogradArgs_hi(DI), Z1
+	VMINPS Z0, Z1, Z0
+	VMINPS Z7, Z1, Z7
+	VMINPS Z8, Z1, Z8
+	VMINPS Z5, Z1, Z5
+skip10:
+skip9:
 	MOVQ (winogradArgs_dst+32)(DI), DX
 	VMOVUPS Z0, 0(DX)(BX*4)
 	MOVQ (winogradArgs_dst+40)(DI), DX
@@ -2815,16 +2833,16 @@ skip8:
 	VFMADD231PS Z1, Z4, Z5
 	MOVQ winogradArgs_bias(DI), DX
 	CMPQ DX, $0
-	JEQ skip9
+	JEQ skip11
 	VMOVUPS 0(DX)(BX*4), Z1
 	VADDPS Z1, Z0, Z0
 	VADDPS Z1, Z7, Z7
 	VADDPS Z1, Z8, Z8
 	VADDPS Z1, Z5, Z5
-skip9:
+skip11:
 	MOVQ winogradArgs_addend(DI), DX
 	CMPQ DX, $0
-	JEQ skip10
+	JEQ skip12
 	MOVQ (winogradArgs_addend+64)(DI), DX
 	VMOVUPS 0(DX)(BX*4), Z1
 	VADDPS Z1, Z0, Z0
@@ -2837,21 +2855,24 @@ skip9:
 	MOVQ (winogradArgs_addend+88)(DI), DX
 	VMOVUPS 0(DX)(BX*4), Z1
 	VADDPS Z1, Z5, Z5
-skip10:
+skip12:
 	MOVQ winogradArgs_clamp(DI), DX
 	CMPQ DX, $0
-	JEQ skip11
+	JEQ skip13
 	VBROADCASTSS winogradArgs_lo(DI), Z1
-	VBROADCASTSS winogradArgs_hi(DI), Z2
 	VMAXPS Z0, Z1, Z0
-	VMINPS Z0, Z2, Z0
 	VMAXPS Z7, Z1, Z7
-	VMINPS Z7, Z2, Z7
 	VMAXPS Z8, Z1, Z8
-	VMINPS Z8, Z2, Z8
 	VMAXPS Z5, Z1, Z5
-	VMINPS Z5, Z2, Z5
-skip11:
+	CMPQ DX, $1
+	JEQ skip14
+	VBROADCASTSS winogradArgs_hi(DI), Z1
+	VMINPS Z0, Z1, Z0
+	VMINPS Z7, Z1, Z7
+	VMINPS Z8, Z1, Z8
+	VMINPS Z5, Z1, Z5
+skip14:
+skip13:
 	MOVQ (winogradArgs_dst+64)(DI), DX
 	VMOVUPS Z0, 0(DX)(BX*4)
 	MOVQ (winogradArgs_dst+72)(DI), DX
@@ -2886,16 +2907,16 @@ skip11:
 	VFMADD231PS Z1, Z4, Z5
 	MOVQ winogradArgs_bias(DI), DX
 	CMPQ DX, $0
-	JEQ skip12
+	JEQ skip15
 	VMOVUPS 0(DX)(BX*4), Z1
 	VADDPS Z1, Z0, Z0
 	VADDPS Z1, Z7, Z7
 	VADDPS Z1, Z8, Z8
 	VADDPS Z1, Z5, Z5
-skip12:
+skip15:
 	MOVQ winogradArgs_addend(DI), DX
 	CMPQ DX, $0
-	JEQ skip13
+	JEQ skip16
 	MOVQ (winogradArgs_addend+96)(DI), DX
 	VMOVUPS 0(DX)(BX*4), Z1
 	VADDPS Z1, Z0, Z0
@@ -2908,21 +2929,24 @@ skip12:
 	MOVQ (winogradArgs_addend+120)(DI), DX
 	VMOVUPS 0(DX)(BX*4), Z1
 	VADDPS Z1, Z5, Z5
-skip13:
+skip16:
 	MOVQ winogradArgs_clamp(DI), DX
 	CMPQ DX, $0
-	JEQ skip14
+	JEQ skip17
 	VBROADCASTSS winogradArgs_lo(DI), Z1
-	VBROADCASTSS winogradArgs_hi(DI), Z2
 	VMAXPS Z0, Z1, Z0
-	VMINPS Z0, Z2, Z0
 	VMAXPS Z7, Z1, Z7
-	VMINPS Z7, Z2, Z7
 	VMAXPS Z8, Z1, Z8
-	VMINPS Z8, Z2, Z8
 	VMAXPS Z5, Z1, Z5
-	VMINPS Z5, Z2, Z5
-skip14:
+	CMPQ DX, $1
+	JEQ skip18
+	VBROADCASTSS winogradArgs_hi(DI), Z1
+	VMINPS Z0, Z1, Z0
+	VMINPS Z7, Z1, Z7
+	VMINPS Z8, Z1, Z8
+	VMINPS Z5, Z1, Z5
+skip18:
+skip17:
 	MOVQ (winogradArgs_dst+96)(DI), DX
 	VMOVUPS Z0, 0(DX)(BX*4)
 	MOVQ (winogradArgs_dst+104)(DI), DX
@@ -2937,7 +2961,7 @@ skip14:
 done1:
 	ADDQ $16, CX
 	CMPQ CX, $0
-	JEQ skip15
+	JEQ skip19
 	MOVQ winogradArgs_src(DI), CX
 	VMOVUPS.Z 0(CX)(BX*4), K1, Z0
 	MOVQ (winogradArgs_src+48)(DI), CX
@@ -3168,16 +3192,16 @@ done1:
 	VFMADD231PS Z1, Z4, Z5
 	MOVQ winogradArgs_bias(DI), CX
 	CMPQ CX, $0
-	JEQ skip16
+	JEQ skip20
 	VMOVUPS.Z 0(CX)(BX*4), K1, Z1
 	VADDPS Z1, Z0, Z0
 	VADDPS Z1, Z7, Z7
 	VADDPS Z1, Z8, Z8
 	VADDPS Z1, Z5, Z5
-skip16:
+skip20:
 	MOVQ winogradArgs_addend(DI), CX
 	CMPQ CX, $0
-	JEQ skip17
+	JEQ skip21
 	MOVQ winogradArgs_addend(DI), CX
 	VMOVUPS.Z 0(CX)(BX*4), K1, Z1
 	VADDPS Z1, Z0, Z0
@@ -3190,21 +3214,24 @@ skip16:
 	MOVQ (winogradArgs_addend+24)(DI), CX
 	VMOVUPS.Z 0(CX)(BX*4), K1, Z1
 	VADDPS Z1, Z5, Z5
-skip17:
+skip21:
 	MOVQ winogradArgs_clamp(DI), CX
 	CMPQ CX, $0
-	JEQ skip18
+	JEQ skip22
 	VBROADCASTSS winogradArgs_lo(DI), Z1
-	VBROADCASTSS winogradArgs_hi(DI), Z2
 	VMAXPS Z0, Z1, Z0
-	VMINPS Z0, Z2, Z0
 	VMAXPS Z7, Z1, Z7
-	VMINPS Z7, Z2, Z7
 	VMAXPS Z8, Z1, Z8
-	VMINPS Z8, Z2, Z8
 	VMAXPS Z5, Z1, Z5
-	VMINPS Z5, Z2, Z5
-skip18:
+	CMPQ CX, $1
+	JEQ skip23
+	VBROADCASTSS winogradArgs_hi(DI), Z1
+	VMINPS Z0, Z1, Z0
+	VMINPS Z7, Z1, Z7
+	VMINPS Z8, Z1, Z8
+	VMINPS Z5, Z1, Z5
+skip23:
+skip22:
 	MOVQ winogradArgs_dst(DI), CX
 	VMOVUPS Z0, K1, 0(CX)(BX*4)
 	MOVQ (winogradArgs_dst+8)(DI), CX
@@ -3239,16 +3266,16 @@ skip18:
 	VFMADD231PS Z1, Z4, Z5
 	MOVQ winogradArgs_bias(DI), CX
 	CMPQ CX, $0
-	JEQ skip19
+	JEQ skip24
 	VMOVUPS.Z 0(CX)(BX*4), K1, Z1
 	VADDPS Z1, Z0, Z0
 	VADDPS Z1, Z7, Z7
 	VADDPS Z1, Z8, Z8
 	VADDPS Z1, Z5, Z5
-skip19:
+skip24:
 	MOVQ winogradArgs_addend(DI), CX
 	CMPQ CX, $0
-	JEQ skip20
+	JEQ skip25
 	MOVQ (winogradArgs_addend+32)(DI), CX
 	VMOVUPS.Z 0(CX)(BX*4), K1, Z1
 	VADDPS Z1, Z0, Z0
@@ -3261,21 +3288,24 @@ skip19:
 	MOVQ (winogradArgs_addend+56)(DI), CX
 	VMOVUPS.Z 0(CX)(BX*4), K1, Z1
 	VADDPS Z1, Z5, Z5
-skip20:
+skip25:
 	MOVQ winogradArgs_clamp(DI), CX
 	CMPQ CX, $0
-	JEQ skip21
+	JEQ skip26
 	VBROADCASTSS winogradArgs_lo(DI), Z1
-	VBROADCASTSS winogradArgs_hi(DI), Z2
 	VMAXPS Z0, Z1, Z0
-	VMINPS Z0, Z2, Z0
 	VMAXPS Z7, Z1, Z7
-	VMINPS Z7, Z2, Z7
 	VMAXPS Z8, Z1, Z8
-	VMINPS Z8, Z2, Z8
 	VMAXPS Z5, Z1, Z5
-	VMINPS Z5, Z2, Z5
-skip21:
+	CMPQ CX, $1
+	JEQ skip27
+	VBROADCASTSS winogradArgs_hi(DI), Z1
+	VMINPS Z0, Z1, Z0
+	VMINPS Z7, Z1, Z7
+	VMINPS Z8, Z1, Z8
+	VMINPS Z5, Z1, Z5
+skip27:
+skip26:
 	MOVQ (winogradArgs_dst+32)(DI), CX
 	VMOVUPS Z0, K1, 0(CX)(BX*4)
 	MOVQ (winogradArgs_dst+40)(DI), CX
@@ -3310,16 +3340,16 @@ skip21:
 	VFMADD231PS Z1, Z4, Z5
 	MOVQ winogradArgs_bias(DI), CX
 	CMPQ CX, $0
-	JEQ skip22
+	JEQ skip28
 	VMOVUPS.Z 0(CX)(BX*4), K1, Z1
 	VADDPS Z1, Z0, Z0
 	VADDPS Z1, Z7, Z7
 	VADDPS Z1, Z8, Z8
 	VADDPS Z1, Z5, Z5
-skip22:
+skip28:
 	MOVQ winogradArgs_addend(DI), CX
 	CMPQ CX, $0
-	JEQ skip23
+	JEQ skip29
 	MOVQ (winogradArgs_addend+64)(DI), CX
 	VMOVUPS.Z 0(CX)(BX*4), K1, Z1
 	VADDPS Z1, Z0, Z0
@@ -3332,21 +3362,24 @@ skip22:
 	MOVQ (winogradArgs_addend+88)(DI), CX
 	VMOVUPS.Z 0(CX)(BX*4), K1, Z1
 	VADDPS Z1, Z5, Z5
-skip23:
+skip29:
 	MOVQ winogradArgs_clamp(DI), CX
 	CMPQ CX, $0
-	JEQ skip24
+	JEQ skip30
 	VBROADCASTSS winogradArgs_lo(DI), Z1
-	VBROADCASTSS winogradArgs_hi(DI), Z2
 	VMAXPS Z0, Z1, Z0
-	VMINPS Z0, Z2, Z0
 	VMAXPS Z7, Z1, Z7
-	VMINPS Z7, Z2, Z7
 	VMAXPS Z8, Z1, Z8
-	VMINPS Z8, Z2, Z8
 	VMAXPS Z5, Z1, Z5
-	VMINPS Z5, Z2, Z5
-skip24:
+	CMPQ CX, $1
+	JEQ skip31
+	VBROADCASTSS winogradArgs_hi(DI), Z1
+	VMINPS Z0, Z1, Z0
+	VMINPS Z7, Z1, Z7
+	VMINPS Z8, Z1, Z8
+	VMINPS Z5, Z1, Z5
+skip31:
+skip30:
 	MOVQ (winogradArgs_dst+64)(DI), CX
 	VMOVUPS Z0, K1, 0(CX)(BX*4)
 	MOVQ (winogradArgs_dst+72)(DI), CX
@@ -3381,16 +3414,16 @@ skip24:
 	VFMADD231PS Z1, Z4, Z5
 	MOVQ winogradArgs_bias(DI), AX
 	CMPQ AX, $0
-	JEQ skip25
+	JEQ skip32
 	VMOVUPS.Z 0(AX)(BX*4), K1, Z1
 	VADDPS Z1, Z0, Z0
 	VADDPS Z1, Z7, Z7
 	VADDPS Z1, Z8, Z8
 	VADDPS Z1, Z5, Z5
-skip25:
+skip32:
 	MOVQ winogradArgs_addend(DI), AX
 	CMPQ AX, $0
-	JEQ skip26
+	JEQ skip33
 	MOVQ (winogradArgs_addend+96)(DI), AX
 	VMOVUPS.Z 0(AX)(BX*4), K1, Z1
 	VADDPS Z1, Z0, Z0
@@ -3403,21 +3436,24 @@ skip25:
 	MOVQ (winogradArgs_addend+120)(DI), AX
 	VMOVUPS.Z 0(AX)(BX*4), K1, Z1
 	VADDPS Z1, Z5, Z5
-skip26:
+skip33:
 	MOVQ winogradArgs_clamp(DI), AX
 	CMPQ AX, $0
-	JEQ skip27
+	JEQ skip34
 	VBROADCASTSS winogradArgs_lo(DI), Z1
-	VBROADCASTSS winogradArgs_hi(DI), Z2
 	VMAXPS Z0, Z1, Z0
-	VMINPS Z0, Z2, Z0
 	VMAXPS Z7, Z1, Z7
-	VMINPS Z7, Z2, Z7
 	VMAXPS Z8, Z1, Z8
-	VMINPS Z8, Z2, Z8
 	VMAXPS Z5, Z1, Z5
-	VMINPS Z5, Z2, Z5
-skip27:
+	CMPQ AX, $1
+	JEQ skip35
+	VBROADCASTSS winogradArgs_hi(DI), Z1
+	VMINPS Z0, Z1, Z0
+	VMINPS Z7, Z1, Z7
+	VMINPS Z8, Z1, Z8
+	VMINPS Z5, Z1, Z5
+skip35:
+skip34:
 	MOVQ (winogradArgs_dst+96)(DI), AX
 	VMOVUPS Z0, K1, 0(AX)(BX*4)
 	MOVQ (winogradArgs_dst+104)(DI), AX
@@ -3426,5 +3462,5 @@ skip27:
 	VMOVUPS Z8, K1, 0(AX)(BX*4)
 	MOVQ (winogradArgs_dst+120)(DI), AX
 	VMOVUPS Z5, K1, 0(AX)(BX*4)
-skip15:
+skip19:
 	RET

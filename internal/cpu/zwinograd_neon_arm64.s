@@ -1130,12 +1130,15 @@ skip4:
 	BEQ skip5
 	MOVD $(winogradArgs_lo+0)(R0), R25
 	VLD1R (R25), [V1.S4]
-	MOVD $(winogradArgs_hi+0)(R0), R25
-	VLD1R (R25), [V2.S4]
 	WORD $0x4e20f420 // fmax v0 v1 v0
-	WORD $0x4ea0f440 // fmin v0 v2 v0
 	WORD $0x4e23f423 // fmax v3 v1 v3
-	WORD $0x4ea3f443 // fmin v3 v2 v3
+	CMP $1, R4
+	BEQ skip6
+	MOVD $(winogradArgs_hi+0)(R0), R25
+	VLD1R (R25), [V1.S4]
+	WORD $0x4ea0f420 // fmin v0 v1 v0
+	WORD $0x4ea3f423 // fmin v3 v1 v3
+skip6:
 skip5:
 	MOVD (winogradArgs_dst+0)(R0), R4
 	ADD R2<<2, R4, R25
@@ -1153,15 +1156,15 @@ skip5:
 	WORD $0x4e23d443 // fadd v3 v2 v3
 	MOVD (winogradArgs_bias+0)(R0), R4
 	CMP $0, R4
-	BEQ skip6
+	BEQ skip7
 	ADD R2<<2, R4, R25
 	FMOVQ 0(R25), F1
 	WORD $0x4e21d400 // fadd v0 v0 v1
 	WORD $0x4e21d463 // fadd v3 v3 v1
-skip6:
+skip7:
 	MOVD (winogradArgs_addend+0)(R0), R4
 	CMP $0, R4
-	BEQ skip7
+	BEQ skip8
 	MOVD (winogradArgs_addend+16)(R0), R4
 	ADD R2<<2, R4, R25
 	FMOVQ 0(R25), F1
@@ -1170,19 +1173,22 @@ skip6:
 	ADD R2<<2, R4, R25
 	FMOVQ 0(R25), F1
 	WORD $0x4e21d463 // fadd v3 v3 v1
-skip7:
+skip8:
 	MOVD (winogradArgs_clamp+0)(R0), R4
 	CMP $0, R4
-	BEQ skip8
+	BEQ skip9
 	MOVD $(winogradArgs_lo+0)(R0), R25
 	VLD1R (R25), [V1.S4]
-	MOVD $(winogradArgs_hi+0)(R0), R25
-	VLD1R (R25), [V2.S4]
 	WORD $0x4e20f420 // fmax v0 v1 v0
-	WORD $0x4ea0f440 // fmin v0 v2 v0
 	WORD $0x4e23f423 // fmax v3 v1 v3
-	WORD $0x4ea3f443 // fmin v3 v2 v3
-skip8:
+	CMP $1, R4
+	BEQ skip10
+	MOVD $(winogradArgs_hi+0)(R0), R25
+	VLD1R (R25), [V1.S4]
+	WORD $0x4ea0f420 // fmin v0 v1 v0
+	WORD $0x4ea3f423 // fmin v3 v1 v3
+skip10:
+skip9:
 	MOVD (winogradArgs_dst+16)(R0), R4
 	ADD R2<<2, R4, R25
 	FMOVQ F0, 0(R25)
@@ -1195,7 +1201,7 @@ skip8:
 done1:
 	ADD $4, R3
 	CMP $0, R3
-	BEQ skip9
+	BEQ skip11
 	MOVD (winogradArgs_src+0)(R0), R3
 	ADD R2<<2, R3, R25
 	FMOVS (R25), F0
@@ -1358,7 +1364,7 @@ done1:
 	WORD $0x4e23d443 // fadd v3 v2 v3
 	MOVD (winogradArgs_bias+0)(R0), R3
 	CMP $0, R3
-	BEQ skip10
+	BEQ skip12
 	ADD R2<<2, R3, R25
 	FMOVS (R25), F1
 	TBZ $1, R26, 5(PC)
@@ -1368,10 +1374,10 @@ done1:
 	VLD1 (R25), V1.S[2]
 	WORD $0x4e21d400 // fadd v0 v0 v1
 	WORD $0x4e21d463 // fadd v3 v3 v1
-skip10:
+skip12:
 	MOVD (winogradArgs_addend+0)(R0), R3
 	CMP $0, R3
-	BEQ skip11
+	BEQ skip13
 	MOVD (winogradArgs_addend+0)(R0), R3
 	ADD R2<<2, R3, R25
 	FMOVS (R25), F1
@@ -1390,19 +1396,22 @@ skip10:
 	ADD $8, R25
 	VLD1 (R25), V1.S[2]
 	WORD $0x4e21d463 // fadd v3 v3 v1
-skip11:
+skip13:
 	MOVD (winogradArgs_clamp+0)(R0), R3
 	CMP $0, R3
-	BEQ skip12
+	BEQ skip14
 	MOVD $(winogradArgs_lo+0)(R0), R25
 	VLD1R (R25), [V1.S4]
-	MOVD $(winogradArgs_hi+0)(R0), R25
-	VLD1R (R25), [V2.S4]
 	WORD $0x4e20f420 // fmax v0 v1 v0
-	WORD $0x4ea0f440 // fmin v0 v2 v0
 	WORD $0x4e23f423 // fmax v3 v1 v3
-	WORD $0x4ea3f443 // fmin v3 v2 v3
-skip12:
+	CMP $1, R3
+	BEQ skip15
+	MOVD $(winogradArgs_hi+0)(R0), R25
+	VLD1R (R25), [V1.S4]
+	WORD $0x4ea0f420 // fmin v0 v1 v0
+	WORD $0x4ea3f423 // fmin v3 v1 v3
+skip15:
+skip14:
 	MOVD (winogradArgs_dst+0)(R0), R3
 	ADD R2<<2, R3, R25
 	FMOVS F0, (R25)
@@ -1429,7 +1438,7 @@ skip12:
 	WORD $0x4e23d443 // fadd v3 v2 v3
 	MOVD (winogradArgs_bias+0)(R0), R1
 	CMP $0, R1
-	BEQ skip13
+	BEQ skip16
 	ADD R2<<2, R1, R25
 	FMOVS (R25), F1
 	TBZ $1, R26, 5(PC)
@@ -1439,10 +1448,10 @@ skip12:
 	VLD1 (R25), V1.S[2]
 	WORD $0x4e21d400 // fadd v0 v0 v1
 	WORD $0x4e21d463 // fadd v3 v3 v1
-skip13:
+skip16:
 	MOVD (winogradArgs_addend+0)(R0), R1
 	CMP $0, R1
-	BEQ skip14
+	BEQ skip17
 	MOVD (winogradArgs_addend+16)(R0), R1
 	ADD R2<<2, R1, R25
 	FMOVS (R25), F1
@@ -1461,19 +1470,22 @@ skip13:
 	ADD $8, R25
 	VLD1 (R25), V1.S[2]
 	WORD $0x4e21d463 // fadd v3 v3 v1
-skip14:
+skip17:
 	MOVD (winogradArgs_clamp+0)(R0), R1
 	CMP $0, R1
-	BEQ skip15
+	BEQ skip18
 	MOVD $(winogradArgs_lo+0)(R0), R25
 	VLD1R (R25), [V1.S4]
-	MOVD $(winogradArgs_hi+0)(R0), R25
-	VLD1R (R25), [V2.S4]
 	WORD $0x4e20f420 // fmax v0 v1 v0
-	WORD $0x4ea0f440 // fmin v0 v2 v0
 	WORD $0x4e23f423 // fmax v3 v1 v3
-	WORD $0x4ea3f443 // fmin v3 v2 v3
-skip15:
+	CMP $1, R1
+	BEQ skip19
+	MOVD $(winogradArgs_hi+0)(R0), R25
+	VLD1R (R25), [V1.S4]
+	WORD $0x4ea0f420 // fmin v0 v1 v0
+	WORD $0x4ea3f423 // fmin v3 v1 v3
+skip19:
+skip18:
 	MOVD (winogradArgs_dst+16)(R0), R1
 	ADD R2<<2, R1, R25
 	FMOVS F0, (R25)
@@ -1490,7 +1502,7 @@ skip15:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V3.S[2], (R25)
-skip9:
+skip11:
 	RET
 
 TEXT neon_winogradFilter4<>(SB), NOSPLIT|NOFRAME, $0-0
@@ -4248,16 +4260,19 @@ skip4:
 	BEQ skip5
 	MOVD $(winogradArgs_lo+0)(R0), R25
 	VLD1R (R25), [V1.S4]
-	MOVD $(winogradArgs_hi+0)(R0), R25
-	VLD1R (R25), [V2.S4]
 	WORD $0x4e20f420 // fmax v0 v1 v0
-	WORD $0x4ea0f440 // fmin v0 v2 v0
 	WORD $0x4e27f427 // fmax v7 v1 v7
-	WORD $0x4ea7f447 // fmin v7 v2 v7
 	WORD $0x4e28f428 // fmax v8 v1 v8
-	WORD $0x4ea8f448 // fmin v8 v2 v8
 	WORD $0x4e25f425 // fmax v5 v1 v5
-	WORD $0x4ea5f445 // fmin v5 v2 v5
+	CMP $1, R4
+	BEQ skip6
+	MOVD $(winogradArgs_hi+0)(R0), R25
+	VLD1R (R25), [V1.S4]
+	WORD $0x4ea0f420 // fmin v0 v1 v0
+	WORD $0x4ea7f427 // fmin v7 v1 v7
+	WORD $0x4ea8f428 // fmin v8 v1 v8
+	WORD $0x4ea5f425 // fmin v5 v1 v5
+skip6:
 skip5:
 	MOVD (winogradArgs_dst+0)(R0), R4
 	ADD R2<<2, R4, R25
@@ -4297,17 +4312,17 @@ skip5:
 	WORD $0x4e21cc85 // fmla v5 v4 v1
 	MOVD (winogradArgs_bias+0)(R0), R4
 	CMP $0, R4
-	BEQ skip6
+	BEQ skip7
 	ADD R2<<2, R4, R25
 	FMOVQ 0(R25), F1
 	WORD $0x4e21d400 // fadd v0 v0 v1
 	WORD $0x4e21d4e7 // fadd v7 v7 v1
 	WORD $0x4e21d508 // fadd v8 v8 v1
 	WORD $0x4e21d4a5 // fadd v5 v5 v1
-skip6:
+skip7:
 	MOVD (winogradArgs_addend+0)(R0), R4
 	CMP $0, R4
-	BEQ skip7
+	BEQ skip8
 	MOVD (winogradArgs_addend+32)(R0), R4
 	ADD R2<<2, R4, R25
 	FMOVQ 0(R25), F1
@@ -4324,23 +4339,26 @@ skip6:
 	ADD R2<<2, R4, R25
 	FMOVQ 0(R25), F1
 	WORD $0x4e21d4a5 // fadd v5 v5 v1
-skip7:
+skip8:
 	MOVD (winogradArgs_clamp+0)(R0), R4
 	CMP $0, R4
-	BEQ skip8
+	BEQ skip9
 	MOVD $(winogradArgs_lo+0)(R0), R25
 	VLD1R (R25), [V1.S4]
-	MOVD $(winogradArgs_hi+0)(R0), R25
-	VLD1R (R25), [V2.S4]
 	WORD $0x4e20f420 // fmax v0 v1 v0
-	WORD $0x4ea0f440 // fmin v0 v2 v0
 	WORD $0x4e27f427 // fmax v7 v1 v7
-	WORD $0x4ea7f447 // fmin v7 v2 v7
 	WORD $0x4e28f428 // fmax v8 v1 v8
-	WORD $0x4ea8f448 // fmin v8 v2 v8
 	WORD $0x4e25f425 // fmax v5 v1 v5
-	WORD $0x4ea5f445 // fmin v5 v2 v5
-skip8:
+	CMP $1, R4
+	BEQ skip10
+	MOVD $(winogradArgs_hi+0)(R0), R25
+	VLD1R (R25), [V1.S4]
+	WORD $0x4ea0f420 // fmin v0 v1 v0
+	WORD $0x4ea7f427 // fmin v7 v1 v7
+	WORD $0x4ea8f428 // fmin v8 v1 v8
+	WORD $0x4ea5f425 // fmin v5 v1 v5
+skip10:
+skip9:
 	MOVD (winogradArgs_dst+32)(R0), R4
 	ADD R2<<2, R4, R25
 	FMOVQ F0, 0(R25)
@@ -4379,17 +4397,17 @@ skip8:
 	WORD $0x4e21cc85 // fmla v5 v4 v1
 	MOVD (winogradArgs_bias+0)(R0), R4
 	CMP $0, R4
-	BEQ skip9
+	BEQ skip11
 	ADD R2<<2, R4, R25
 	FMOVQ 0(R25), F1
 	WORD $0x4e21d400 // fadd v0 v0 v1
 	WORD $0x4e21d4e7 // fadd v7 v7 v1
 	WORD $0x4e21d508 // fadd v8 v8 v1
 	WORD $0x4e21d4a5 // fadd v5 v5 v1
-skip9:
+skip11:
 	MOVD (winogradArgs_addend+0)(R0), R4
 	CMP $0, R4
-	BEQ skip10
+	BEQ skip12
 	MOVD (winogradArgs_addend+64)(R0), R4
 	ADD R2<<2, R4, R25
 	FMOVQ 0(R25), F1
@@ -4406,23 +4424,26 @@ skip9:
 	ADD R2<<2, R4, R25
 	FMOVQ 0(R25), F1
 	WORD $0x4e21d4a5 // fadd v5 v5 v1
-skip10:
+skip12:
 	MOVD (winogradArgs_clamp+0)(R0), R4
 	CMP $0, R4
-	BEQ skip11
+	BEQ skip13
 	MOVD $(winogradArgs_lo+0)(R0), R25
 	VLD1R (R25), [V1.S4]
-	MOVD $(winogradArgs_hi+0)(R0), R25
-	VLD1R (R25), [V2.S4]
 	WORD $0x4e20f420 // fmax v0 v1 v0
-	WORD $0x4ea0f440 // fmin v0 v2 v0
 	WORD $0x4e27f427 // fmax v7 v1 v7
-	WORD $0x4ea7f447 // fmin v7 v2 v7
 	WORD $0x4e28f428 // fmax v8 v1 v8
-	WORD $0x4ea8f448 // fmin v8 v2 v8
 	WORD $0x4e25f425 // fmax v5 v1 v5
-	WORD $0x4ea5f445 // fmin v5 v2 v5
-skip11:
+	CMP $1, R4
+	BEQ skip14
+	MOVD $(winogradArgs_hi+0)(R0), R25
+	VLD1R (R25), [V1.S4]
+	WORD $0x4ea0f420 // fmin v0 v1 v0
+	WORD $0x4ea7f427 // fmin v7 v1 v7
+	WORD $0x4ea8f428 // fmin v8 v1 v8
+	WORD $0x4ea5f425 // fmin v5 v1 v5
+skip14:
+skip13:
 	MOVD (winogradArgs_dst+64)(R0), R4
 	ADD R2<<2, R4, R25
 	FMOVQ F0, 0(R25)
@@ -4461,17 +4482,17 @@ skip11:
 	WORD $0x4e21cc85 // fmla v5 v4 v1
 	MOVD (winogradArgs_bias+0)(R0), R4
 	CMP $0, R4
-	BEQ skip12
+	BEQ skip15
 	ADD R2<<2, R4, R25
 	FMOVQ 0(R25), F1
 	WORD $0x4e21d400 // fadd v0 v0 v1
 	WORD $0x4e21d4e7 // fadd v7 v7 v1
 	WORD $0x4e21d508 // fadd v8 v8 v1
 	WORD $0x4e21d4a5 // fadd v5 v5 v1
-skip12:
+skip15:
 	MOVD (winogradArgs_addend+0)(R0), R4
 	CMP $0, R4
-	BEQ skip13
+	BEQ skip16
 	MOVD (winogradArgs_addend+96)(R0), R4
 	ADD R2<<2, R4, R25
 	FMOVQ 0(R25), F1
@@ -4488,23 +4509,26 @@ skip12:
 	ADD R2<<2, R4, R25
 	FMOVQ 0(R25), F1
 	WORD $0x4e21d4a5 // fadd v5 v5 v1
-skip13:
+skip16:
 	MOVD (winogradArgs_clamp+0)(R0), R4
 	CMP $0, R4
-	BEQ skip14
+	BEQ skip17
 	MOVD $(winogradArgs_lo+0)(R0), R25
 	VLD1R (R25), [V1.S4]
-	MOVD $(winogradArgs_hi+0)(R0), R25
-	VLD1R (R25), [V2.S4]
 	WORD $0x4e20f420 // fmax v0 v1 v0
-	WORD $0x4ea0f440 // fmin v0 v2 v0
 	WORD $0x4e27f427 // fmax v7 v1 v7
-	WORD $0x4ea7f447 // fmin v7 v2 v7
 	WORD $0x4e28f428 // fmax v8 v1 v8
-	WORD $0x4ea8f448 // fmin v8 v2 v8
 	WORD $0x4e25f425 // fmax v5 v1 v5
-	WORD $0x4ea5f445 // fmin v5 v2 v5
-skip14:
+	CMP $1, R4
+	BEQ skip18
+	MOVD $(winogradArgs_hi+0)(R0), R25
+	VLD1R (R25), [V1.S4]
+	WORD $0x4ea0f420 // fmin v0 v1 v0
+	WORD $0x4ea7f427 // fmin v7 v1 v7
+	WORD $0x4ea8f428 // fmin v8 v1 v8
+	WORD $0x4ea5f425 // fmin v5 v1 v5
+skip18:
+skip17:
 	MOVD (winogradArgs_dst+96)(R0), R4
 	ADD R2<<2, R4, R25
 	FMOVQ F0, 0(R25)
@@ -4523,7 +4547,7 @@ skip14:
 done1:
 	ADD $4, R3
 	CMP $0, R3
-	BEQ skip15
+	BEQ skip19
 	MOVD (winogradArgs_src+0)(R0), R3
 	ADD R2<<2, R3, R25
 	FMOVS (R25), F0
@@ -4970,7 +4994,7 @@ done1:
 	WORD $0x4e21cc85 // fmla v5 v4 v1
 	MOVD (winogradArgs_bias+0)(R0), R3
 	CMP $0, R3
-	BEQ skip16
+	BEQ skip20
 	ADD R2<<2, R3, R25
 	FMOVS (R25), F1
 	TBZ $1, R26, 5(PC)
@@ -4982,10 +5006,10 @@ done1:
 	WORD $0x4e21d4e7 // fadd v7 v7 v1
 	WORD $0x4e21d508 // fadd v8 v8 v1
 	WORD $0x4e21d4a5 // fadd v5 v5 v1
-skip16:
+skip20:
 	MOVD (winogradArgs_addend+0)(R0), R3
 	CMP $0, R3
-	BEQ skip17
+	BEQ skip21
 	MOVD (winogradArgs_addend+0)(R0), R3
 	ADD R2<<2, R3, R25
 	FMOVS (R25), F1
@@ -5022,23 +5046,26 @@ skip16:
 	ADD $8, R25
 	VLD1 (R25), V1.S[2]
 	WORD $0x4e21d4a5 // fadd v5 v5 v1
-skip17:
+skip21:
 	MOVD (winogradArgs_clamp+0)(R0), R3
 	CMP $0, R3
-	BEQ skip18
+	BEQ skip22
 	MOVD $(winogradArgs_lo+0)(R0), R25
 	VLD1R (R25), [V1.S4]
-	MOVD $(winogradArgs_hi+0)(R0), R25
-	VLD1R (R25), [V2.S4]
 	WORD $0x4e20f420 // fmax v0 v1 v0
-	WORD $0x4ea0f440 // fmin v0 v2 v0
 	WORD $0x4e27f427 // fmax v7 v1 v7
-	WORD $0x4ea7f447 // fmin v7 v2 v7
 	WORD $0x4e28f428 // fmax v8 v1 v8
-	WORD $0x4ea8f448 // fmin v8 v2 v8
 	WORD $0x4e25f425 // fmax v5 v1 v5
-	WORD $0x4ea5f445 // fmin v5 v2 v5
-skip18:
+	CMP $1, R3
+	BEQ skip23
+	MOVD $(winogradArgs_hi+0)(R0), R25
+	VLD1R (R25), [V1.S4]
+	WORD $0x4ea0f420 // fmin v0 v1 v0
+	WORD $0x4ea7f427 // fmin v7 v1 v7
+	WORD $0x4ea8f428 // fmin v8 v1 v8
+	WORD $0x4ea5f425 // fmin v5 v1 v5
+skip23:
+skip22:
 	MOVD (winogradArgs_dst+0)(R0), R3
 	ADD R2<<2, R3, R25
 	FMOVS F0, (R25)
@@ -5097,7 +5124,7 @@ skip18:
 	WORD $0x4e21cc85 // fmla v5 v4 v1
 	MOVD (winogradArgs_bias+0)(R0), R3
 	CMP $0, R3
-	BEQ skip19
+	BEQ skip24
 	ADD R2<<2, R3, R25
 	FMOVS (R25), F1
 	TBZ $1, R26, 5(PC)
@@ -5109,10 +5136,10 @@ skip18:
 	WORD $0x4e21d4e7 // fadd v7 v7 v1
 	WORD $0x4e21d508 // fadd v8 v8 v1
 	WORD $0x4e21d4a5 // fadd v5 v5 v1
-skip19:
+skip24:
 	MOVD (winogradArgs_addend+0)(R0), R3
 	CMP $0, R3
-	BEQ skip20
+	BEQ skip25
 	MOVD (winogradArgs_addend+32)(R0), R3
 	ADD R2<<2, R3, R25
 	FMOVS (R25), F1
@@ -5149,23 +5176,26 @@ skip19:
 	ADD $8, R25
 	VLD1 (R25), V1.S[2]
 	WORD $0x4e21d4a5 // fadd v5 v5 v1
-skip20:
+skip25:
 	MOVD (winogradArgs_clamp+0)(R0), R3
 	CMP $0, R3
-	BEQ skip21
+	BEQ skip26
 	MOVD $(winogradArgs_lo+0)(R0), R25
 	VLD1R (R25), [V1.S4]
-	MOVD $(winogradArgs_hi+0)(R0), R25
-	VLD1R (R25), [V2.S4]
 	WORD $0x4e20f420 // fmax v0 v1 v0
-	WORD $0x4ea0f440 // fmin v0 v2 v0
 	WORD $0x4e27f427 // fmax v7 v1 v7
-	WORD $0x4ea7f447 // fmin v7 v2 v7
 	WORD $0x4e28f428 // fmax v8 v1 v8
-	WORD $0x4ea8f448 // fmin v8 v2 v8
 	WORD $0x4e25f425 // fmax v5 v1 v5
-	WORD $0x4ea5f445 // fmin v5 v2 v5
-skip21:
+	CMP $1, R3
+	BEQ skip27
+	MOVD $(winogradArgs_hi+0)(R0), R25
+	VLD1R (R25), [V1.S4]
+	WORD $0x4ea0f420 // fmin v0 v1 v0
+	WORD $0x4ea7f427 // fmin v7 v1 v7
+	WORD $0x4ea8f428 // fmin v8 v1 v8
+	WORD $0x4ea5f425 // fmin v5 v1 v5
+skip27:
+skip26:
 	MOVD (winogradArgs_dst+32)(R0), R3
 	ADD R2<<2, R3, R25
 	FMOVS F0, (R25)
@@ -5224,7 +5254,7 @@ skip21:
 	WORD $0x4e21cc85 // fmla v5 v4 v1
 	MOVD (winogradArgs_bias+0)(R0), R3
 	CMP $0, R3
-	BEQ skip22
+	BEQ skip28
 	ADD R2<<2, R3, R25
 	FMOVS (R25), F1
 	TBZ $1, R26, 5(PC)
@@ -5236,10 +5266,10 @@ skip21:
 	WORD $0x4e21d4e7 // fadd v7 v7 v1
 	WORD $0x4e21d508 // fadd v8 v8 v1
 	WORD $0x4e21d4a5 // fadd v5 v5 v1
-skip22:
+skip28:
 	MOVD (winogradArgs_addend+0)(R0), R3
 	CMP $0, R3
-	BEQ skip23
+	BEQ skip29
 	MOVD (winogradArgs_addend+64)(R0), R3
 	ADD R2<<2, R3, R25
 	FMOVS (R25), F1
@@ -5276,23 +5306,26 @@ skip22:
 	ADD $8, R25
 	VLD1 (R25), V1.S[2]
 	WORD $0x4e21d4a5 // fadd v5 v5 v1
-skip23:
+skip29:
 	MOVD (winogradArgs_clamp+0)(R0), R3
 	CMP $0, R3
-	BEQ skip24
+	BEQ skip30
 	MOVD $(winogradArgs_lo+0)(R0), R25
 	VLD1R (R25), [V1.S4]
-	MOVD $(winogradArgs_hi+0)(R0), R25
-	VLD1R (R25), [V2.S4]
 	WORD $0x4e20f420 // fmax v0 v1 v0
-	WORD $0x4ea0f440 // fmin v0 v2 v0
 	WORD $0x4e27f427 // fmax v7 v1 v7
-	WORD $0x4ea7f447 // fmin v7 v2 v7
 	WORD $0x4e28f428 // fmax v8 v1 v8
-	WORD $0x4ea8f448 // fmin v8 v2 v8
 	WORD $0x4e25f425 // fmax v5 v1 v5
-	WORD $0x4ea5f445 // fmin v5 v2 v5
-skip24:
+	CMP $1, R3
+	BEQ skip31
+	MOVD $(winogradArgs_hi+0)(R0), R25
+	VLD1R (R25), [V1.S4]
+	WORD $0x4ea0f420 // fmin v0 v1 v0
+	WORD $0x4ea7f427 // fmin v7 v1 v7
+	WORD $0x4ea8f428 // fmin v8 v1 v8
+	WORD $0x4ea5f425 // fmin v5 v1 v5
+skip31:
+skip30:
 	MOVD (winogradArgs_dst+64)(R0), R3
 	ADD R2<<2, R3, R25
 	FMOVS F0, (R25)
@@ -5351,7 +5384,7 @@ skip24:
 	WORD $0x4e21cc85 // fmla v5 v4 v1
 	MOVD (winogradArgs_bias+0)(R0), R1
 	CMP $0, R1
-	BEQ skip25
+	BEQ skip32
 	ADD R2<<2, R1, R25
 	FMOVS (R25), F1
 	TBZ $1, R26, 5(PC)
@@ -5363,10 +5396,10 @@ skip24:
 	WORD $0x4e21d4e7 // fadd v7 v7 v1
 	WORD $0x4e21d508 // fadd v8 v8 v1
 	WORD $0x4e21d4a5 // fadd v5 v5 v1
-skip25:
+skip32:
 	MOVD (winogradArgs_addend+0)(R0), R1
 	CMP $0, R1
-	BEQ skip26
+	BEQ skip33
 	MOVD (winogradArgs_addend+96)(R0), R1
 	ADD R2<<2, R1, R25
 	FMOVS (R25), F1
@@ -5403,23 +5436,26 @@ skip25:
 	ADD $8, R25
 	VLD1 (R25), V1.S[2]
 	WORD $0x4e21d4a5 // fadd v5 v5 v1
-skip26:
+skip33:
 	MOVD (winogradArgs_clamp+0)(R0), R1
 	CMP $0, R1
-	BEQ skip27
+	BEQ skip34
 	MOVD $(winogradArgs_lo+0)(R0), R25
 	VLD1R (R25), [V1.S4]
-	MOVD $(winogradArgs_hi+0)(R0), R25
-	VLD1R (R25), [V2.S4]
 	WORD $0x4e20f420 // fmax v0 v1 v0
-	WORD $0x4ea0f440 // fmin v0 v2 v0
 	WORD $0x4e27f427 // fmax v7 v1 v7
-	WORD $0x4ea7f447 // fmin v7 v2 v7
 	WORD $0x4e28f428 // fmax v8 v1 v8
-	WORD $0x4ea8f448 // fmin v8 v2 v8
 	WORD $0x4e25f425 // fmax v5 v1 v5
-	WORD $0x4ea5f445 // fmin v5 v2 v5
-skip27:
+	CMP $1, R1
+	BEQ skip35
+	MOVD $(winogradArgs_hi+0)(R0), R25
+	VLD1R (R25), [V1.S4]
+	WORD $0x4ea0f420 // fmin v0 v1 v0
+	WORD $0x4ea7f427 // fmin v7 v1 v7
+	WORD $0x4ea8f428 // fmin v8 v1 v8
+	WORD $0x4ea5f425 // fmin v5 v1 v5
+skip35:
+skip34:
 	MOVD (winogradArgs_dst+96)(R0), R1
 	ADD R2<<2, R1, R25
 	FMOVS F0, (R25)
@@ -5452,5 +5488,5 @@ skip27:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V5.S[2], (R25)
-skip15:
+skip19:
 	RET

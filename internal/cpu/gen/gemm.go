@@ -48,8 +48,9 @@ func (t *tile) kernel() {
 		t.put("column", t.number(0))
 		t.repeatSlowly("panels", func() {
 			t.prefetchOutput()
+			t.start()
 			t.multiply()
-			t.finish()
+			t.wholeOrPartial(t.store)
 			t.put("panel", t.index(t.get("panel"), t.get("panelStride")))
 			t.put("column", t.addImm(t.get("column"), t.width*t.lanes))
 		})
@@ -78,17 +79,30 @@ func (t *tile) prefetchOutput() {
 	t.ifSet("addend", fetch)
 }
 
-func (t *tile) multiply() {
+// start sets the first copy of the sums to the bias, and the others to zero.
+func (t *tile) start() {
+	bias := t.filled(t.width, 0)
+	t.ifSet("bias", func(pointer *reg) {
+		t.advance(pointer, t.get("column"))
+		t.wholeOrPartial(func(s span) { t.readInto(bias, s, pointer) })
+	})
 	copies := 1
 	for copies < gemmUnroll && copies*t.rows*t.width < fmaChains {
 		copies *= 2
 	}
 	t.sums = make([][]vec, copies)
-	for c := range t.sums {
+	t.sums[0] = []vec{bias}
+	for range t.rows - 1 {
+		t.sums[0] = append(t.sums[0], t.apply(opVMove, bias))
+	}
+	for c := 1; c < copies; c++ {
 		for range t.rows {
 			t.sums[c] = append(t.sums[c], t.filled(t.width, 0))
 		}
 	}
+}
+
+func (t *tile) multiply() {
 	table, base := t.get("row"), t.get("a")
 	rows := make([]*reg, t.rows)
 	for i := range rows {
@@ -141,28 +155,23 @@ func (t *tile) steps(count int, rows []*reg, k, panel, stride *reg) {
 	}
 }
 
-func (t *tile) finish() {
+// wholeOrPartial runs body on a row of the tile, avoiding partial vectors where they are slow.
+func (t *tile) wholeOrPartial(body func(span)) {
 	if t.freeTail {
-		t.store(span{size: t.width, partial: true})
+		body(span{size: t.width, partial: true})
 		return
 	}
-	partial, done := t.newLabel("partial"), t.newLabel("stored")
+	partial, done := t.newLabel("partial"), t.newLabel("done")
 	t.jumpIf(t.get("tail"), less, t.lanes, partial)
-	t.store(span{size: t.width})
+	body(span{size: t.width})
 	t.jump(done)
 	t.place(partial)
-	t.store(span{size: t.width, partial: true})
+	body(span{size: t.width, partial: true})
 	t.place(done)
 }
 
 func (t *tile) store(s span) {
 	sums := t.sums[0]
-	t.ifSet("bias", func(pointer *reg) {
-		bias := t.read(s, t.index(pointer, t.get("column")))
-		for _, sum := range sums {
-			t.into(sum, opVAdd, 0, sum, bias)
-		}
-	})
 	t.ifSet("addend", func(addend *reg) {
 		t.eachOutputRow(addend, func(i int, row *reg) { t.into(sums[i], opVAdd, 0, sums[i], t.read(s, row)) })
 	})

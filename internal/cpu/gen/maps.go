@@ -4,47 +4,46 @@ package main
 // and c, and on the parameters p and q.
 func writeMaps(f *file) {
 	writeUnary(f)
-	writeMap(f, "mulAdd", "mapMulAdd", []string{"a", "b", "c"}, func(b *builder, x []vec) vec {
-		return b.fma(x[0], x[1], x[2])
+	writeMap(f, "mulAdd", "mapMulAdd", []string{"a", "b", "c"}, func(b *builder, x []source) vec {
+		return b.fma(x[0](), x[1](), x[2]())
 	})
-	writeMap(f, "axpy", "mapAxpy", []string{"a", "b"}, func(b *builder, x []vec) vec {
-		return b.fma(x[0], b.param("p"), x[1])
+	writeMap(f, "axpy", "mapAxpy", []string{"a", "b"}, func(b *builder, x []source) vec {
+		return b.fma(x[0](), b.param("p"), x[1]())
 	})
-	writeBinary(f, "mapBinary", []string{"a", "b"}, func(_ *builder, x []vec) (vec, vec) { return x[0], x[1] })
-	writeBinary(f, "mapScalarRight", []string{"a"}, func(b *builder, x []vec) (vec, vec) { return x[0], b.param("p") })
-	writeBinary(f, "mapScalarLeft", []string{"a"}, func(b *builder, x []vec) (vec, vec) { return b.param("p"), x[0] })
+	writeBinary(f, "mapBinary", []string{"a", "b"}, func(_ *builder, x []source) (vec, vec) { return x[0](), x[1]() })
+	writeBinary(f, "mapScalarRight", []string{"a"}, func(b *builder, x []source) (vec, vec) { return x[0](), b.param("p") })
+	writeBinary(f, "mapScalarLeft", []string{"a"}, func(b *builder, x []source) (vec, vec) { return b.param("p"), x[0]() })
 	f.table("Map", "mapKernels")
 }
 
 func writeUnary(f *file) {
-	for _, u := range []struct {
-		name string
-		of   func(*builder, vec) vec
-	}{
-		{"Copy", func(_ *builder, x vec) vec { return x }},
-		{"Clamp", func(b *builder, x vec) vec { return b.atMost(b.atLeast(x, b.param("p")), b.param("q")) }},
-		{"LeakyRelu", func(b *builder, x vec) vec {
-			return b.apply(opVSelectLess, b.float(0), x, x, b.mul(x, b.param("p")))
-		}},
-		{"Sigmoid", (*builder).sigmoid},
-		{"Tanh", (*builder).tanh},
-		{"Swish", (*builder).swish},
-		{"HardSwish", (*builder).hardSwish},
-		{"GeluErf", (*builder).geluErf},
-		{"GeluTanh", (*builder).geluTanh},
-		{"Exp", (*builder).exp},
-		{"Erf", (*builder).erf},
-		{"Log", (*builder).log},
-		{"Sqrt", func(b *builder, x vec) vec { return b.apply(opVSqrt, x) }},
-		{"Rsqrt", func(b *builder, x vec) vec { return b.div(b.float(1), b.apply(opVSqrt, x)) }},
-		{"Neg", func(b *builder, x vec) vec { return b.apply(opVXor, x, b.bits(signBit)) }},
-		{"Abs", (*builder).abs},
-	} {
-		writeMap(f, "map"+u.name, "map"+u.name, []string{"a"}, func(b *builder, x []vec) vec { return u.of(b, x[0]) })
+	reloading := func(name string, of func(*builder, source) vec) {
+		writeMap(f, "map"+name, "map"+name, []string{"a"}, func(b *builder, x []source) vec { return of(b, x[0]) })
 	}
+	plain := func(name string, of func(*builder, vec) vec) {
+		reloading(name, func(b *builder, load source) vec { return of(b, load()) })
+	}
+	plain("Copy", func(_ *builder, x vec) vec { return x })
+	plain("Clamp", func(b *builder, x vec) vec { return b.atMost(b.atLeast(x, b.param("p")), b.param("q")) })
+	plain("LeakyRelu", func(b *builder, x vec) vec {
+		return b.apply(opVSelectLess, b.float(0), x, x, b.mul(x, b.param("p")))
+	})
+	plain("Sigmoid", (*builder).sigmoid)
+	plain("Tanh", (*builder).tanh)
+	reloading("Swish", (*builder).swish)
+	plain("HardSwish", (*builder).hardSwish)
+	reloading("GeluErf", (*builder).geluErf)
+	reloading("GeluTanh", (*builder).geluTanh)
+	plain("Exp", (*builder).exp)
+	plain("Erf", (*builder).erf)
+	plain("Log", (*builder).log)
+	plain("Sqrt", func(b *builder, x vec) vec { return b.apply(opVSqrt, x) })
+	plain("Rsqrt", func(b *builder, x vec) vec { return b.div(b.float(1), b.apply(opVSqrt, x)) })
+	plain("Neg", func(b *builder, x vec) vec { return b.apply(opVXor, x, b.bits(signBit)) })
+	plain("Abs", (*builder).abs)
 }
 
-func writeBinary(f *file, form string, inputs []string, operands func(*builder, []vec) (x, y vec)) {
+func writeBinary(f *file, form string, inputs []string, operands func(*builder, []source) (x, y vec)) {
 	for _, binary := range []struct {
 		name string
 		op   opcode
@@ -52,9 +51,9 @@ func writeBinary(f *file, form string, inputs []string, operands func(*builder, 
 		{"Add", opVAdd}, {"Sub", opVSub}, {"Mul", opVMul}, {"Div", opVDiv},
 		{"Min", opVMin}, {"Max", opVMax}, {"SquaredDiff", opVSub},
 	} {
-		writeMap(f, form+binary.name, form+"+8*const_Op"+binary.name, inputs, func(b *builder, loaded []vec) vec {
+		writeMap(f, form+binary.name, form+"+8*const_Op"+binary.name, inputs, func(b *builder, loaded []source) vec {
 			x, y := operands(b, loaded)
-			z := b.combine(newVec(len(loaded[0])), binary.op, x, y)
+			z := b.combine(newVec(max(len(x), len(y))), binary.op, x, y)
 			if binary.name == "SquaredDiff" {
 				z = b.mul(z, z)
 			}
@@ -63,13 +62,13 @@ func writeBinary(f *file, form string, inputs []string, operands func(*builder, 
 	}
 }
 
-func writeMap(f *file, name, index string, inputs []string, body func(*builder, []vec) vec) {
+func writeMap(f *file, name, index string, inputs []string, body func(*builder, []source) vec) {
 	f.widest(name, slot("Map", index), "mapArgs", 4, func(b *builder, group int) {
 		b.eachRow(append([]string{"dst"}, inputs...), func(rows []*reg) {
 			b.sweep("cols", group, func(s span) {
-				var operands []vec
+				var operands []source
 				for _, row := range rows[1:] {
-					operands = append(operands, b.read(s, row))
+					operands = append(operands, func() vec { return b.read(s, row) })
 				}
 				b.write(s, rows[0], body(b, operands))
 			})

@@ -83,19 +83,22 @@ func (b *builder) expNonPositive(x vec) vec {
 }
 
 // logistic returns numerator / (1 + exp(-x)).
-func (b *builder) logistic(x vec, numerator func() vec) vec {
+func (b *builder) logistic(x vec, numerator source) vec {
 	biased, r := b.reduce(b.bounded(x, -expCeiling, -expFloor), -1)
 	denominator := b.fma(b.nearOne(r, -1, expQuick), b.powerOfTwo(biased), b.float(1))
 	return b.div(numerator(), denominator)
 }
 
 func (b *builder) sigmoid(x vec) vec { return b.logistic(x, func() vec { return b.float(1) }) }
-func (b *builder) swish(x vec) vec   { return b.logistic(x, func() vec { return x }) }
 
-func (b *builder) geluTanh(x vec) vec {
-	scale := 2 * math.Sqrt(2/math.Pi)
-	inner := b.mul(b.polynomial(b.mul(x, x), []float64{scale, scale * 0.044715}), x)
-	return b.logistic(inner, func() vec { return x })
+// A source loads a value. Loading it twice frees registers for a larger group.
+type source func() vec
+
+func (b *builder) swish(load source) vec { return b.logistic(load(), load) }
+
+func (b *builder) geluTanh(load source) vec {
+	x, scale := load(), 2*math.Sqrt(2/math.Pi)
+	return b.logistic(b.mul(b.polynomial(b.mul(x, x), []float64{scale, scale * 0.044715}), x), load)
 }
 
 func (b *builder) hardSwish(x vec) vec {
@@ -127,9 +130,9 @@ func (b *builder) normalTail(a vec) vec {
 	return b.mul(b.mul(density, t), b.polynomial(t, tailPoly))
 }
 
-func (b *builder) geluErf(x vec) vec {
-	a := b.atMost(b.abs(x), b.float(tailEnd))
-	return b.fnma(b.normalTail(a), a, b.atLeast(x, b.float(0)))
+func (b *builder) geluErf(load source) vec {
+	a := b.atMost(b.abs(load()), b.float(tailEnd))
+	return b.fnma(b.normalTail(a), a, b.atLeast(load(), b.float(0)))
 }
 
 func (b *builder) erf(x vec) vec {

@@ -89,14 +89,17 @@ func (b *builder) broadcast(m mem) vec {
 // param broadcasts a float argument.
 func (b *builder) param(name string) vec { return b.broadcast(b.arg(name)) }
 
-// clampIfAsked bounds each of vs in place by the arguments lo and hi, if the argument clamp is set.
+// clampIfAsked bounds each of vs in place by as many of the arguments lo and hi as
+// the argument clamp says.
 func (b *builder) clampIfAsked(vs ...vec) {
-	b.ifSet("clamp", func(*reg) {
-		lo, hi := b.param("lo"), b.param("hi")
+	bound := func(op opcode, limit vec) {
 		for _, v := range vs {
-			b.into(v, opVMax, 0, lo, v)
-			b.into(v, opVMin, 0, hi, v)
+			b.into(v, op, 0, limit, v)
 		}
+	}
+	b.ifSet("clamp", func(count *reg) {
+		bound(opVMax, b.param("lo"))
+		b.unless(count, equal, 1, func() { bound(opVMin, b.param("hi")) })
 	})
 }
 
