@@ -12,7 +12,7 @@ import (
 
 // Register adds the family's ops.
 func Register(r *kernel.Registry) {
-	r.Add(slices.Concat(plainOps(), checkpointOps())...)
+	r.Add(slices.Concat(plainOps(), checkpointOps(), summaryOps(), writerOps())...)
 }
 
 func plainOps() []kernel.Op {
