@@ -14,18 +14,10 @@ func dilationOps[T tensor.Real]() []kernel.Op {
 	return []kernel.Op{op("Dilation2D", convOutput), op("Dilation2DBackpropInput", convInput), op("Dilation2DBackpropFilter", convFilter)}
 }
 
-func dilationFrame(n *kernel.Node, input, filter tensor.Shape) (window.Frame, error) {
-	spec, err := window.Parse(n, 2)
-	if err != nil {
-		return window.Frame{}, err
-	}
-	return spec.Frame(input, filter)
-}
-
 func dilationShape(result convPart) kernel.Rule {
 	return func(s *kernel.Shapes) {
 		input, filter := s.Rank(0, 4), s.Rank(1, 3)
-		f, err := dilationFrame(s.Node, input, filter)
+		f, err := window.Place(s.Node, input, filter)
 		if !s.Check(err) {
 			return
 		}
@@ -38,7 +30,7 @@ func dilationShape(result convPart) kernel.Rule {
 }
 
 func dilate[T tensor.Real](c *kernel.Context, result convPart) error {
-	f, err := dilationFrame(c.Node, c.In(0).Shape(), c.In(1).Shape())
+	f, err := window.Place(c.Node, c.In(0).Shape(), c.In(1).Shape())
 	x, filter, out := kernel.In[T](c, 0), kernel.In[T](c, 1), kernel.Zeros[T](c, 0)
 	if err != nil || len(x) == 0 || len(out) == 0 {
 		return err

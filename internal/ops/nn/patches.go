@@ -10,21 +10,9 @@ func patchOps() []kernel.Op {
 	return []kernel.Op{patchOp("ExtractImagePatches", 2), patchOp("ExtractVolumePatches", 3)}
 }
 
-func patchFrame(n *kernel.Node, input tensor.Shape) (window.Frame, error) {
-	spec, err := window.Parse(n, len(input)-2)
-	if err != nil {
-		return window.Frame{}, err
-	}
-	sizes, err := spec.Spatial("ksizes", n.Attr.Ints("ksizes"))
-	if err != nil {
-		return window.Frame{}, err
-	}
-	return spec.Frame(input, sizes[:])
-}
-
 func patchOp(name string, rank int) kernel.Op {
 	return kernel.Op{Name: name, Run: extractPatches, Shape: func(s *kernel.Shapes) {
-		f, err := patchFrame(s.Node, s.Rank(0, rank+2))
+		f, err := window.PlaceSized(s.Node, s.Rank(0, rank+2), "ksizes")
 		depth := tensor.MulDims(f.Axes[0].Size, f.Axes[1].Size, f.Axes[2].Size, f.Channels)
 		if s.Check(err) && depth < 0 && f.Channels >= 0 {
 			s.Fail("patches of size %v are too large", s.Attr.Ints("ksizes"))
@@ -36,7 +24,7 @@ func patchOp(name string, rank int) kernel.Op {
 }
 
 func extractPatches(c *kernel.Context) error {
-	f, err := patchFrame(c.Node, c.In(0).Shape())
+	f, err := window.PlaceSized(c.Node, c.In(0).Shape(), "ksizes")
 	out := c.Out(0).Bytes()
 	if err != nil || len(out) == 0 {
 		return err

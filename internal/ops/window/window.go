@@ -136,3 +136,25 @@ func (s *Spec) Frame(input tensor.Shape, sizes []int) (Frame, error) {
 	}
 	return f, nil
 }
+
+// Place is Parse and Frame in one, for a node that need not be quick.
+func Place(n *opdef.Node, input tensor.Shape, sizes []int) (Frame, error) {
+	s, err := Parse(n, len(input)-2)
+	if err != nil {
+		return Frame{}, err
+	}
+	return s.Frame(input, sizes)
+}
+
+// PlaceSized is Place for a window whose sizes are an attribute, such as ksize.
+func PlaceSized(n *opdef.Node, input tensor.Shape, attr string) (Frame, error) {
+	s, err := Parse(n, len(input)-2)
+	if err != nil {
+		return Frame{}, err
+	}
+	sizes, err := s.Spatial(attr, n.Attr.Ints(attr))
+	if err != nil {
+		return Frame{}, err
+	}
+	return s.Frame(input, sizes[:])
+}
