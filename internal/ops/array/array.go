@@ -114,15 +114,6 @@ func setAll(s *kernel.Shapes, dims tensor.Shape) {
 	}
 }
 
-// putInts makes an integer vector output whose length depends on the data.
-func putInts(c *kernel.Context, i int, values []int) error {
-	out, err := c.Alloc(i, len(values))
-	if err == nil {
-		layout.SetInts(out, values)
-	}
-	return err
-}
-
 // cloned makes output 0 a copy of input 0 that the kernel may write to.
 func cloned(c *kernel.Context) *tensor.Tensor {
 	out := c.Out(0)

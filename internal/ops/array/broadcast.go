@@ -115,7 +115,7 @@ func broadcastGradientArgs(c *kernel.Context) error {
 				axes = append(axes, axis)
 			}
 		}
-		if err := putInts(c, i, axes); err != nil {
+		if err := layout.PutInts(c, i, axes); err != nil {
 			return err
 		}
 	}

@@ -106,14 +106,10 @@ func partition(c *kernel.Context) error {
 		}
 		members[part] = append(members[part], i)
 	}
-	dims := c.OutShape(0).Clone()
 	for i, rows := range members {
-		dims[0] = len(rows)
-		out, err := c.Alloc(i, dims...)
-		if err != nil {
+		if err := layout.PutRows(c, i, c.In(0), rows, c.OutShape(i)[1:]...); err != nil {
 			return err
 		}
-		layout.GatherRows(c.Team, out, c.In(0), rows, dims[1:].Len())
 	}
 	return nil
 }

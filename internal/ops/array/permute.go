@@ -58,14 +58,9 @@ func transpose(c *kernel.Context) error {
 }
 
 func conjugateTranspose(c *kernel.Context) error {
-	if err := transpose(c); err != nil || !c.OutTypes[0].IsComplex() {
-		return err
-	}
-	memory, size := c.Outputs[0].Bytes(), c.OutTypes[0].Size()
-	for i := size - 1; i < len(memory); i += size {
-		memory[i] ^= signBit // of the imaginary part
-	}
-	return nil
+	err := transpose(c)
+	layout.Conjugate(c.Outputs[0])
+	return err
 }
 
 func reverseShape(s *kernel.Shapes) {

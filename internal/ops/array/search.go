@@ -1,6 +1,7 @@
 package array
 
 import (
+	"cmp"
 	"encoding/binary"
 
 	"github.com/runnel-ml/runnel/internal/kernel"
@@ -155,12 +156,7 @@ func listDiff(c *kernel.Context) error {
 			kept = append(kept, i)
 		}
 	}
-	out, err := c.Alloc(0, len(kept))
-	if err != nil {
-		return err
-	}
-	layout.GatherRows(c.Team, out, c.In(0), kept, 1)
-	return putInts(c, 1, kept)
+	return cmp.Or(layout.PutRows(c, 0, c.In(0), kept), layout.PutInts(c, 1, kept))
 }
 
 func uniqueShape(s *kernel.Shapes) {
@@ -216,7 +212,7 @@ func unique(c *kernel.Context) error {
 	if err := layout.Gather(c.Team, out, in, firsts, axis, 0); err != nil || len(c.Outputs) == 2 {
 		return err
 	}
-	return putInts(c, 2, counts)
+	return layout.PutInts(c, 2, counts)
 }
 
 // identifySlices turns the numbers of input 0's elements into those of its slices along an axis.

@@ -204,3 +204,13 @@ func convertInts[T int32 | int64](dst []T, values []int) {
 		dst[i] = T(v)
 	}
 }
+
+// Conjugate negates, in place, the imaginary parts of t if it has any, and returns t.
+func Conjugate(t *tensor.Tensor) *tensor.Tensor {
+	if memory, size := t.Bytes(), t.DType().Size(); t.DType().IsComplex() {
+		for i := size - 1; i < len(memory); i += size {
+			memory[i] ^= 0x80 // the sign bit
+		}
+	}
+	return t
+}
