@@ -2,7 +2,7 @@ package main
 
 import (
 	"bytes"
-	"os"
+	"io"
 	"runtime/pprof"
 	"time"
 
@@ -11,6 +11,7 @@ import (
 	"github.com/runnel-ml/runnel/internal/bench"
 	"github.com/runnel-ml/runnel/internal/model"
 	"github.com/runnel-ml/runnel/internal/report"
+	"github.com/runnel-ml/runnel/internal/tensorio"
 )
 
 type benchFlags struct {
@@ -18,6 +19,8 @@ type benchFlags struct {
 	workload   workloadFlags
 	duration   time.Duration
 	callers    int
+	profile    bool
+	trace      string
 	cpuProfile string
 	json       bool
 }
@@ -37,7 +40,8 @@ func benchCommand() *cobra.Command {
 Inputs that are not given are made up, if the signature fixes their shapes.`,
 		Example: `  runnel bench my_model
   runnel bench my_model --input x.npy --threads 2 --duration 10s --json
-  runnel bench my_model --threads 1 --callers 8`,
+  runnel bench my_model --threads 1 --callers 8
+  runnel bench my_model --profile --trace trace.json`,
 		RunE: work(f.run),
 	}
 	f.model.register(cmd)
@@ -45,6 +49,8 @@ Inputs that are not given are made up, if the signature fixes their shapes.`,
 	flags := cmd.Flags()
 	flags.DurationVar(&f.duration, "duration", 2*time.Second, "how long to measure")
 	countFlag(cmd, &f.callers, "callers", 1, "run from `n` goroutines at once (default 1)")
+	flags.BoolVar(&f.profile, "profile", false, "also show the time and GFLOP/s of each step")
+	flags.StringVar(&f.trace, "trace", "", "write one run to a `file` that Perfetto and Chrome's tracing open")
 	flags.StringVar(&f.cpuProfile, "cpuprofile", "", "write a profile for 'go tool pprof' to a `file`, from loading on")
 	flags.BoolVar(&f.json, "json", false, "print JSON")
 	return cmd
@@ -55,34 +61,52 @@ func (f *benchFlags) run(cmd *cobra.Command, args []string) error {
 		return usagef("--duration must be above zero")
 	}
 	var figures bench.Figures
+	var profile bench.Profile
 	err := withCPUProfile(f.cpuProfile, func() (err error) {
-		figures, err = f.measure(cmd, args[0])
+		figures, profile, err = f.measure(cmd, args[0])
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	if f.json {
-		return report.FiguresJSON(cmd.OutOrStdout(), figures)
+	if f.trace != "" {
+		if err := tensorio.WriteFile(f.trace, func(w io.Writer) error { return report.Trace(w, profile.Trace) }); err != nil {
+			return err
+		}
 	}
-	return report.Figures(cmd.OutOrStdout(), figures)
+	out := cmd.OutOrStdout()
+	if !f.profile {
+		profile.Steps = nil
+	}
+	if f.json {
+		return report.FiguresJSON(out, figures, profile.Steps)
+	}
+	if f.profile {
+		if err := report.Profile(out, profile.Steps); err != nil {
+			return err
+		}
+	}
+	return report.Figures(out, figures)
 }
 
-func (f *benchFlags) measure(cmd *cobra.Command, path string) (bench.Figures, error) {
+func (f *benchFlags) measure(cmd *cobra.Command, path string) (figures bench.Figures, profile bench.Profile, err error) {
 	start := time.Now()
 	loaded, signature, err := f.model.load(cmd, path)
 	if err != nil {
-		return bench.Figures{}, err
+		return figures, profile, err
 	}
 	defer loaded.Close()
 	loading := time.Since(start)
 	workload, err := f.workload.prepare(signature)
 	if err != nil {
-		return bench.Figures{}, err
+		return figures, profile, err
 	}
-	figures, err := workload.Measure(cmd.Context(), f.duration, f.callers)
+	figures, err = workload.Measure(cmd.Context(), f.duration, f.callers)
 	figures.FirstAnswer += loading
-	return figures, err
+	if err == nil && (f.profile || f.trace != "") {
+		profile, err = workload.Profile(cmd.Context(), f.duration)
+	}
+	return figures, profile, err
 }
 
 func withCPUProfile(path string, task func() error) error {
@@ -98,7 +122,10 @@ func withCPUProfile(path string, task func() error) error {
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(path, profile.Bytes(), 0o666)
+	return tensorio.WriteFile(path, func(w io.Writer) error {
+		_, err := profile.WriteTo(w)
+		return err
+	})
 }
 
 // workloadFlags describes a run whose answers do not matter, so that its inputs may be made up.

@@ -9,7 +9,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/runnel-ml/runnel/internal/model"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
@@ -35,20 +34,16 @@ func (w *Workload) Measure(ctx context.Context, duration time.Duration, callers 
 	if callers > maxCallers {
 		return figures, status.Invalidf("%d callers is above the limit of %d", callers, maxCallers)
 	}
-	call, err := w.signature.Bind(w.inputs, w.outputs)
-	if err != nil {
+	if err := w.call.Run(ctx, w.feeds, make([]*tensor.Tensor, len(w.call.Outputs))); err != nil {
 		return figures, err
 	}
-	if err := call.Run(ctx, w.feeds, make([]*tensor.Tensor, len(call.Outputs))); err != nil {
-		return figures, err
-	}
-	figures.FirstAnswer = time.Since(start)
+	figures.FirstAnswer = w.binding + time.Since(start)
 
-	if _, err := w.repeatTogether(ctx, call, callers, duration/4, 1); err != nil {
+	if _, err := w.repeatTogether(ctx, callers, duration/4, 1); err != nil {
 		return figures, err
 	}
 	start = time.Now()
-	latencies, err := w.repeatTogether(ctx, call, callers, duration, minRuns)
+	latencies, err := w.repeatTogether(ctx, callers, duration, minRuns)
 	if err != nil {
 		return figures, err
 	}
@@ -58,7 +53,7 @@ func (w *Workload) Measure(ctx context.Context, duration time.Duration, callers 
 	return figures, nil
 }
 
-func (w *Workload) repeatTogether(ctx context.Context, call *model.Call, callers int, duration time.Duration, leastRuns int) (*histogram, error) {
+func (w *Workload) repeatTogether(ctx context.Context, callers int, duration time.Duration, leastRuns int) (*histogram, error) {
 	var (
 		group   sync.WaitGroup
 		mutex   sync.Mutex
@@ -67,7 +62,7 @@ func (w *Workload) repeatTogether(ctx context.Context, call *model.Call, callers
 	)
 	for range callers {
 		group.Go(func() {
-			latencies, err := w.repeat(ctx, call, duration, leastRuns)
+			latencies, err := w.repeat(ctx, duration, leastRuns)
 			mutex.Lock()
 			defer mutex.Unlock()
 			if all.merge(latencies); err != nil {
@@ -80,11 +75,11 @@ func (w *Workload) repeatTogether(ctx context.Context, call *model.Call, callers
 }
 
 // repeat reads the clock once a run, so the end of one is the start of the next.
-func (w *Workload) repeat(ctx context.Context, call *model.Call, duration time.Duration, leastRuns int) (*histogram, error) {
-	latencies, results := new(histogram), make([]*tensor.Tensor, len(call.Outputs))
+func (w *Workload) repeat(ctx context.Context, duration time.Duration, leastRuns int) (*histogram, error) {
+	latencies, results := new(histogram), make([]*tensor.Tensor, len(w.call.Outputs))
 	start := time.Now()
 	for last := time.Duration(0); last < duration || latencies.total < leastRuns; {
-		if err := call.Run(ctx, w.feeds, results); err != nil {
+		if err := w.call.Run(ctx, w.feeds, results); err != nil {
 			return latencies, err
 		}
 		now := time.Since(start)

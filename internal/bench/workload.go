@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"time"
 
 	"github.com/runnel-ml/runnel/internal/model"
 	"github.com/runnel-ml/runnel/internal/status"
@@ -13,9 +14,10 @@ import (
 
 // Workload is one run of a signature, to be repeated.
 type Workload struct {
-	signature       *model.Signature
-	inputs, outputs []string
-	feeds           []*tensor.Tensor
+	call  *model.Call
+	feeds []*tensor.Tensor
+	// binding is how long the call took to prepare, which is part of the first answer.
+	binding time.Duration
 }
 
 // NewWorkload makes up the required inputs that are not given. No outputs means all of them.
@@ -37,9 +39,14 @@ func NewWorkload(signature *model.Signature, given map[string]*tensor.Tensor, ou
 			return nil, err
 		}
 	}
-	w := &Workload{signature: signature, inputs: slices.Sorted(maps.Keys(feeds)), outputs: outputs}
-	for _, name := range w.inputs {
-		w.feeds = append(w.feeds, feeds[name])
+	start := time.Now()
+	call, err := signature.Bind(slices.Sorted(maps.Keys(feeds)), outputs)
+	if err != nil {
+		return nil, err
+	}
+	w := &Workload{call: call, binding: time.Since(start)}
+	for _, input := range call.Inputs {
+		w.feeds = append(w.feeds, feeds[input.Key])
 	}
 	return w, nil
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/runnel-ml/runnel/internal/compile"
 	"github.com/runnel-ml/runnel/internal/kernel"
 	"github.com/runnel-ml/runnel/internal/opdef"
 	"github.com/runnel-ml/runnel/internal/ops"
@@ -51,9 +52,12 @@ func All() []Op {
 			families[name] = family.Name
 		}
 	}
+	for _, name := range compile.EngineOps() {
+		families[name] = engineFamily
+	}
 	var all []Op
 	for name, family := range families {
-		if def := opdef.Lookup(name); def != nil { // the compiler's own ops appear in no model
+		if def := opdef.Lookup(name); def != nil && name[0] != '_' { // internal ops appear in no model
 			all = append(all, describe(def, family))
 		}
 	}

@@ -20,6 +20,8 @@ type figuresJSON struct {
 	Runs          int     `json:"runs"`
 	Callers       int     `json:"callers"`
 	ISA           string  `json:"isa"`
+
+	Steps []stepCostJSON `json:"steps,omitempty"`
 }
 
 func describeFigures(f bench.Figures) figuresJSON {
@@ -50,5 +52,9 @@ func Figures(w io.Writer, figures bench.Figures) error {
 	})
 }
 
-// FiguresJSON is Figures for programs.
-func FiguresJSON(w io.Writer, figures bench.Figures) error { return JSON(w, describeFigures(figures)) }
+// FiguresJSON is Figures for programs, with the steps of a profile if there are any.
+func FiguresJSON(w io.Writer, figures bench.Figures, steps []bench.StepCost) error {
+	described := describeFigures(figures)
+	described.Steps = describeCosts(steps)
+	return JSON(w, described)
+}

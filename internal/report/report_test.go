@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/runnel-ml/runnel/internal/exec"
 	"github.com/runnel-ml/runnel/internal/tensor"
 	"github.com/runnel-ml/runnel/internal/tensorio"
 )
@@ -45,6 +46,26 @@ func TestResults(t *testing.T) {
 		if err := ResultsJSON(&json, c.results, c.ranking); err != nil || !strings.HasSuffix(json.String(), c.json+"\n") {
 			t.Errorf("got %s, %v; want it to end in %s", json.String(), err, c.json)
 		}
+	}
+}
+
+func TestDotKeepsNamesAsText(t *testing.T) {
+	var dot strings.Builder
+	err := PlanDot(&dot, []exec.StepInfo{
+		{ID: 0, Op: "While", Name: `a\"]; x [`},
+		{ID: 1, Op: "Neg", Name: "b&lt;", Depth: 1},
+		{ID: 2, Op: "Abs", Name: "c", Inputs: []int{0}},
+	})
+	want := `subgraph cluster_0_0 {
+s0 [label="While\na\\\"]; x [\n"];
+s1 [label="Neg\nb&amp;lt;\n"];
+}
+s2 [label="Abs\nc\n"];
+s0 -> s2;
+}
+`
+	if err != nil || !strings.HasSuffix(dot.String(), want) {
+		t.Errorf("got %s, %v; want it to end in %s", dot.String(), err, want)
 	}
 }
 

@@ -60,53 +60,81 @@ func (o Output) encoder() (func(io.Writer, Tensors) error, error) {
 
 // Write saves values to files. It replaces none of them until all are written in full.
 func Write(outputs []Output, values Tensors) error {
-	type draft struct{ path, target string }
-	var drafts []draft
-	defer func() {
-		for _, d := range drafts {
-			os.Remove(d.path)
-		}
-	}()
+	var batch drafts
+	defer batch.discard()
 	for _, output := range outputs {
-		target := output.Path
-		if resolved, err := filepath.EvalSymlinks(target); err == nil {
-			target = resolved
+		encode, err := output.encoder()
+		if err != nil {
+			return err
 		}
-		d := draft{filepath.Join(filepath.Dir(target), ".runnel-"+rand.Text()), target}
-		drafts = append(drafts, d)
-		if err := output.writeDraft(d.path, values); err != nil {
-			if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-				err = pathErr.Err // the draft's name would only confuse
-			}
-			return fmt.Errorf("writing %s: %w", output.Path, err)
+		if err := batch.add(output.Path, func(w io.Writer) error { return encode(w, values) }); err != nil {
+			return err
 		}
 	}
-	for ; len(drafts) > 0; drafts = drafts[1:] {
-		if err := os.Rename(drafts[0].path, drafts[0].target); err != nil {
+	return batch.commit()
+}
+
+// WriteFile replaces a file by what write produces, or leaves it as it was.
+func WriteFile(path string, write func(io.Writer) error) error {
+	var batch drafts
+	defer batch.discard()
+	if err := batch.add(path, write); err != nil {
+		return err
+	}
+	return batch.commit()
+}
+
+// draft is a hidden file, beside the target that it will replace.
+type draft struct{ path, target string }
+
+type drafts []draft
+
+func (d *drafts) add(path string, write func(io.Writer) error) error {
+	target := path
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		target = resolved
+	}
+	next := draft{filepath.Join(filepath.Dir(target), ".runnel-"+rand.Text()), target}
+	*d = append(*d, next)
+	err := next.fill(write)
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err // the draft's name would only confuse
+	}
+	if err != nil {
+		return fmt.Errorf("writing %s: %w", path, err)
+	}
+	return nil
+}
+
+func (d *drafts) commit() error {
+	for ; len(*d) > 0; *d = (*d)[1:] {
+		if err := os.Rename((*d)[0].path, (*d)[0].target); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (o Output) writeDraft(path string, values Tensors) error {
-	encode, err := o.encoder()
-	if err != nil {
-		return err
+func (d *drafts) discard() {
+	for _, left := range *d {
+		os.Remove(left.path)
 	}
+}
+
+func (d draft) fill(write func(io.Writer) error) error {
 	mode := fs.FileMode(0o666)
-	if old, err := os.Stat(o.Path); err == nil {
+	if old, err := os.Stat(d.target); err == nil {
 		if !old.Mode().IsRegular() {
 			return errors.New("it is not a regular file")
 		}
 		mode = old.Mode().Perm()
 	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	file, err := os.OpenFile(d.path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	if err := encode(file, values); err != nil {
+	if err := write(file); err != nil {
 		return err
 	}
 	if err := file.Sync(); err != nil {
