@@ -70,7 +70,9 @@ func describeElements(c *kernel.Context, l *tensorList) error {
 }
 
 func getItemShape(s *kernel.Shapes) {
-	s.Scalars(1)
+	if index, _ := s.In(1); index.Known() && index.Len() != 1 {
+		s.Fail("the index must be one number, but has shape %v", index)
+	}
 	s.SetPartial(0, elementShape(s, 2))
 }
 

@@ -31,6 +31,9 @@ func (t *static) find(keys, defaults, out *tensor.Tensor) error {
 	if e == nil {
 		return status.Errorf(status.FailedPrecondition, "the table is not initialized")
 	}
+	if defaults.Len() > 1 {
+		defaults = defaults.Part(0) // TensorFlow's static table takes a default for each key, but uses the first
+	}
 	e.find(keys, defaults, out)
 	return nil
 }
@@ -48,6 +51,9 @@ func (*static) remove(*tensor.Tensor) error {
 func (t *static) replace(keys, values *tensor.Tensor, maxBytes int) error {
 	if err := t.checkShapes(keys, values); err != nil {
 		return err
+	}
+	if keys.Len() == 0 {
+		return status.Invalidf("a static table needs at least one key")
 	}
 	e := newEntries(&t.schema, keys.Len())
 	if err := e.insert(keys, values, false, maxBytes); err != nil {
