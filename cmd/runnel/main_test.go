@@ -144,6 +144,8 @@ func TestErrors(t *testing.T) {
 		want string
 	}{
 		{[]string{"walk"}, exitUsage, "unknown command"},
+		{[]string{"completion", "csh"}, exitUsage, "unknown command"},
+		{[]string{"run", digits, "-i", "image="}, exitUsage, "names no file"},
 		{[]string{"run"}, exitUsage, "want one MODEL"},
 		{[]string{"run", digits, "--fast"}, exitUsage, "runnel run --help"},
 		{[]string{"run", digits, "--top", "0"}, exitUsage, "whole number"},

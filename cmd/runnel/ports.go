@@ -55,6 +55,9 @@ func (f *inputFlags) read(signature *model.Signature) (tensorio.Tensors, error) 
 		if err != nil {
 			return nil, err
 		}
+		if source == "" {
+			return nil, usagef("--input %q names no file", argument)
+		}
 		specs := unnamedSpecs(signature, source)
 		if name != "" {
 			port, err := signature.Input(name)

@@ -48,7 +48,7 @@ func (o Output) encoder() (func(io.Writer, Tensors) error, error) {
 	case ext == ".csv":
 		encode = encodeCSV
 	default:
-		return nil, status.Invalidf("%s: an output's extension must be .npy, .npz, .pb, .json or .csv", o.Path)
+		return nil, status.Invalidf("output file %q must end in .npy, .npz, .pb, .json or .csv", o.Path)
 	}
 	return func(w io.Writer, values Tensors) error {
 		if values[o.Name] == nil {
