@@ -1,6 +1,8 @@
 package array
 
 import (
+	"slices"
+
 	"github.com/runnel-ml/runnel/internal/kernel"
 	"github.com/runnel-ml/runnel/internal/ops/internal/layout"
 	"github.com/runnel-ml/runnel/internal/status"
@@ -17,7 +19,7 @@ func broadcastOps() []kernel.Op {
 }
 
 func broadcastToShape(s *kernel.Shapes) {
-	maxRank(s, 1, 1)
+	s.Rank(1, 1)
 	to, ranked := s.AsShape(1)
 	if !ranked {
 		return
@@ -80,11 +82,15 @@ func broadcastArgsShape(s *kernel.Shapes) {
 
 func broadcastInputs(c *kernel.Context) (a, b, both tensor.Shape, err error) {
 	a, b = c.Ints(0), c.Ints(1)
-	both, ok := kernel.Broadcast(a, b)
-	if !ok {
-		err = status.Invalidf("shapes %v and %v are incompatible", a, b)
+	both = slices.Concat(slices.Repeat([]int{1}, max(len(b)-len(a), 0)), a)
+	for i, size := range b { // not kernel.Broadcast, to which a negative size is unknown
+		if own := &both[len(both)-len(b)+i]; *own == 1 {
+			*own = size
+		} else if size != 1 && size != *own {
+			return nil, nil, nil, status.Invalidf("shapes %v and %v are incompatible", []int(a), []int(b))
+		}
 	}
-	return a, b, both, err
+	return a, b, both, nil
 }
 
 func broadcastArgs(c *kernel.Context) error {

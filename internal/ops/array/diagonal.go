@@ -128,8 +128,8 @@ func (b band) packedShape(s *kernel.Shapes, dims tensor.Shape) tensor.Shape {
 }
 
 func matrixDiagPartShape(s *kernel.Shapes) {
-	if s.NumInputs() > 1 {
-		s.Scalars(2)
+	if s.NumInputs() > 1 && s.Partial(2).Dims.Len() == 0 {
+		s.Fail("padding_value must not be empty")
 	}
 	dims, ranked := s.MinRank(0, 2)
 	if b, known := knownBand(s, 1); known && ranked {

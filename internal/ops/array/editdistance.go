@@ -3,6 +3,7 @@ package array
 import (
 	"github.com/runnel-ml/runnel/internal/kernel"
 	"github.com/runnel-ml/runnel/internal/ops/internal/layout"
+	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
 
@@ -40,7 +41,7 @@ func sequences(c *kernel.Context, first int, symbols []int) (map[int][]int, erro
 	for i, symbol := range symbols {
 		place, err := layout.RowsNd(indices[i*(len(dims)+1):], 1, dims, false)
 		if err != nil {
-			return nil, err
+			return nil, status.Errorf(status.Internal, "a sequence lies outside the result: %w", err)
 		}
 		groups[place[0]] = append(groups[place[0]], symbol)
 	}

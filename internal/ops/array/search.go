@@ -49,7 +49,7 @@ func truths(t *tensor.Tensor) []bool {
 }
 
 func whereShape(s *kernel.Shapes) {
-	if dims, ranked := s.In(0); ranked {
+	if dims, ok := s.MinRank(0, 1); ok {
 		s.Set(0, tensor.Unknown, len(dims))
 	} else {
 		s.Set(0, tensor.Unknown, tensor.Unknown)

@@ -27,12 +27,7 @@ func reorderShape(s *kernel.Shapes) {
 	s.Set(1, count)
 }
 
-func reorder(c *kernel.Context) error {
-	if dims := c.Ints(2); !tensor.Shape(dims).Known() {
-		return status.Invalidf("shape %v has a negative size", dims)
-	}
-	return putInOrder(c, pointsOf(c, 0), c.In(1))
-}
+func reorder(c *kernel.Context) error { return putInOrder(c, pointsOf(c, 0), c.In(1)) }
 
 func putInOrder(c *kernel.Context, p points, values *tensor.Tensor) error {
 	order := p.order()
@@ -104,7 +99,7 @@ func concat(c *kernel.Context) error {
 	for i := range n {
 		own, err := shapeOf(c, 2*n+i)
 		if err != nil {
-			return err
+			return status.Errorf(status.Internal, "input %d: %w", i, err)
 		}
 		if !own[:axis].Equal(dims[:axis]) || !own[axis+1:].Equal(dims[axis+1:]) {
 			return status.Invalidf("shapes %v and %v must be equal except in dimension %d", tensor.Ints(c.In(2*n)), own, axis)
@@ -177,8 +172,8 @@ func slice(c *kernel.Context) error {
 	if err != nil {
 		return err
 	}
-	if !tensor.Shape(start).Known() || !tensor.Shape(size).Known() {
-		return status.Invalidf("start %v and size %v must not be negative", start, size)
+	if !tensor.Shape(size).Known() {
+		return status.Invalidf("size %v must not be negative", size)
 	}
 	var kept []int
 	for i := range p.count {

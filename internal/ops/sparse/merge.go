@@ -75,7 +75,7 @@ func extremum(name string, how layout.Combiner) kernel.Op {
 		},
 		Run: func(c *kernel.Context) error {
 			u, err := merge(c, how)
-			if err != nil {
+			if err = cmp.Or(err, u.check(c.Ints(2), false)); err != nil {
 				return err
 			}
 			c.Set(1, u.values)

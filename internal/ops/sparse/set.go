@@ -60,7 +60,11 @@ func (in setInput) read(c *kernel.Context) (sets, error) {
 	if err != nil {
 		return sets{}, err
 	}
-	if err := p.check(dims, c.Attr.Bool("validate_indices")); err != nil {
+	validate := c.Attr.Bool("validate_indices")
+	if err := p.check(dims, validate); err != nil {
+		if !validate { // TensorFlow meets the entry later, and gives another code
+			err = status.Errorf(status.Internal, "unvalidated %w", err)
+		}
 		return sets{}, err
 	}
 	owners, err := p.rows(dims)

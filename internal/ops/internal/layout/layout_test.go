@@ -86,3 +86,14 @@ func TestScatterCombines(t *testing.T) {
 		t.Error("a division by zero passed")
 	}
 }
+
+func TestCopyInterleavesFewLongRows(t *testing.T) {
+	const rows, cols = 3, 1000
+	dst := tensor.Zeros(tensor.Int16, tensor.Shape{cols, rows})
+	Transpose(nil, dst, counting[int16](rows, cols), tensor.Shape{rows, cols}, []int{1, 0})
+	for i, got := range tensor.Ints(dst) {
+		if want := i%rows*cols + i/rows; got != want {
+			t.Fatalf("element %d is %d, want %d", i, got, want)
+		}
+	}
+}

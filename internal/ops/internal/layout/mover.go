@@ -47,7 +47,12 @@ func (elements[T]) plane(to *tensor.Tensor, d int, from *tensor.Tensor, s int, r
 		rows, cols = cols, rows
 	}
 	switch n := cols.Size; {
-	case cols.Dst != 1 || n <= shortRun:
+	case n <= shortRun: // the long loop goes inside, over as many rows as stay in cache
+		for first := 0; first < rows.Size; first += tileSize * tileSize {
+			band := Axis{min(tileSize*tileSize, rows.Size-first), rows.Dst, rows.Src}
+			stride(dst, d+first*rows.Dst, src, s+first*rows.Src, cols, band)
+		}
+	case cols.Dst != 1:
 		stride(dst, d, src, s, rows, cols)
 	case cols.Src == 1:
 		for range rows.Size {
@@ -70,6 +75,9 @@ func (elements[T]) plane(to *tensor.Tensor, d int, from *tensor.Tensor, s int, r
 	}
 }
 
+// stride is kept out of line so that its counters stay in registers.
+//
+//go:noinline
 func stride[T any](dst []T, d int, src []T, s int, rows, cols Axis) {
 	for range rows.Size {
 		for n, i, j := cols.Size, d, s; n > 0; n, i, j = n-1, i+cols.Dst, j+cols.Src {
