@@ -48,6 +48,16 @@ var passes = []struct {
 	{"defer-restores", (*compiler).deferRestores},
 	{"bind-variables", (*compiler).bindVariables},
 	{"simplify", (*compiler).simplify},
+	{"batch-norm", (*compiler).expandBatchNorms},
+	{"layer-norm", (*compiler).recognizeLayerNorms},
+	{"activations", (*compiler).recognizeActivations},
+	{"attention", (*compiler).recognizeAttention},
+	{"lstm-cell", (*compiler).recognizeLSTMCells},
+	{"pack-weights", (*compiler).packWeights},
+	{"epilogues", (*compiler).fuseEpilogues},
+	{"squeeze-excite", (*compiler).fuseSqueezeExcite},
+	{"blocks", (*compiler).fuseBlocks},
+	{"elementwise", (*compiler).fuseElementwise},
 }
 
 // compiler is the state of one compilation.

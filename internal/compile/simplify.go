@@ -9,8 +9,6 @@ import (
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
 
-const setRowOp = "_SetRow"
-
 // rewriter is a compiler in the middle of one sweep, at one node.
 type rewriter struct {
 	*compiler
@@ -58,11 +56,14 @@ func (r *rewriter) become(value ir.Value) {
 
 // simplify infers shapes, folds constants and shape arithmetic, and removes ops that do nothing.
 func (c *compiler) simplify(g *ir.Graph) {
+	stacks := listStacks(g)
 	g.Rewrite(func(e *ir.Editor, n *ir.Node) {
 		r := &rewriter{c, e, n}
 		switch {
+		case n.Kind == ir.While:
+			r.simplifyLoop(n, stacks)
 		case n.Bodies != nil:
-			r.simplifyBodies(n)
+			r.simplifyBranch(n)
 		case !c.infer(n) || n.Kind != ir.Op:
 		case n.Conditional:
 			r.bypassEnters(n)
@@ -72,15 +73,9 @@ func (c *compiler) simplify(g *ir.Graph) {
 	})
 }
 
-func (r *rewriter) simplifyBodies(n *ir.Node) {
+func (r *rewriter) simplifyBranch(n *ir.Node) {
 	sinkConstants(n)
-	if n.Kind == ir.While {
-		r.settleLoop(n)
-		r.depth++
-		defer func() { r.depth-- }()
-	} else {
-		r.assumeArgs(n)
-	}
+	r.assumeArgs(n)
 	if taken := takenBody(n); taken != nil && !taken.Dataflow && !r.Graph.Dataflow {
 		r.simplify(taken)
 		r.Splice(n, taken)
@@ -89,9 +84,7 @@ func (r *rewriter) simplifyBodies(n *ir.Node) {
 	for _, body := range n.Bodies {
 		r.simplify(body)
 	}
-	if n.Kind != ir.While {
-		joinResults(n)
-	}
+	joinResults(n)
 	r.nameUnknowns(n)
 }
 

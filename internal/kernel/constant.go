@@ -55,6 +55,15 @@ func (c *Constant) Peek() (*tensor.Tensor, error) {
 	return load()
 }
 
+// Use lends the tensor to use, which must not keep it.
+func (c *Constant) Use(use func(*tensor.Tensor)) error {
+	value, err := c.Peek()
+	if err == nil {
+		use(value)
+	}
+	return err
+}
+
 var constantCount atomic.Uint64
 
 // ID returns a number that no other constant of the process has.
