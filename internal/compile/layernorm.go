@@ -84,7 +84,9 @@ type algebra struct {
 	steps      int
 }
 
-func (a *algebra) uniform(value float32) []float32 { return slices.Repeat([]float32{value}, a.channels) }
+func (a *algebra) uniform(value float32) []float32 {
+	return slices.Repeat([]float32{value}, a.channels)
+}
 
 func (a *algebra) term(m monomial, coefficient float32) polynomial {
 	return polynomial{m: a.uniform(coefficient)}
