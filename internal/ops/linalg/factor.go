@@ -68,7 +68,7 @@ func factorLU[T tensor.Inexact](a matrix[T]) lu[T] {
 				best, size = i, candidate
 			}
 		}
-		if size == 0 {
+		if size == 0 || k == 0 && math.IsNaN(size) { // TensorFlow notices NaN only there
 			f.singular = true
 			continue
 		}
@@ -173,7 +173,7 @@ func eliminate[T tensor.Inexact](a matrix[T], first, col int) reflector[T] {
 		v[i] = a.at(first+i, col)
 	}
 	head, tail := widen(v[0]), norm(v[1:])
-	if tail == 0 && imag(head) == 0 {
+	if tiny := smallestNormal[T](); tail < tiny && math.Abs(imag(head)) < tiny { // too few digits to make it unitary
 		return reflector[T]{}
 	}
 	length := math.Hypot(abs(head), tail)

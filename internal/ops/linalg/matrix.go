@@ -146,11 +146,20 @@ func phase(z complex128) complex128 {
 
 // epsilon returns the gap between one and the next number of a type.
 func epsilon(dtype tensor.DType) float64 {
-	if dtype == tensor.Float32 || dtype == tensor.Complex64 {
+	if isSingle(dtype) {
 		return 0x1p-23
 	}
 	return 0x1p-52
 }
+
+func smallestNormal[T tensor.Inexact]() float64 {
+	if isSingle(tensor.TypeOf[T]()) {
+		return 0x1p-126
+	}
+	return 0x1p-1022
+}
+
+func isSingle(dtype tensor.DType) bool { return dtype == tensor.Float32 || dtype == tensor.Complex64 }
 
 func convert[D, S tensor.Inexact](dst []D, src []S) {
 	for i, x := range src {

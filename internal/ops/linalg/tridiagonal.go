@@ -52,7 +52,7 @@ func tridiagonalSolve[T tensor.Inexact](it item) error {
 			x.fillNaN()
 			return nil
 		}
-		u[i][0] = fromReal[T](max(largest*epsilon(it.InTypes[0]), 0x1p-126))
+		u[i][0] = fromReal[T](max(largest*epsilon(it.InTypes[0]), smallestNormal[T]()))
 	}
 	triangle[T]{at: func(i, j int) T { return u[i][j-i] }, width: 3}.solve(x)
 	return nil

@@ -17,7 +17,8 @@ func newCast(n *kernel.Node) (kernel.Kernel, error) {
 		return nil, status.Errorf(status.Unimplemented, "there is no cast from %v to %v", from, to)
 	}
 	dropped := 0
-	if n.Attr.Bool("Truncate") && mantissaBits(to) > 0 {
+	// TensorFlow truncates to bfloat16 only from float32.
+	if n.Attr.Bool("Truncate") && mantissaBits(to) > 0 && (to != tensor.BFloat16 || from == tensor.Float32) {
 		dropped = mantissaBits(from) - mantissaBits(to)
 	}
 	return func(c *kernel.Context) error {

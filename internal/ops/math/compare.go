@@ -2,7 +2,6 @@ package math
 
 import (
 	"github.com/runnel-ml/runnel/internal/kernel"
-	"github.com/runnel-ml/runnel/internal/ops/internal/broadcast"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
 
@@ -95,9 +94,23 @@ func sign[T tensor.Real](x T) T {
 	return x
 }
 
+func and(dst, a, b []bool) {
+	p, q := masks(len(a), len(b))
+	for i := range dst {
+		x, y := a[i&p], b[i&q]
+		dst[i] = x && y
+	}
+}
+
+func or(dst, a, b []bool) {
+	p, q := masks(len(a), len(b))
+	for i := range dst {
+		x, y := a[i&p], b[i&q]
+		dst[i] = x || y
+	}
+}
+
 func logicalOps() []kernel.Op {
-	and := pairwise(func(x, y bool) bool { return x && y })
-	or := pairwise(func(x, y bool) bool { return x || y })
 	return []kernel.Op{
 		binary("LogicalAnd", and),
 		binary("LogicalOr", or),
@@ -145,72 +158,4 @@ func clipOp[T any](greater, lesser binaryLoop[T, T]) kernel.Op {
 		}
 		return nil
 	}}
-}
-
-func selectOps[T any](T) []kernel.Op {
-	return []kernel.Op{
-		{Name: "Select", Shape: selectShape, Run: func(c *kernel.Context) error {
-			// The condition has the leading dimensions of the values: none, one or all.
-			rows := c.In(0).Len()
-			all := tensor.Shape{rows, c.In(1).Len() / max(rows, 1)}
-			var room broadcast.Room
-			choose[T](c, broadcast.New(&room, all, tensor.Shape{rows, 1}, all, all))
-			return nil
-		}},
-		{Name: "SelectV2", Shape: broadcastShape, Run: func(c *kernel.Context) error {
-			var room broadcast.Room
-			choose[T](c, broadcast.New(&room, c.OutShape(0), c.In(0).Shape(), c.In(1).Shape(), c.In(2).Shape()))
-			return nil
-		}},
-	}
-}
-
-func selectShape(s *kernel.Shapes) {
-	shape := s.Same(1, 2)
-	switch condition, _ := s.In(0); {
-	case len(condition) > 1:
-		shape = s.Same(0, 1, 2)
-	case len(condition) == 1 && len(shape.Dims) > 0:
-		s.Merge("the length of the condition and the first size of the values", condition[0], shape.Dims[0])
-	case len(condition) == 1 && shape.Ranked:
-		s.Fail("a condition of shape %v cannot select between scalars", condition)
-	}
-	s.SetPartial(0, shape)
-}
-
-func choose[T any](c *kernel.Context, plan broadcast.Plan) {
-	n := c.Out(0).Len()
-	if staysSerial(n, cheap) {
-		chooseRange[T](c, plan, 0, n)
-		return
-	}
-	shared := append(broadcast.Plan(nil), plan...) // so that plan stays on the stack
-	c.Team.For(n, cheap, func(lo, hi int) { chooseRange[T](c, shared, lo, hi) })
-}
-
-func chooseRange[T any](c *kernel.Context, plan broadcast.Plan, lo, hi int) {
-	condition, a, b, out := kernel.In[bool](c, 0), tensor.Raw[T](c.In(1)), tensor.Raw[T](c.In(2)), tensor.Raw[T](c.Outputs[0])
-	step := plan.Steps()
-	plan.Runs(lo, hi, func(at, n int, from broadcast.Offsets) {
-		dst, picks, a, b := out[at:at+n], condition[from[0]:], a[from[1]:], b[from[2]:]
-		p, q := -step[1], -step[2]
-		if step[0] == 0 {
-			if !picks[0] {
-				a, p = b, q
-			}
-			if p == 0 {
-				fill(dst, a[0])
-			} else {
-				copy(dst, a)
-			}
-			return
-		}
-		for i, pick := range picks[:len(dst)] {
-			x, y := a[i&p], b[i&q] // both are loaded, so that the choice needs no branch
-			if pick {
-				y = x
-			}
-			dst[i] = y
-		}
-	})
 }

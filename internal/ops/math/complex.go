@@ -11,7 +11,7 @@ import (
 )
 
 func complexFunctions() []named[func(complex128) complex128] {
-	reciprocal := func(z complex128) complex128 { return 1 / z }
+	reciprocal := func(z complex128) complex128 { return complexQuotient(1, z) }
 	return []named[func(complex128) complex128]{
 		{"Conj", cmplx.Conj}, {"Inv", reciprocal}, {"Reciprocal", reciprocal},
 		{"Sqrt", cmplx.Sqrt}, {"Rsqrt", func(z complex128) complex128 { return 1 / cmplx.Sqrt(z) }},
@@ -56,7 +56,8 @@ func matchingPrecision(op kernel.Op) kernel.Op {
 
 func complexPairFunctions() []named[func(x, y complex128) complex128] {
 	return []named[func(x, y complex128) complex128]{
-		{"Pow", complexPow},
+		{"Pow", complexPow}, {"Div", complexQuotient}, {"RealDiv", complexQuotient},
+		{"Xdivy", func(x, y complex128) complex128 { return unlessZero(x, complexQuotient(x, y)) }},
 		{"SquaredDifference", func(x, y complex128) complex128 { return cmplx.Conj(x-y) * (x - y) }},
 		{"DivNoNan", func(x, y complex128) complex128 { return unlessZero(y, unlessZero(x*cmplx.Conj(y), x/y)) }},
 		{"Xlogy", func(x, y complex128) complex128 { return unlessZero(x, x*cmplx.Log(y)) }},
@@ -64,8 +65,17 @@ func complexPairFunctions() []named[func(x, y complex128) complex128] {
 	}
 }
 
+// complexQuotient is NaN for a zero divisor, where Go's is infinite.
+func complexQuotient(x, y complex128) complex128 {
+	if y == 0 {
+		return cmplx.NaN()
+	}
+	return x / y
+}
+
+// complexPow is cmplx.Pow, which panics on some NaN powers of zero.
 func complexPow(x, y complex128) complex128 {
-	if x == 0 && (cmplx.IsNaN(y) || math.IsNaN(real(y))) {
+	if x == 0 && math.IsNaN(real(y)) {
 		return cmplx.NaN()
 	}
 	return cmplx.Pow(x, y)

@@ -57,7 +57,7 @@ func readDense(c *kernel.Context) (batch, error) {
 func sparseRows(s *kernel.Shapes) (tensor.Shape, bool) {
 	indices, rank := s.Rank(0, 2), s.Rank(2, 1)[0]
 	s.Merge("the numbers of indices and of values", indices[0], s.Rank(1, 1)[0])
-	if rank == 0 || indices[1] == 0 {
+	if rank = s.Merge("the ranks of the indices and of the dense shape", indices[1], rank); rank == 0 {
 		s.Fail("the sparse tensor must have rank 1 or more")
 	}
 	if dims, known := s.Ints(2); known && len(dims) > 1 {
@@ -74,21 +74,21 @@ func sparseRows(s *kernel.Shapes) (tensor.Shape, bool) {
 
 func readSparse(c *kernel.Context) (batch, error) {
 	indices, rank, dims := c.Ints(0), c.In(0).Dim(1), c.Ints(2)
-	if len(dims) == 1 {
-		return batch{values: c.Ints(1), rowOf: firstRow}, nil
-	}
-	for i := 0; i < len(indices); i += rank {
-		if indices[i] < 0 || indices[i] >= dims[0] {
-			return batch{}, outOfRange("row", indices[i], dims[0])
+	for i, index := range indices {
+		if index < 0 || index >= dims[i%rank] {
+			return batch{}, outOfRange("sparse index", index, dims[i%rank])
 		}
+	}
+	if rank == 1 {
+		return batch{values: c.Ints(1), rowOf: firstRow}, nil
 	}
 	return batch{c.Ints(1), func(i int) int { return indices[i*rank] }, dims[:1:1]}, nil
 }
 
 func raggedRows(s *kernel.Shapes) (tensor.Shape, bool) {
 	splits := s.Rank(0, 1)[0]
-	if splits == 0 {
-		s.Fail("the row splits must not be empty")
+	if splits == 0 || splits == 1 && s.Op == "RaggedCountSparseOutput" {
+		s.Fail("%d row splits are too few", splits)
 	}
 	return tensor.Shape{max(splits-1, tensor.Unknown)}, true
 }
@@ -106,7 +106,11 @@ func readRagged(c *kernel.Context) (batch, error) {
 
 // checkWeights requires the last input to be empty or to have the shape of the values.
 func checkWeights(s *kernel.Shapes, values int) {
-	if weights := s.Partial(s.NumInputs() - 1); weights.Known() && weights.Dims.Len() != 0 {
+	switch weights := s.Partial(s.NumInputs() - 1); {
+	case !weights.Known() || weights.Dims.Len() == 0 || !s.Partial(values).Ranked:
+	case s.Op == "Bincount": // which flattens both
+		s.Merge("the numbers of values and of weights", s.Partial(values).Dims.Len(), weights.Dims.Len())
+	default:
 		s.Same(values, s.NumInputs()-1)
 	}
 }

@@ -17,14 +17,14 @@ type named[F any] struct {
 
 func realFunctions() []named[func(float64) float64] {
 	reciprocal := func(x float64) float64 { return 1 / x }
-	// TensorFlow gives the limit at zero for every argument below it.
-	secondKind := func(f func(float64) float64) func(float64) float64 {
-		return func(x float64) float64 { return f(max(x, 0)) }
+	// TensorFlow's Bessel functions J and Y are constant below their domain, and NaN at infinity.
+	bessel := func(f func(float64) float64, from float64) func(float64) float64 {
+		return func(x float64) float64 { x = max(x, from); return f(x) + x*0 }
 	}
 	return []named[func(float64) float64]{
 		{"Abs", math.Abs}, {"Inv", reciprocal}, {"Reciprocal", reciprocal},
 		{"Sqrt", math.Sqrt}, {"Rsqrt", func(x float64) float64 { return 1 / math.Sqrt(x) }},
-		{"Exp", math.Exp}, {"Expm1", math.Expm1}, {"Log", math.Log}, {"Log1p", math.Log1p},
+		{"Exp", special.Exp}, {"Expm1", math.Expm1}, {"Log", math.Log}, {"Log1p", math.Log1p},
 		{"Sin", math.Sin}, {"Cos", math.Cos}, {"Tan", math.Tan},
 		{"Asin", math.Asin}, {"Acos", math.Acos}, {"Atan", math.Atan},
 		{"Sinh", math.Sinh}, {"Cosh", math.Cosh}, {"Tanh", math.Tanh},
@@ -34,13 +34,14 @@ func realFunctions() []named[func(float64) float64] {
 		{"Lgamma", special.Lgamma}, {"Digamma", special.Digamma},
 		{"Dawsn", special.Dawson}, {"Expint", special.Expint}, {"Spence", special.Spence},
 		{"FresnelCos", special.FresnelCos}, {"FresnelSin", special.FresnelSin},
-		{"BesselJ0", math.J0}, {"BesselJ1", math.J1}, {"BesselY0", secondKind(math.Y0)}, {"BesselY1", secondKind(math.Y1)},
+		{"BesselJ0", bessel(math.J0, math.Inf(-1))}, {"BesselJ1", bessel(math.J1, math.Inf(-1))},
+		{"BesselY0", bessel(math.Y0, 0)}, {"BesselY1", bessel(math.Y1, 0)},
 		{"BesselI0e", func(x float64) float64 { return special.BesselIe(0, x) }},
 		{"BesselI1e", func(x float64) float64 { return special.BesselIe(1, x) }},
 		{"BesselK0e", func(x float64) float64 { return special.BesselKe(0, x) }},
 		{"BesselK1e", func(x float64) float64 { return special.BesselKe(1, x) }},
-		{"BesselI0", func(x float64) float64 { return special.BesselIe(0, x) * math.Exp(math.Abs(x)) }},
-		{"BesselI1", func(x float64) float64 { return special.BesselIe(1, x) * math.Exp(math.Abs(x)) }},
+		{"BesselI0", func(x float64) float64 { return special.BesselIe(0, x) * special.Exp(math.Abs(x)) }},
+		{"BesselI1", func(x float64) float64 { return special.BesselIe(1, x) * special.Exp(math.Abs(x)) }},
 		{"BesselK0", func(x float64) float64 { return special.BesselKe(0, x) * math.Exp(-x) }},
 		{"BesselK1", func(x float64) float64 { return special.BesselKe(1, x) * math.Exp(-x) }},
 	}
@@ -101,6 +102,9 @@ func unlessZero[T tensor.Inexact](guard, value T) T {
 
 func floatBinaryOps[T tensor.Float]() []kernel.Op {
 	ops := append(gradOps(func(y T) T { return y }),
+		binary("Div", divide[T]),
+		binary("RealDiv", divide[T]),
+		binaryFunc("Xdivy", func(x, y T) T { return unlessZero(x, x/y) }),
 		binaryFunc("DivNoNan", func(x, y T) T { return unlessZero(y, x/y) }),
 		binaryFunc("NextAfter", ifFloat32(math.Nextafter32, func(x, y T) T { return T(math.Nextafter(float64(x), float64(y))) })),
 		roundedQuotient[T]("FloorDiv", math.Floor),
@@ -147,20 +151,17 @@ func betainc[T tensor.Float](c *kernel.Context) error {
 
 func inexactOps[T tensor.Inexact]() []kernel.Op {
 	return []kernel.Op{
-		binary("Div", divide[T]),
-		binary("RealDiv", divide[T]),
 		binaryFunc("MulNoNan", func(x, y T) T { return unlessZero(y, x*y) }),
-		binaryFunc("Xdivy", func(x, y T) T { return unlessZero(x, x/y) }),
-		sameShaped(binary("TanhGrad", func(dst, y, dy []T) {
+		gradOp("TanhGrad", func(dst, y, dy []T) {
 			for i := range dst {
 				dst[i] = dy[i] * (1 - y[i]*y[i])
 			}
-		})),
-		sameShaped(binary("SigmoidGrad", func(dst, y, dy []T) {
+		}),
+		gradOp("SigmoidGrad", func(dst, y, dy []T) {
 			for i := range dst {
 				dst[i] = dy[i] * y[i] * (1 - y[i])
 			}
-		})),
+		}),
 	}
 }
 
@@ -168,14 +169,25 @@ func inexactOps[T tensor.Inexact]() []kernel.Op {
 func gradOps[T tensor.Inexact](conj func(T) T) []kernel.Op {
 	reciprocal := func(y, dy T) T { y = conj(y); return unlessZero(dy, -y*y*dy) }
 	return []kernel.Op{
-		sameShaped(binaryFunc("InvGrad", reciprocal)),
-		sameShaped(binaryFunc("ReciprocalGrad", reciprocal)),
-		sameShaped(binaryFunc("SqrtGrad", func(y, dy T) T { return unlessZero(dy, 0.5*dy/conj(y)) })),
-		sameShaped(binaryFunc("RsqrtGrad", func(y, dy T) T { y = conj(y); return unlessZero(dy, -0.5*(dy*y)*(y*y)) })),
+		gradOp("InvGrad", pairwise(reciprocal)),
+		gradOp("ReciprocalGrad", pairwise(reciprocal)),
+		gradOp("SqrtGrad", pairwise(func(y, dy T) T { return unlessZero(dy, 0.5*dy/conj(y)) })),
+		gradOp("RsqrtGrad", pairwise(func(y, dy T) T { y = conj(y); return unlessZero(dy, -0.5*(dy*y)*(y*y)) })),
 	}
 }
 
-func sameShaped(op kernel.Op) kernel.Op {
-	op.Shape = sameShapes
-	return op
+// gradOp is the gradient of a unary op, from its output and the gradient of that.
+func gradOp[T any](name string, loop binaryLoop[T, T]) kernel.Op {
+	return kernel.Op{Name: name, Shape: gradShape, Run: func(c *kernel.Context) error {
+		y, dy, dst := kernel.In[T](c, 0), kernel.In[T](c, 1), kernel.Out[T](c, 0)
+		c.Team.For(len(dst), 2*cheap, func(lo, hi int) { loop(dst[lo:hi], y[lo:hi], dy[lo:hi]) })
+		return nil
+	}}
+}
+
+func gradShape(s *kernel.Shapes) {
+	if y, dy := s.Partial(0), s.Partial(1); y.Ranked && dy.Ranked {
+		s.Merge("the numbers of elements of the two inputs", y.Dims.Len(), dy.Dims.Len())
+	}
+	kernel.Unchanged(s)
 }

@@ -2,8 +2,6 @@
 package math
 
 import (
-	"slices"
-
 	"github.com/runnel-ml/runnel/internal/kernel"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
@@ -11,10 +9,18 @@ import (
 // Register adds the family's ops. A table may cover more types than an op's signature admits.
 func Register(r *kernel.Registry) {
 	r.AddFor(tensor.Float32, vectorOps()...) // first, so that they take precedence
-	r.AddFloats(floatOps, floatOps)
-	r.AddComplexes(complexOps[float32], complexOps[float64])
-	r.AddSigned(integerOps, integerOps, integerOps, integerOps)
-	r.AddUnsigned(integerOps, integerOps, integerOps, integerOps)
+	addFloat[float32](r)
+	addFloat[float64](r)
+	addComplex[float32, complex64](r)
+	addComplex[float64, complex128](r)
+	addInteger[int8](r)
+	addInteger[int16](r)
+	addInteger[int32](r)
+	addInteger[int64](r)
+	addInteger[uint8](r)
+	addInteger[uint16](r)
+	addInteger[uint32](r)
+	addInteger[uint64](r)
 	r.AddMovers(selectOps, selectOps, selectOps, selectOps, selectOps, selectOps, selectOps)
 	r.AddFor(tensor.String, append(equalityOps[string](), binary("Add", concatenate))...)
 	r.AddFor(tensor.Bool, append(equalityOps[bool](), argOps[uint8]()...)...)
@@ -29,47 +35,57 @@ func Register(r *kernel.Registry) {
 	r.Add(kernel.Op{Name: "Cast", Shape: kernel.Unchanged, New: newCast})
 }
 
-func numberOps[T tensor.Number](sum *reducer[T]) []kernel.Op {
-	prod := prodReducer[T]()
-	return slices.Concat(arithmeticOps(sum), equalityOps[T](), productOps(sum), bincountOps[T](), []kernel.Op{
-		reduction("Sum", sum.run),
-		reduction("Prod", prod.run),
-		scan("Cumsum", sum),
-		scan("Cumprod", prod),
-	}, segmentOps("Sum", sum, 0, always[T](0)), segmentOps("Prod", prod, 1, always[T](1)))
+func addTables(r *kernel.Registry, dtype tensor.DType, tables ...[]kernel.Op) {
+	for _, table := range tables {
+		r.AddFor(dtype, table...)
+	}
 }
 
-func realOps[T tensor.Real]() []kernel.Op {
-	sum, greatest, least := sumReducer[T](), maxReducer[T](), minReducer[T]()
+func addNumber[T tensor.Number](r *kernel.Registry) (sum *reducer[T]) {
+	sum, prod := sumReducer[T](), prodReducer[T]()
+	addTables(r, tensor.TypeOf[T](), arithmeticOps(sum), equalityOps[T](), productOps(sum), bincountOps[T](),
+		segmentOps("Sum", sum, 0, always[T](0)), segmentOps("Prod", prod, 1, always[T](1)), []kernel.Op{
+			reduction("Sum", sum.run),
+			reduction("Prod", prod.run),
+			scan("Cumsum", sum),
+			scan("Cumprod", prod),
+		})
+	return sum
+}
+
+func addReal[T tensor.Real](r *kernel.Registry) (sum *reducer[T]) {
+	sum, greatest, least := addNumber[T](r), maxReducer[T](), minReducer[T]()
 	lowest := func(dtype tensor.DType) T { x, _ := finiteLimits[T](dtype); return x }
 	highest := func(dtype tensor.DType) T { _, x := finiteLimits[T](dtype); return x }
-	return slices.Concat(numberOps(sum), orderOps[T](), argOps[T](), rangeOps[T](), countOps[T](),
-		segmentOps("Max", greatest, 0, lowest), segmentOps("Min", least, 0, highest), sparseSegmentOps(sum), []kernel.Op{
+	addTables(r, tensor.TypeOf[T](), orderOps[T](), argOps[T](), rangeOps[T](), countOps[T](), sparseSegmentOps(sum),
+		segmentOps("Max", greatest, 0, lowest), segmentOps("Min", least, 0, highest), []kernel.Op{
 			reduction("Max", greatest.run),
 			reduction("Min", least.run),
 			reduction("EuclideanNorm", realNorm(sum)),
 			segmentMean(sum, divideByCount[T]),
 			clipOp(greatest.fold, least.fold),
 		})
+	return sum
 }
 
-func integerOps[T tensor.Integer](T) []kernel.Op {
-	return slices.Concat(realOps[T](), divisionOps[T](), bitOps[T](), []kernel.Op{reduction("Mean", integerMean)})
+func addInteger[T tensor.Integer](r *kernel.Registry) {
+	addReal[T](r)
+	addTables(r, tensor.TypeOf[T](), divisionOps[T](), bitOps[T](), []kernel.Op{reduction("Mean", integerMean)})
 }
 
-func floatOps[T tensor.Float](T) []kernel.Op {
-	sum := sumReducer[T]()
-	return slices.Concat(realOps[T](), inexactOps[T](), floatUnaryOps[T](), floatBinaryOps[T](), sparseSegmentGradOps[T](), []kernel.Op{
+func addFloat[T tensor.Float](r *kernel.Registry) {
+	sum := addReal[T](r)
+	addTables(r, tensor.TypeOf[T](), inexactOps[T](), floatUnaryOps[T](), floatBinaryOps[T](), sparseSegmentGradOps[T](), []kernel.Op{
 		reduction("Mean", mean(sum, divideByCount[T])),
 		scan("CumulativeLogsumexp", logSumExpReducer[T]()),
 		{Name: "LinSpace", Shape: linSpaceShape, Run: linSpace[T]},
 	})
 }
 
-// complexOps is the table of the complex type T, whose parts have type F.
-func complexOps[F tensor.Float, T tensor.Complex](T) []kernel.Op {
-	sum := sumReducer[T]()
-	return slices.Concat(numberOps(sum), inexactOps[T](), complexUnaryOps[F, T](), complexBinaryOps[F, T](), []kernel.Op{
+// addComplex registers the ops of the complex type T, whose parts have type F.
+func addComplex[F tensor.Float, T tensor.Complex](r *kernel.Registry) {
+	sum := addNumber[T](r)
+	addTables(r, tensor.TypeOf[T](), inexactOps[T](), complexUnaryOps[F, T](), complexBinaryOps[F, T](), []kernel.Op{
 		reduction("Mean", mean(sum, divideParts[T])),
 		reduction("EuclideanNorm", complexNorm(sum)),
 		segmentMean(sum, divideParts[T]),

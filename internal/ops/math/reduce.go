@@ -276,6 +276,10 @@ func (r *reducer[T]) scanRows(dst, src []T, width int, exclusive, reverse bool) 
 	} else {
 		copy(dst[at:at+width], src[at:])
 	}
+	if step == 1 && r.running != nil {
+		r.running(dst[lag:], src)
+		return
+	}
 	for at += step; 0 <= at && at < len(dst); at += step {
 		r.fold(dst[at:at+width], dst[at-step:][:width], src[at-lag:][:width])
 	}

@@ -17,10 +17,18 @@ type reducer[T any] struct {
 	row func(src []T) T
 	// columns, if it is not nil, is a faster way to fold rows that are stride apart into dst.
 	columns func(dst, src []T, rows, stride int)
+	// running, if it is not nil, is a faster way to set dst[i] to the reduction of src[:i+1].
+	running unaryLoop[T, T]
 }
 
 func sumReducer[T tensor.Number]() *reducer[T] {
-	r := &reducer[T]{fold: vectorized(cpu.OpAdd, add[T])}
+	r := &reducer[T]{fold: vectorized(cpu.OpAdd, add[T]), running: func(dst, src []T) {
+		var sum T
+		for i, x := range src[:len(dst)] {
+			sum += x
+			dst[i] = sum
+		}
+	}}
 	r.columns = ifFloat32(cpu.ColumnSums, r.columns)
 	r.row = ifFloat32(cpu.Sum, func(src []T) T {
 		var a, b, c, d T

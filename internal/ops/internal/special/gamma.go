@@ -17,6 +17,14 @@ const (
 
 func isInteger(x float64) bool { return x == math.Floor(x) }
 
+// Exp is math.Exp, which on some processors overflows a little early.
+func Exp(x float64) float64 {
+	if x > 709 {
+		return math.Exp(x-1) * math.E
+	}
+	return math.Exp(x)
+}
+
 // Lgamma returns the logarithm of the magnitude of the gamma function.
 func Lgamma(x float64) float64 {
 	if math.IsInf(x, -1) {
@@ -103,9 +111,12 @@ func Igammac(a, x float64) float64 {
 	return mathext.GammaIncRegComp(a, x)
 }
 
+// flatInA reports whether Igamma is at one of its limits, 0 and 1.
+func flatInA(a, x float64) bool { return x == 0 || a > 0 && x > 0 && math.IsInf(max(a, x), 1) }
+
 // IgammaGradA returns the derivative of Igamma with respect to a.
 func IgammaGradA(a, x float64) float64 {
-	if x == 0 || a > 0 && math.IsInf(x, 1) {
+	if flatInA(a, x) {
 		return 0
 	}
 	return -GammaSampleGrad(a, x) * math.Exp((a-1)*math.Log(x)-x-Lgamma(a))
@@ -115,7 +126,7 @@ func IgammaGradA(a, x float64) float64 {
 // minus IgammaGradA over the density.
 func GammaSampleGrad(a, x float64) float64 {
 	switch {
-	case x == 0, a > 0 && math.IsInf(x, 1):
+	case flatInA(a, x):
 		return 0
 	case !(a > 0 && x > 0):
 		return math.NaN()
@@ -154,11 +165,11 @@ func upperOverDensity(a, x complex128) complex128 {
 // Betainc returns the regularized incomplete beta function.
 func Betainc(a, b, x float64) float64 {
 	switch {
-	case !(a > 0 && b > 0 && x >= 0 && x <= 1):
+	case a <= 0, b <= 0, !(x >= 0 && x <= 1):
 		return math.NaN()
 	case x == 0 || x == 1:
 		return x
-	case math.IsInf(a+b, 1):
+	case !(a+b < math.Inf(1)):
 		return math.NaN()
 	}
 	return mathext.RegIncBeta(a, b, x)

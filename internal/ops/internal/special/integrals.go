@@ -32,7 +32,7 @@ func Expint(x float64) float64 {
 	case x < 0:
 		return math.NaN()
 	case x > 45:
-		return math.Exp(x) * sumSeries(1/x, func(k float64) float64 { return k / x })
+		return Exp(x) * sumSeries(1/x, func(k float64) float64 { return k / x })
 	}
 	return eulerGamma + math.Log(x) + sumSeries(x, func(k float64) float64 { return x * k / ((k + 1) * (k + 1)) })
 }
@@ -64,13 +64,10 @@ func fresnel(x float64) complex128 {
 	return (0.5 + 0.5i) * (1 - cmplx.Rect(1/math.SqrtPi, phase)/fraction)
 }
 
-// Spence returns the dilogarithm of 1-x, and NaN for negative x.
+// Spence returns the dilogarithm of 1-x, and NaN for negative or infinite x.
 func Spence(x float64) float64 {
-	switch {
-	case !(x >= 0):
+	if !(x >= 0) || math.IsInf(x, 1) {
 		return math.NaN()
-	case math.IsInf(x, 1):
-		return math.Inf(-1)
 	}
 	return real(mathext.Li2(complex(1-x, 0)))
 }
@@ -79,10 +76,7 @@ func Spence(x float64) float64 {
 func BesselIe(order, x float64) float64 {
 	size := math.Abs(x)
 	if size > 25 {
-		first := math.Pow(x/size, order) / math.Sqrt(2*math.Pi*size)
-		if math.IsInf(x, 0) {
-			return 0
-		}
+		first := math.Pow(math.Copysign(1, x), order) / math.Sqrt(2*math.Pi*size)
 		return sumSeries(first, func(k float64) float64 { return ((2*k-1)*(2*k-1) - 4*order) / (8 * k * size) })
 	}
 	return math.Exp(-size) * sumSeries(math.Pow(x/2, order), func(k float64) float64 { return x * x / (4 * k * (k + order)) })
