@@ -3,6 +3,7 @@
 Run it from the repository's root, with a Python that has TensorFlow 2.19 and Keras 3.
 """
 
+import contextlib
 import shutil
 import tempfile
 from pathlib import Path
@@ -21,9 +22,9 @@ def save(module: tf.Module, signatures: Any, folder: Path) -> None:
     (folder / "fingerprint.pb").unlink()
 
 
-def write_grader(folder: Path, scratch: Path) -> None:
+def write_grader(folder: Path) -> None:
     """A linear scorer with a vocabulary: variables, an asset, a table and three signatures."""
-    vocabulary = scratch / "words.txt"
+    vocabulary = Path("words.txt")
     vocabulary.write_text("poor\nfair\ngood\n")
     module = tf.Module()
     module.weights = tf.Variable([[1.0], [2.0], [3.0]])
@@ -73,8 +74,10 @@ def write_checkpoints(folder: Path) -> None:
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory() as scratch:
-        write_grader(Path("testdata/grader"), Path(scratch))
+    grader = Path("testdata/grader").resolve()
+    # The table is named after its file's path, which should not say where this ran.
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        write_grader(grader)
     write_keras_in_module(Path("internal/model/testdata/keras_in_module"))
     write_checkpoints(Path("internal/format/bundle/testdata"))
 
