@@ -81,11 +81,18 @@ func wantPorts(t *testing.T, ports []model.Port, want string) {
 func TestFrozenGraph(t *testing.T) {
 	s := open(t, frozen, "", model.Options{})
 	wantPorts(t, s.Inputs, "a float32[?,2]; b float32[2] optional; limit float32[]")
-	wantPorts(t, s.Outputs, "count float32<unknown>; jax invalid<unknown>; sum float32<unknown>")
+	wantPorts(t, s.Outputs, "call:0 float32<unknown>; call:1 float32<unknown>; call:2 float32<unknown>; count float32<unknown>; jax invalid<unknown>; sum float32<unknown>")
 	sum := tensor.Of([]float32{6, 8}, 1, 2)
 	expect(t, s, tensors{"a": row}, tensors{"sum": sum, "sum:0": sum, "ones": floats(1, 1)})
 	expect(t, s, tensors{"a:0": row, "ones": floats(0, 0)}, tensors{"sum": row})
 	expect(t, s, tensors{"limit": tensor.Scalar[float32](4)}, tensors{"count": tensor.Scalar[float32](4), "loop:1": tensor.Scalar[float32](1)})
+}
+
+func TestOutputOfACallNeedsOnlyItsOwnInputs(t *testing.T) {
+	s := open(t, frozen, "", model.Options{})
+	expect(t, s, nil, tensors{"call:0": tensor.Scalar[float32](2)})
+	_, err := s.Run(t.Context(), nil, "call:2")
+	wantError(t, err, status.InvalidArgument, "no value was given", `"limit"`)
 }
 
 func TestErrorsSayWhatToDo(t *testing.T) {

@@ -52,7 +52,7 @@ func readFile(c *kernel.Context) error {
 func writeFile(c *kernel.Context) error {
 	dir, _ := vfs.Split(text(c, 0))
 	if err := c.Files.MkdirAll(dir); err != nil {
-		return err
+		return fmt.Errorf("writing %s: %w", text(c, 0), err)
 	}
 	return vfs.WriteFile(c.Files, text(c, 0), []byte(text(c, 1)))
 }
