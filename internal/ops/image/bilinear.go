@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/runnel-ml/runnel/internal/cpu"
 	"github.com/runnel-ml/runnel/internal/kernel"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
@@ -80,7 +81,14 @@ func (p *resizePlan) stretch(dst, src []float32) {
 
 // blend fills dst with the values a fraction of the way from a to b.
 func blend(dst, a, b []float32, fraction float32) {
+	const shortestVector = 48 // below which three calls cost more than a plain loop
 	a, b = a[:len(dst)], b[:len(dst)]
+	if len(dst) >= shortestVector {
+		cpu.Binary(cpu.OpSub, dst, b, a)
+		cpu.BinaryScalar(cpu.OpMul, dst, dst, fraction)
+		cpu.Add(dst, dst, a)
+		return
+	}
 	for i := range dst {
 		dst[i] = lerp(a[i], b[i], fraction)
 	}

@@ -16,6 +16,7 @@ func Register(r *kernel.Registry) {
 	r.Add(suppressionOps()...)
 	r.Add(boxOps()...)
 	r.Add(adjustOps()...)
+	r.Add(codecOps()...)
 	r.AddFloats(hsvOps, hsvOps)
 	r.AddFloats(nearestGradOps, nearestGradOps)
 	r.AddSigned(nearestGradOps, nearestGradOps, nearestGradOps, nearestGradOps)
