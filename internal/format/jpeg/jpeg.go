@@ -3,6 +3,9 @@
 // The standard leaves the inverse transform, chroma upsampling and colour conversion
 // inexact, and image/jpeg chooses differently, so its pixels are not those that a model
 // was trained on. This package reads 8-bit Huffman-coded images, sequential or progressive.
+//
+// Damaged files may decode differently: the detail that an incomplete progressive image
+// lacks is not estimated, and the blocks at the cut of a truncated one are arbitrary.
 package jpeg
 
 // Markers, without their leading 0xff.

@@ -49,7 +49,7 @@ func (d *Decoder) newScan() (*scan, error) {
 		}
 		for class, index := range []byte{entry[1] >> 4, entry[1] & 15} {
 			if s.tables[len(s.members)][class] = d.table(class, int(index)); needs[class] && s.tables[len(s.members)][class] == nil {
-				return nil, fmt.Errorf("Huffman table %d is missing", index) //nolint:staticcheck // a name
+				return nil, fmt.Errorf("a scan needs Huffman table %d, which is missing", index)
 			}
 		}
 		s.members = append(s.members, c)

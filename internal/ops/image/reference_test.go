@@ -2,7 +2,9 @@ package image_test
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -74,6 +76,7 @@ func decoderCalls(h *optest.Harness) (calls []call) {
 		calls = append(calls, call{Op: op, Attrs: a, label: label, in: append(ts{tensor.Scalar(file)}, more...)})
 	}
 	files := sampleFiles("testdata/*.jpeg")
+	delete(files, "video-001.progressive.truncated.jpeg") // libjpeg-turbo estimates its missing scans
 	for _, size := range [][2]int{{1, 1}, {3, 4}, {9, 5}, {35, 50}} {
 		files[fmt.Sprint("noise", size)] = text(h.Do("EncodeJpeg", attrs{"quality": 100}, noise(size[0], size[1], 3)))
 	}
@@ -90,8 +93,8 @@ func decoderCalls(h *optest.Harness) (calls []call) {
 			add(name, "DecodeAndCropJpeg", nil, file, tensor.Vector(window...))
 		}
 		add(name, "DecodeJpeg", nil, file[:len(file)*3/4])
-		if !strings.Contains(name, "progressive") { // whose missing detail libjpeg-turbo would estimate
-			add(name, "DecodeJpeg", attrs{"try_recover_truncated": true}, file[:len(file)*3/4])
+		if strings.HasSuffix(name, "q50.420.jpeg") { // only the rows before the cut are the same
+			add(name, "DecodeAndCropJpeg", attrs{"try_recover_truncated": true}, file[:len(file)*3/4], ints(0, 0, 40, 150))
 		}
 	}
 	for name, file := range sampleFiles("png/testdata/pngsuite/*.png") {
@@ -124,7 +127,7 @@ func TestCodecsMatchTensorFlow(t *testing.T) {
 		case want == nil && status.CodeOf(err) == invalid:
 			continue
 		case want == nil:
-			err = fmt.Errorf("only TensorFlow refuses it (%w)", err)
+			err = cmp.Or(err, errors.New("only TensorFlow refuses it"))
 		case err == nil && c.Op == "EncodeJpeg": // the files may differ, but not their pixels
 			err = optest.Compare(h.Do("DecodeJpeg", nil, got...)[0], h.Do("DecodeJpeg", nil, want)[0], 0, 0)
 		case err == nil:
