@@ -250,7 +250,8 @@ func bound[T tensor.Real](c *kernel.Context) error {
 	for i, value := range values {
 		row, low, high := sorted[i/count*length:], 0, length
 		for low < high {
-			if middle := low + (high-low)/2; row[middle] < value || upper && !(value < row[middle]) {
+			middle := low + (high-low)/2
+			if below := value < row[middle]; row[middle] < value || upper && !below {
 				low = middle + 1
 			} else {
 				high = middle

@@ -22,7 +22,8 @@ func denseOps() []kernel.Op {
 
 // listed returns the entry count and rank of indices, which may also be a vector or a scalar.
 func listed(indices tensor.Shape) (count, rank int) {
-	dims := append(indices, 1, 1)
+	dims := [...]int{1, 1}
+	copy(dims[:], indices)
 	return dims[0], dims[1]
 }
 

@@ -44,11 +44,11 @@ func encode(out *tensor.Tensor, at int, tensors ...*tensor.Tensor) error {
 		}
 		// Strings take the raw form here too: every length, then all the bytes.
 		if texts := message.StringVal; len(texts) > 0 {
-			var lengths []byte
 			for _, text := range texts {
-				lengths = binary.AppendUvarint(lengths, uint64(len(text)))
+				message.TensorContent = binary.AppendUvarint(message.TensorContent, uint64(len(text)))
 			}
-			message.StringVal, message.TensorContent = nil, append(lengths, slices.Concat(texts...)...)
+			message.TensorContent = append(message.TensorContent, slices.Concat(texts...)...)
+			message.StringVal = nil
 		}
 		encoded, err := proto.Marshal(message)
 		if err != nil {

@@ -10,7 +10,7 @@ import (
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
 
-// Skip, in a list of rows, stands for one that is neither gathered nor scattered.
+// Skip stands, in a list of rows, for one that is neither gathered nor scattered.
 const Skip = -1
 
 // CheckRows returns an error unless every index lies in [0, limit).
