@@ -29,6 +29,17 @@ func dilationShape(result convPart) kernel.Rule {
 	}
 }
 
+// fallbackSource returns where the gradient of an output element goes if nothing in its window counts:
+// to the first tap, or to the input element nearest the window's corner.
+func fallbackSource(f *window.Frame, out int, result convPart) int {
+	if result != convInput {
+		return out % f.Channels
+	}
+	h, w, pixel := &f.Axes[1], &f.Axes[2], out/f.Channels
+	y, x := max(pixel/w.Out%h.Out*h.Stride-h.Before, 0), max(pixel%w.Out*w.Stride-w.Before, 0)
+	return ((pixel/w.Out/h.Out*h.In+y)*w.In+x)*f.Channels + out%f.Channels
+}
+
 func dilate[T tensor.Real](c *kernel.Context, result convPart) error {
 	f, err := window.Place(c.Node, c.In(0).Shape(), c.In(1).Shape())
 	x, filter, out := kernel.In[T](c, 0), kernel.In[T](c, 1), kernel.Zeros[T](c, 0)
@@ -41,7 +52,7 @@ func dilate[T tensor.Real](c *kernel.Context, result convPart) error {
 	for row := 0; row < f.Rows() && !c.Team.Cancelled(); row++ {
 		fill(best, lowest[T]())
 		for i := range sources {
-			sources[i] = -1
+			sources[i] = fallbackSource(&f, row*rowLen+i, result)
 		}
 		f.Runs(row, row+1, func(r window.Run) {
 			for i := range r.Len {
@@ -58,9 +69,7 @@ func dilate[T tensor.Real](c *kernel.Context, result convPart) error {
 			continue
 		}
 		for i, grad := range kernel.In[T](c, 2)[row*rowLen:][:rowLen] {
-			if sources[i] >= 0 {
-				out[sources[i]] += grad
-			}
+			out[sources[i]] += grad
 		}
 	}
 	return c.Interrupted()

@@ -56,6 +56,9 @@ func round(x float32) float32 { return float32(math.Round(float64(x))) }
 
 func floor(x float32) float32 { return float32(math.Floor(float64(x))) }
 
+// mulAdd is a*b + c with the product unrounded, as in the reference build of TensorFlow.
+func mulAdd(a, b, c float32) float32 { return float32(float64(a)*float64(b) + float64(c)) }
+
 // saturate truncates x into [lowest, highest]. NaN gives lowest on every processor.
 func saturate(x float64, lowest, highest int64) int64 {
 	if x > float64(lowest) {
@@ -117,7 +120,7 @@ func (g grid) value(code int32) float32 {
 	lowest, _ := limits(g.dtype)
 	step := g.extent() / (g.steps() + 1)
 	start := float32(round(g.min/float32(step)) * float32(step))
-	return float32(float64(start) + float64(float64(int64(code)-lowest)*step))
+	return float32(float64(start) + float64((float64(float32(code))-float64(lowest))*step))
 }
 
 // encoder is code for whole tensors.
@@ -142,7 +145,7 @@ func (g grid) decoder() func(int32) float32 {
 		start = float32(round(g.min/step) * step)
 	}
 	start -= float32(float32(lowest) * step)
-	return func(code int32) float32 { return start + float32(float32(code)*step) }
+	return func(code int32) float32 { return mulAdd(float32(code), step, start) }
 }
 
 // recode moves codes from this grid to another, in place.

@@ -94,10 +94,10 @@ func newQuantizer(n *kernel.Node, g grid) (grid, func(float32) int32) {
 	case minCombined:
 		density := float32(g.steps() / float64(g.max-g.min))
 		return g, func(x float32) int32 {
-			if x = float32((min(max(x, g.min), g.max) - g.min) * density); lowest < 0 {
-				return toCode(round(x+float32(lowest)), lowest, highest)
+			if x = min(max(x, g.min), g.max) - g.min; lowest < 0 {
+				return toCode(round(mulAdd(x, density, float32(lowest))), lowest, highest)
 			}
-			return toCode(x+0.5, lowest, highest)
+			return toCode(mulAdd(x, density, 0.5), lowest, highest)
 		}
 	}
 	first, last := scaledLimits(n, g.dtype)
@@ -138,7 +138,7 @@ func newDequantizer(n *kernel.Node, g grid) func(int32) float32 {
 		return g.decoder()
 	case minCombined:
 		step := (g.max - g.min) / (float32(highest) - float32(lowest))
-		return func(code int32) float32 { return float32((float32(code)-float32(lowest))*step) + g.min }
+		return func(code int32) float32 { return mulAdd(float32(code)-float32(lowest), step, g.min) }
 	}
 	first, last := scaledLimits(n, g.dtype)
 	step := g.max / last

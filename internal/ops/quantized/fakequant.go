@@ -92,7 +92,7 @@ func fakeQuant(c *kernel.Context) error {
 			case divides:
 				out[i] = floor(above/l.step-l.zero+0.5) * l.step
 			default:
-				out[i] = floor(float32(above*l.density)-l.zero+0.5) * l.step
+				out[i] = floor(mulAdd(above, l.density, -l.zero)+0.5) * l.step
 			}
 			if channel++; channel == len(channels) {
 				channel = 0

@@ -38,7 +38,7 @@ func uniformQuantize(c *kernel.Context) error {
 	err := eachScale(c, func(scale float32, zero int32, lo, hi int) {
 		density := 1 / scale
 		for i := lo; i < hi; i++ {
-			codes[i] = int32(max(min(wide(math.Floor(float64(float32(x[i]*density)+0.5)))+int64(zero), highest), lowest))
+			codes[i] = int32(max(min(wide(math.Floor(float64(mulAdd(x[i], density, 0.5))))+int64(zero), highest), lowest))
 		}
 	})
 	store(c.Out(0), codes)
