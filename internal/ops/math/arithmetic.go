@@ -68,6 +68,7 @@ func concatenate(dst, a, b []string) {
 	}
 }
 
+//go:noinline
 func addNKernel[T any](add binaryLoop[T, T]) kernel.Kernel {
 	const block = 4096 // stays in the first-level cache while the inputs are added to it
 	addRange := func(c *kernel.Context, dst []T, lo, hi int) {
@@ -139,6 +140,8 @@ func divisionOps[T tensor.Integer]() []kernel.Op {
 }
 
 // guarded makes a binary op fail if it would meet a bad second operand.
+//
+//go:noinline
 func guarded[T any](op kernel.Op, message string, bad func(T) bool) kernel.Op {
 	run := op.Run
 	op.Run = func(c *kernel.Context) error {

@@ -20,6 +20,8 @@ func equal[T comparable](dst []bool, a, b []T, want bool) {
 }
 
 // equality makes a comparison that may give one answer, in place of an error, for shapes that do not broadcast.
+//
+//go:noinline
 func equality(name string, incompatible bool, run kernel.Kernel) kernel.Op {
 	return kernel.Op{Name: name, Shape: equalityShape, Run: func(c *kernel.Context) error {
 		if len(c.OutShape(0)) == 0 && c.In(0).Rank() > 0 {

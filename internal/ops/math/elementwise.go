@@ -29,10 +29,15 @@ type binaryLoop[T, R any] = func(dst []R, a, b []T)
 // masks gives what a binaryLoop ands an index with, to read a and b.
 func masks(a, b int) (int, int) { return -min(a-1, 1), -min(b-1, 1) }
 
+// The functions that make kernels are not inlined: each use would get its own copy
+// of the kernel for each type.
+
+//go:noinline
 func unary[T, R any](name string, loop unaryLoop[T, R]) kernel.Op {
 	return unaryOfCost(name, cheap, loop)
 }
 
+//go:noinline
 func unaryOfCost[T, R any](name string, cost int, loop unaryLoop[T, R]) kernel.Op {
 	return kernel.Op{Name: name, Shape: kernel.Unchanged, Run: func(c *kernel.Context) error {
 		src, dst := kernel.In[T](c, 0), kernel.Out[R](c, 0)
@@ -46,6 +51,8 @@ func unaryOfCost[T, R any](name string, cost int, loop unaryLoop[T, R]) kernel.O
 }
 
 // unaryFunc is the op that calls f on each element.
+//
+//go:noinline
 func unaryFunc[T, R any](name string, f func(T) R) kernel.Op {
 	return unaryOfCost(name, costly, func(dst []R, src []T) {
 		for i, x := range src {
@@ -82,11 +89,14 @@ func sameShapes(s *kernel.Shapes) {
 	s.SetPartial(0, s.Same(inputs...))
 }
 
+//go:noinline
 func binary[T, R any](name string, loop binaryLoop[T, R]) kernel.Op {
 	return kernel.Op{Name: name, Shape: broadcastShape, Run: binaryKernel(cheap, loop)}
 }
 
 // binaryFunc is the op that calls f on each pair of elements.
+//
+//go:noinline
 func binaryFunc[T, R any](name string, f func(T, T) R) kernel.Op {
 	return kernel.Op{Name: name, Shape: broadcastShape, Run: binaryKernel(costly, pairwise(f))}
 }
@@ -100,6 +110,7 @@ func pairwise[T, R any](f func(T, T) R) binaryLoop[T, R] {
 	}
 }
 
+//go:noinline
 func binaryKernel[T, R any](cost int, loop binaryLoop[T, R]) kernel.Kernel {
 	return func(c *kernel.Context) error {
 		a, b, dst := kernel.In[T](c, 0), kernel.In[T](c, 1), kernel.Out[R](c, 0)

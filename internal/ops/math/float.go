@@ -177,6 +177,8 @@ func gradOps[T tensor.Inexact](conj func(T) T) []kernel.Op {
 }
 
 // gradOp is the gradient of a unary op, from its output and the gradient of that.
+//
+//go:noinline
 func gradOp[T any](name string, loop binaryLoop[T, T]) kernel.Op {
 	return kernel.Op{Name: name, Shape: gradShape, Run: func(c *kernel.Context) error {
 		y, dy, dst := kernel.In[T](c, 0), kernel.In[T](c, 1), kernel.Out[T](c, 0)

@@ -70,7 +70,7 @@ func rangeBounds[T int64 | float64](s *kernel.Shapes, values [3]*tensor.Tensor) 
 func fillRange[T tensor.Real](c *kernel.Context) error {
 	start, delta, dst := kernel.In[T](c, 0)[0], kernel.In[T](c, 2)[0], kernel.Out[T](c, 0)
 	for i := range dst {
-		dst[i] = start + T(T(i)*delta)
+		dst[i] = start + T(i)*delta
 	}
 	return nil
 }

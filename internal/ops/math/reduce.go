@@ -250,6 +250,7 @@ func scanShape(s *kernel.Shapes) {
 	kernel.Unchanged(s)
 }
 
+//go:noinline
 func scan[T any](name string, r *reducer[T]) kernel.Op {
 	return kernel.Op{Name: name, Shape: scanShape, New: func(n *kernel.Node) (kernel.Kernel, error) {
 		exclusive, reverse := n.Attr.Bool("exclusive"), n.Attr.Bool("reverse")

@@ -1,6 +1,7 @@
 package math
 
 import (
+	"iter"
 	"math"
 	"slices"
 
@@ -97,16 +98,24 @@ func allocSegments(c *kernel.Context, ids []int) (*tensor.Tensor, error) {
 	return allocRows(c, count)
 }
 
-// runEnd returns the end of the run of equal ids that begins at start.
-func runEnd(ids []int, start int) int {
-	end := start + 1
-	for end < len(ids) && ids[end] == ids[start] {
-		end++
+// equalRuns yields the start and end of each run of equal ids.
+func equalRuns(ids []int) iter.Seq2[int, int] {
+	return func(yield func(start, end int) bool) {
+		for start, end := 0, 1; start < len(ids); end++ {
+			if end < len(ids) && ids[end] == ids[start] {
+				continue
+			}
+			if !yield(start, end) {
+				return
+			}
+			start = end
+		}
 	}
-	return end
 }
 
 // sortedSegments reduces runs of rows. finish, unless it is nil, is given each result and its number of rows.
+//
+//go:noinline
 func sortedSegments[T any](r *reducer[T], empty filler[T], finish func([]T, int)) kernel.Kernel {
 	return func(c *kernel.Context) error {
 		ids := c.Ints(1)
@@ -116,8 +125,7 @@ func sortedSegments[T any](r *reducer[T], empty filler[T], finish func([]T, int)
 		}
 		src, dst, width := kernel.In[T](c, 0), tensor.Data[T](out), out.Len()/out.Dim(0)
 		fill(dst, empty(c.Attr.Type("T")))
-		for start, end := 0, 0; start < len(ids); start = end {
-			end = runEnd(ids, start)
+		for start, end := range equalRuns(ids) {
 			row := dst[ids[start]*width:][:width]
 			r.reduce(c.Team, row, src[start*width:end*width], pass{1, end - start, width})
 			if finish != nil {
@@ -128,6 +136,7 @@ func sortedSegments[T any](r *reducer[T], empty filler[T], finish func([]T, int)
 	}
 }
 
+//go:noinline
 func unsortedSegments[T tensor.Number](r *reducer[T], start filler[T]) kernel.Kernel {
 	return func(c *kernel.Context) error {
 		ids, out := c.Ints(1), c.Out(0)
@@ -201,8 +210,7 @@ func sparseSegments[T tensor.Real](c *kernel.Context, sum *reducer[T], divisor f
 	}
 	src, dst, width := kernel.In[T](c, 0), tensor.Data[T](out), out.Len()/out.Dim(0)
 	clear(dst)
-	for start, end := 0, 0; start < len(ids); start = end {
-		end = runEnd(ids, start)
+	for start, end := range equalRuns(ids) {
 		row := dst[ids[start]*width:][:width]
 		for _, index := range indices[start:end] {
 			sum.fold(row, row, src[index*width:][:width])
