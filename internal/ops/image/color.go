@@ -77,7 +77,7 @@ func toHexcone[T tensor.Float](rgb []T) hexcone[T] {
 	r, g, b := rgb[0], rgb[1], rgb[2]
 	h := hexcone[T]{low: min(r, g, b), high: max(r, g, b)}
 	switch chroma := h.high - h.low; {
-	case !(chroma > 0):
+	case chroma == 0 || math.IsNaN(float64(chroma)):
 	case r == h.high:
 		if h.hue = (g - b) / chroma; h.hue < 0 {
 			h.hue += 6

@@ -18,7 +18,7 @@ func asStringShape(s *kernel.Shapes) {
 		s.Fail("scientific, shortest and precision do not apply to %v", dtype)
 	case scientific && shortest:
 		s.Fail("scientific and shortest exclude each other")
-	case len(fill) > 1 || !strings.Contains(" +-0#", fill):
+	case len(fill) > 1 || strings.Trim(fill, " +-0#") != "":
 		s.Fail("fill must be empty or one of the characters \" +-0#\", not %q", fill)
 	}
 	kernel.Unchanged(s)

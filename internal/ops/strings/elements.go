@@ -9,15 +9,13 @@ import (
 	"github.com/runnel-ml/runnel/internal/ops/internal/numeral"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
-	"golang.org/x/text/cases"
-	"golang.org/x/text/language"
 )
 
 func elementOps() []kernel.Op {
 	return []kernel.Op{
 		{Name: "StringLength", Shape: kernel.Unchanged, Run: length},
-		{Name: "StringLower", Shape: caseShape, Run: changeCase('A', cases.Lower)},
-		{Name: "StringUpper", Shape: caseShape, Run: changeCase('a', cases.Upper)},
+		{Name: "StringLower", Shape: caseShape, Run: changeCase('A', fullLower)},
+		{Name: "StringUpper", Shape: caseShape, Run: changeCase('a', fullUpper)},
 		{Name: "StringStrip", Shape: kernel.Unchanged, Run: strip},
 		{Name: "StringToNumber", Shape: kernel.Unchanged, Run: toNumber},
 		{Name: "EncodeBase64", Shape: kernel.Unchanged, Run: encodeBase64},
@@ -38,42 +36,6 @@ func length(c *kernel.Context) error {
 		}
 		return count
 	})
-}
-
-func caseShape(s *kernel.Shapes) {
-	if name := s.Attr.String("encoding"); name != "" && name != "utf-8" {
-		s.Fail("the encoding must be utf-8 or empty, not %q", name)
-	}
-	kernel.Unchanged(s)
-}
-
-// changeCase returns a kernel that flips the case of the alphabet that starts at first,
-// or, for UTF-8, applies Unicode's full mapping.
-func changeCase(first byte, full func(language.Tag, ...cases.Option) cases.Caser) kernel.Kernel {
-	return func(c *kernel.Context) error {
-		if c.Attr.String("encoding") != "" {
-			caser := full(language.Und)
-			return mapStrings(c, func(text string) string {
-				text, _, _ = strings.Cut(text, "\x00") // TensorFlow reads a C string here
-				return caser.String(wellFormed(text))
-			})
-		}
-		return mapStrings(c, func(text string) string {
-			var changed []byte
-			for i := range len(text) {
-				if text[i]-first < 26 {
-					if changed == nil {
-						changed = []byte(text)
-					}
-					changed[i] ^= 'a' - 'A'
-				}
-			}
-			if changed == nil {
-				return text
-			}
-			return string(changed)
-		})
-	}
 }
 
 func strip(c *kernel.Context) error {

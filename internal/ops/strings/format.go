@@ -14,6 +14,7 @@ import (
 	"github.com/runnel-ml/runnel/internal/kernel"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
+	"github.com/runnel-ml/runnel/internal/vfs"
 )
 
 func formatOps() []kernel.Op {
@@ -193,27 +194,9 @@ func appendToFile(c *kernel.Context, name string, line []byte) error {
 	}
 	printing.Lock()
 	defer printing.Unlock()
-	earlier, err := readWhole(c, name)
+	earlier, err := vfs.ReadFile(c.Files, name, c.MaxBytes())
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	file, err := c.Files.Create(name)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(append(earlier, line...))
-	return errors.Join(err, file.Close())
-}
-
-func readWhole(c *kernel.Context, name string) ([]byte, error) {
-	file, err := c.Files.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	data, err := kernel.Make[byte](c, tensor.ToInt(file.Size()))
-	if err == nil {
-		_, err = io.ReadFull(io.NewSectionReader(file, 0, file.Size()), data)
-	}
-	return data, err
+	return vfs.WriteFile(c.Files, name, append(earlier, line...))
 }

@@ -5,6 +5,8 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 
@@ -12,6 +14,9 @@ import (
 	"github.com/runnel-ml/runnel/internal/optest"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
+	"github.com/runnel-ml/runnel/internal/vfs"
+	"golang.org/x/text/cases"
+	"golang.org/x/text/language"
 )
 
 type (
@@ -33,6 +38,7 @@ func TestElements(t *testing.T) {
 		{Op: "StringLength", Attrs: characters, In: ts{words("é!")}, Want: ts{ints(2)}},
 		{Op: "StringLower", In: ts{words("ÉAZ[")}, Want: ts{words("Éaz[")}},
 		{Op: "StringUpper", Attrs: attrs{"encoding": "utf-8"}, In: ts{words("éß")}, Want: ts{words("ÉSS")}},
+		{Op: "StringLower", Attrs: attrs{"encoding": "utf-8"}, In: ts{words("ΣΑΣΑΣ. Σ")}, Want: ts{words("σασας. σ")}},
 		{Op: "StringStrip", In: ts{words("\t a b\n")}, Want: ts{words("a b")}},
 		{Op: "StringToNumber", In: ts{words(" 1.5", "0x10", "-2e1")}, Want: ts{tensor.Vector[float32](1.5, 16, -20)}},
 		{Op: "StringToNumber", Attrs: attrs{"out_type": tensor.Int32}, In: ts{words("2147483648")}, Code: invalid},
@@ -98,6 +104,32 @@ func TestFormatting(t *testing.T) {
 	}...)
 	if stdout.String() != "hi!" || stderr.String() != "x=[1 2 3...]\n" {
 		t.Errorf("printed %q and %q", &stdout, &stderr)
+	}
+}
+
+func TestPrintAppendsToAFile(t *testing.T) {
+	h, name := optest.New(t, strings.Register), filepath.Join(t.TempDir(), "log")
+	h.Files = vfs.Local{}
+	for _, line := range []string{"one", "two"} {
+		h.Do("PrintV2", attrs{"output_stream": "file://" + name}, word(line))
+	}
+	if got, err := os.ReadFile(name); string(got) != "one\ntwo\n" {
+		t.Errorf("the file holds %q (%v)", got, err)
+	}
+}
+
+func TestCaseMappingsMatchTheLibrary(t *testing.T) {
+	var letters []string
+	for char := range rune(0xffff) {
+		letters = append(letters, "a"+string(char+1))
+	}
+	h := optest.New(t, strings.Register)
+	for op, caser := range map[string]cases.Caser{"StringLower": cases.Lower(language.Und), "StringUpper": cases.Upper(language.Und)} {
+		for i, got := range tensor.Data[string](h.Do(op, attrs{"encoding": "utf-8"}, words(letters...))[0]) {
+			if want := caser.String(letters[i]); got != want {
+				t.Fatalf("%s of %+q is %+q, want %+q", op, letters[i], got, want)
+			}
+		}
 	}
 }
 
