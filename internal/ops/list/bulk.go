@@ -38,8 +38,8 @@ func cutShape(shapeInput int) kernel.Rule {
 func fromTensor(c *kernel.Context, l *tensorList) error {
 	l.base = c.In(0).Keep()
 	l.length, l.baseRows = l.base.Dim(0), l.base.Dim(0)
-	if l.length > math.MaxInt32 {
-		return status.Invalidf("a list cannot have %d items", l.length)
+	if err := checkLength(c, l.length); err != nil {
+		return err
 	}
 	return l.admit(l.base.Shape()[1:])
 }

@@ -153,10 +153,13 @@ func concatLists(c *kernel.Context) error {
 	others := kernel.In[tensor.Object](c, 1)
 	return editEach(c, func(i int, l *tensorList) (err error) {
 		other, ok := others[i].(*tensorList)
-		if !ok || other.dtype != l.dtype || other.length > math.MaxInt32-l.length {
-			return status.Invalidf("element %d of input_b is not a list of %v that can be appended", i, l.dtype)
+		if !ok || other.dtype != l.dtype {
+			return status.Invalidf("element %d of input_b is not a list of %v", i, l.dtype)
 		}
 		start := l.length
+		if err := checkLength(c, start+other.length); err != nil {
+			return err
+		}
 		l.resize(start + other.length)
 		for j, item := range other.present {
 			l.put(start+j, item)

@@ -11,6 +11,9 @@ import (
 // unbounded is the limit of a list that may grow to any length.
 const unbounded = -1
 
+// itemBytes is roughly what a list spends on an item, however small.
+const itemBytes = 128
+
 // tensorList is an immutable sequence of tensors. An item that was never set stands for zeros.
 // Kernels change a copy of the struct, which shares the items.
 type tensorList struct {
@@ -71,6 +74,14 @@ func (l *tensorList) push(item *tensor.Tensor) error {
 func (l *tensorList) admit(shape tensor.Shape) error {
 	if !l.shape.Admits(shape) {
 		return status.Invalidf("an item of shape %v does not fit a list of shape %v", shape, l.shape)
+	}
+	return nil
+}
+
+// checkLength refuses a list that would be too large if every item were set.
+func checkLength(c *kernel.Context, length int) error {
+	if length < 0 || length > min(c.MaxBytes()/itemBytes, math.MaxInt32) {
+		return status.Errorf(status.ResourceExhausted, "a list of %d items is above the memory limit of %d bytes", length, c.MaxBytes())
 	}
 	return nil
 }

@@ -14,8 +14,11 @@ const wordsPerCandidate = 2048
 
 func candidateOps() []kernel.Op {
 	return []kernel.Op{
-		{Name: "UniformCandidateSampler", Shape: candidateShape, Run: sampleCandidates(uniformClasses)},
-		{Name: "LogUniformCandidateSampler", Shape: candidateShape, Run: sampleCandidates(logUniformClasses)},
+		{Name: "UniformCandidateSampler", Shape: candidateShape, Run: sampleUniform},
+		{Name: "LogUniformCandidateSampler", Shape: candidateShape, Run: sampleLogUniform},
+		{Name: "FixedUnigramCandidateSampler", Shape: candidateShape, Run: sampleFixed},
+		{Name: "LearnedUnigramCandidateSampler", Shape: candidateShape, Run: sampleLearned},
+		{Name: "ThreadUnsafeUnigramCandidateSampler", Shape: candidateShape, Run: sampleLearned},
 		{Name: "AllCandidateSampler", Shape: candidateShape, Run: allCandidates},
 		{Name: "ComputeAccidentalHits", Shape: accidentalHitsShape, Run: accidentalHits},
 	}
@@ -27,19 +30,21 @@ type classes struct {
 	probability func(class int64) float32
 }
 
-func uniformClasses(count int64) classes {
-	return classes{
+func sampleUniform(c *kernel.Context) error {
+	count := c.Attr.Int("range_max")
+	return sampleCandidates(c, count, classes{
 		draw:        func(s *philox.Sampler) int64 { return int64(s.Uniform64(uint64(count))) },
 		probability: func(int64) float32 { return float32(1 / float64(count)) },
-	}
+	})
 }
 
-func logUniformClasses(count int64) classes {
+func sampleLogUniform(c *kernel.Context) error {
+	count := c.Attr.Int("range_max")
 	span := math.Log1p(float64(count))
-	return classes{
-		draw:        func(s *philox.Sampler) int64 { return (int64(math.Exp(s.Float64()*span)) - 1) % count },
+	return sampleCandidates(c, count, classes{
+		draw:        func(s *philox.Sampler) int64 { return (int64(math.Exp(s.Float64()*span)) - 1) % int64(count) },
 		probability: func(class int64) float32 { return float32(math.Log1p(1/(float64(class)+1)) / span) },
-	}
+	})
 }
 
 func candidateShape(s *kernel.Shapes) {
@@ -52,35 +57,35 @@ func candidateShape(s *kernel.Shapes) {
 	s.Set(2, sampled)
 }
 
-func sampleCandidates(over func(count int64) classes) kernel.Kernel {
-	return func(c *kernel.Context) error {
-		count, unique := c.Attr.Int64("range_max"), c.Attr.Bool("unique")
-		for _, class := range kernel.In[int64](c, 0) {
-			if class < 0 || class >= count {
-				return status.Invalidf("class %d is not in [0, %d)", class, count)
-			}
-		}
-		d, picks := over(count), kernel.Out[int64](c, 0)
-		g, err := philox.ReserveWords(c, uint64(len(picks))*wordsPerCandidate)
-		sampler, seen, tries := g.Sampler(), map[int64]bool{}, 0
-		for filled := 0; filled < len(picks) && err == nil; err = c.Interrupted() {
-			tries++
-			if class := d.draw(&sampler); !seen[class] {
-				picks[filled], seen[class] = class, unique
-				filled++
-			}
-		}
-		for output, of := range [][]int64{kernel.In[int64](c, 0), picks} {
-			expected := kernel.Out[float32](c, output+1)
-			for i, class := range of {
-				p := d.probability(class)
-				if expected[i] = p * float32(tries); tries > len(picks) {
-					expected[i] = float32(-math.Expm1(float64(tries) * math.Log1p(-float64(p))))
-				}
-			}
-		}
-		return err
+func sampleCandidates(c *kernel.Context, count int, d classes) error {
+	if count != c.Attr.Int("range_max") {
+		return status.Invalidf("another sampler named %q has %d classes", c.Name, count)
 	}
+	for _, class := range kernel.In[int64](c, 0) {
+		if class < 0 || class >= int64(count) {
+			return status.Invalidf("class %d is not in [0, %d)", class, count)
+		}
+	}
+	unique, picks := c.Attr.Bool("unique"), kernel.Out[int64](c, 0)
+	g, err := philox.ReserveWords(c, uint64(len(picks))*wordsPerCandidate)
+	sampler, seen, tries := g.Sampler(), map[int64]bool{}, 0
+	for filled := 0; filled < len(picks) && err == nil; err = c.Interrupted() {
+		tries++
+		if class := d.draw(&sampler); !seen[class] {
+			picks[filled], seen[class] = class, unique
+			filled++
+		}
+	}
+	for output, of := range [][]int64{kernel.In[int64](c, 0), picks} {
+		expected := kernel.Out[float32](c, output+1)
+		for i, class := range of {
+			p := d.probability(class)
+			if expected[i] = p * float32(tries); tries > len(picks) {
+				expected[i] = float32(-math.Expm1(float64(tries) * math.Log1p(-float64(p))))
+			}
+		}
+	}
+	return err
 }
 
 func allCandidates(c *kernel.Context) error {

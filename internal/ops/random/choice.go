@@ -52,6 +52,9 @@ func drawMultinomial(c *kernel.Context, from source) error {
 		return status.Invalidf("the logits must be floats, not %v", c.InTypes[0])
 	}
 	out := c.Out(0)
+	if out.Len() == 0 {
+		return nil
+	}
 	rows, samples := uint64(out.Dim(0)), out.Dim(1)
 	g, err := from.reserve(c, rows*((uint64(samples)+3)&^3)*2*blocksPerOutput)
 	if err != nil {

@@ -39,7 +39,7 @@ func generator(h *optest.Harness) *tensor.Tensor {
 // The expected values are TensorFlow's on the second run, which depend on what the first reserved.
 func TestStreams(t *testing.T) {
 	three, classes := ints(3), tensor.Of([]int64{1, 7}, 1, 2)
-	sampler := attrs{"num_true": 2, "num_sampled": 4, "unique": true, "range_max": 8}
+	sampler := attrs{"num_true": 2, "num_sampled": 4, "unique": true, "range_max": 8, "unigrams": []float32{3, 1, 4, 1, 5, 9, 2}, "num_reserved_ids": 1, "distortion": float32(0.75)}
 	for _, c := range []optest.Case{
 		{Op: "RandomUniform", In: ts{three}, Want: ts{floats(0.4232371, 0.2485704, 0.468359)}},
 		{Op: "RandomUniformInt", In: ts{three, number(-50), number(50)}, Want: ts{ints(8, -38, -30)}},
@@ -54,6 +54,9 @@ func TestStreams(t *testing.T) {
 		{Op: "RandomPoissonV2", In: ts{ints(2), floats(3, 80)}, Want: ts{floats(5, 82, 2, 71).Reshape(2, 2)}},
 		{Op: "UniformCandidateSampler", Attrs: sampler, In: ts{classes}, Want: ts{longs(5, 1, 6, 7), floats(0.4870911, 0.4870911).Reshape(1, 2), floats(0.4870911, 0.4870911, 0.4870911, 0.4870911)}},
 		{Op: "LogUniformCandidateSampler", Attrs: sampler, In: ts{classes}, Want: ts{longs(2, 5, 0, 6), floats(0.705943, 0.2814887).Reshape(1, 2), floats(0.5691469, 0.3536649, 0.8971097, 0.313526)}},
+		{Op: "FixedUnigramCandidateSampler", Attrs: sampler, In: ts{classes}, Want: ts{longs(7, 5, 6, 3), floats(0.526154, 0.3881901).Reshape(1, 2), floats(0.3881901, 0.7717906, 1.199372, 0.6528553)}},
+		{Op: "LearnedUnigramCandidateSampler", Attrs: sampler, In: ts{classes}, Want: ts{longs(2, 4, 7, 3), floats(0.737856, 0.737856).Reshape(1, 2), floats(0.468559, 0.468559, 0.737856, 0.468559)}},
+		{Op: "ThreadUnsafeUnigramCandidateSampler", Attrs: sampler, In: ts{classes}, Want: ts{longs(2, 4, 7, 3), floats(0.737856, 0.737856).Reshape(1, 2), floats(0.468559, 0.468559, 0.737856, 0.468559)}},
 		{Op: "StatefulUniform", In: ts{nil, philox, three}, Want: ts{floats(0.8630654, 0.9169865, 0.9261134)}},
 		{Op: "StatefulUniformInt", Attrs: attrs{"dtype": tensor.Int32}, In: ts{nil, philox, three, number(0), number(99)}, Want: ts{ints(16, 90, 62)}},
 		{Op: "StatefulUniformFullInt", Attrs: attrs{"dtype": tensor.Int32}, In: ts{nil, philox, three}, Want: ts{ints(-1032947475, 1618304976, 2071366370)}},

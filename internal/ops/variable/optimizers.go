@@ -1,7 +1,6 @@
 package variable
 
 import (
-	"slices"
 	"strings"
 	"sync"
 
@@ -230,9 +229,9 @@ func newStepper[T tensor.Inexact](r roles, option bool, v vectors[T], formula fu
 		sweep := func(offset int, grad []T) {
 			s := spans.Get().(*span[T])
 			s.hyper = hyper
-			for s.grad = range slices.Chunk(grad, spanLen) {
-				s.apply(formula, variables, offset)
-				offset += spanLen
+			for start := 0; start < len(grad); start += spanLen {
+				s.grad = grad[start:min(start+spanLen, len(grad))]
+				s.apply(formula, variables, offset+start)
 			}
 			spans.Put(s)
 		}
