@@ -38,26 +38,27 @@ func (r *rewriter) simplifyLayout(n *ir.Node) {
 }
 
 func (r *rewriter) simplifyReshape(n *ir.Node) {
-	source := n.Inputs[0]
-	in, inRanked := source.Dims()
-	out, outRanked := n.Out(0).Dims()
-	if !inRanked || !outRanked || r.symbols.Div(in, out) != 1 {
-		return // the run must check the element count
+	if r.provenReshape(n) {
+		if value, ok := r.reshape(n.Inputs[0], n.Facts[0].Shape.Dims); ok {
+			r.become(value)
+		}
 	}
-	if n.Op == "Reshape" && n.Inputs[1].Constant() == nil && slices.Contains(sizesOf(n.Inputs[1]), tensor.Unknown) && !out.Known() {
-		return // a size was solved for, and the run must check that too
+}
+
+// unreshaped returns the value that a chain of reshapes starts from, and whether that chain is its only user.
+func (r *rewriter) unreshaped(v ir.Value) (source ir.Value, sole bool) {
+	sole = v.Uses() == 1
+	for inner := v.From(reshapeOps...); inner != nil && r.provenReshape(inner); inner = v.From(reshapeOps...) {
+		v = inner.Inputs[0]
+		sole = sole && v.Uses() == 1
 	}
-	if value, ok := r.reshape(source, out); ok {
-		r.become(value)
-	}
+	return v, sole
 }
 
 // reshape returns a value with other dimensions, known to have its element count,
 // if it has them already or if they can be written with at most one -1.
 func (r *rewriter) reshape(v ir.Value, dims tensor.Shape) (ir.Value, bool) {
-	for inner := v.From(reshapeOps...); inner != nil && r.provenReshape(inner); inner = v.From(reshapeOps...) {
-		v = inner.Inputs[0]
-	}
+	v, _ = r.unreshaped(v)
 	if have, ranked := v.Dims(); ranked && have.Equal(dims) && !slices.Contains(dims, tensor.Unknown) {
 		return v, true
 	}
@@ -78,7 +79,20 @@ func (r *rewriter) reshape(v ir.Value, dims tensor.Shape) (ir.Value, bool) {
 func (r *rewriter) provenReshape(n *ir.Node) bool {
 	in, inRanked := n.Inputs[0].Dims()
 	out, outRanked := n.Out(0).Dims()
-	return inRanked && outRanked && r.symbols.Div(in, out) == 1 && (len(n.Inputs) == 1 || n.Inputs[1].Constant() != nil)
+	if !inRanked || !outRanked || r.symbols.Div(in, out) != 1 {
+		return false
+	}
+	return len(n.Inputs) == 1 || n.Inputs[1].Constant() != nil || n.Op == "Reshape" && !n.Conditional && spelledOut(n.Inputs[1])
+}
+
+// spelledOut reports whether each element of a shape is a symbol or a constant, such as -1.
+func spelledOut(shape ir.Value) bool {
+	known := func(v ir.Value) bool {
+		sizes := sizesOf(v)
+		return v.Constant() != nil || sizes != nil && !slices.Contains(sizes, tensor.Unknown)
+	}
+	parts := shape.From("Pack", "ConcatV2")
+	return known(shape) || parts != nil && !slices.ContainsFunc(parts.Inputs, func(v ir.Value) bool { return !known(v) })
 }
 
 // permutationOf returns a Transpose's input and permutation, or the value itself and nil.

@@ -100,22 +100,17 @@ func (r *rewriter) packEinsum(n *ir.Node) {
 
 // reshapeDense lets a product give its output the shape that a Reshape wants, so that a bias after it can fuse.
 func (r *rewriter) reshapeDense(n *ir.Node) {
-	if r.simplifyReshape(n); n.Dead() {
-		n = r.Last()
-	}
-	if n.Op != "Reshape" || !r.provenReshape(n) {
-		return
-	}
-	product := n.Inputs[0].OnlyFrom(denseOp)
-	if product == nil {
+	source, sole := r.unreshaped(n.Inputs[0])
+	product := source.From(denseOp)
+	if product == nil || !r.provenReshape(n) {
 		return
 	}
 	dense := *product.Fused.(*fused.Dense)
-	in, _ := n.Inputs[0].Dims()
+	in, _ := source.Dims()
 	out, _ := n.Out(0).Dims()
-	if rows := len(in) - len(dense.Out); len(out) > rows && out[:rows].Equal(in[:rows]) && out[rows:].Len() == dense.Out.Len() {
+	if rows := len(in) - len(dense.Out); sole && len(out) > rows && out[:rows].Equal(in[:rows]) && out[rows:].Len() == dense.Out.Len() {
 		dense.Out = out[rows:]
-		(&rewriter{r.compiler, r.Editor, n}).become(r.fuse(denseOp, &dense, 1, product.Inputs...))
+		r.become(r.fuse(denseOp, &dense, 1, product.Inputs...))
 	}
 }
 

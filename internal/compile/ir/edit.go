@@ -103,9 +103,6 @@ func (e *Editor) Add(n *Node) *Node {
 	return n
 }
 
-// Last returns the node that was added or visited last.
-func (e *Editor) Last() *Node { return e.done[len(e.done)-1] }
-
 // Replace makes every user of a value use another, which must already be in the graph.
 func (e *Editor) Replace(old, with Value) {
 	from, to := &old.Node.outputs[old.Index], &with.Node.outputs[with.Index]
