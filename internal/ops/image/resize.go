@@ -162,9 +162,9 @@ func (p *resizePlan) nearestRows(dst, src *tensor.Tensor, lo, hi int) {
 				*(*[4]byte)(line[4*x:]) = [4]byte(in[from+4*column.low:])
 			}
 		case pixel == 12: // RGB in float32
-for x, column := range p.columns {
-*(*[12]byte)(line[12*x:]) = [12]byte(in[from+12*column.low:])
-}
+			for x, column := range p.columns {
+				*(*[12]byte)(line[12*x:]) = [12]byte(in[from+12*column.low:])
+			}
 		default:
 			for x, column := range p.columns {
 				copy(line[x*pixel:][:pixel], in[from+column.low*pixel:])
