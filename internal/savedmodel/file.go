@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"google.golang.org/protobuf/encoding/prototext"
-	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
 
@@ -93,7 +92,7 @@ func (f *File) decode(content []byte) error {
 	if len(content) == 0 {
 		return errors.New("it is empty")
 	}
-	unmarshal := proto.UnmarshalOptions{DiscardUnknown: true, RecursionLimit: maxNesting}.Unmarshal
+	unmarshal := unmarshalBinary
 	f.Frozen = content[0] != 0x08 && content[0] != 0x12 // the tags of a SavedModel's two fields
 	if field, isText := firstTextField(content); isText {
 		unmarshal = prototext.UnmarshalOptions{DiscardUnknown: true, RecursionLimit: maxNesting, Resolver: anyTypes{}}.Unmarshal

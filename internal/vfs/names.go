@@ -11,7 +11,7 @@ import (
 	"github.com/runnel-ml/runnel/internal/status"
 )
 
-const separators = "/" + string(os.PathSeparator)
+func isSeparator(r rune) bool { return r == '/' || r == os.PathSeparator }
 
 // Join adds names to a folder's. Unlike path.Join it leaves the folder as it is written.
 func Join(dir string, names ...string) string {
@@ -19,12 +19,12 @@ func Join(dir string, names ...string) string {
 	if dir == "" || dir == "." {
 		return rest
 	}
-	return strings.TrimRight(dir, separators) + "/" + rest
+	return strings.TrimRightFunc(dir, isSeparator) + "/" + rest
 }
 
 // Split returns the folder that holds a file, which is "." for a bare name, and the file's name in it.
 func Split(name string) (dir, base string) {
-	switch i := strings.LastIndexAny(name, separators); i {
+	switch i := strings.LastIndexFunc(name, isSeparator); i {
 	case -1:
 		return ".", name
 	case 0:

@@ -63,7 +63,9 @@ func imageValues(tag string, batch *tensor.Tensor, most int, badColor *tensor.Te
 // normalize stretches an image over a byte's range, with zero as mid-grey if any value is negative.
 // A pixel that is not finite becomes badColor, which has one byte per channel.
 func normalize(elements []float64, badColor []byte) []byte {
-	isBad := func(pixel []float64) bool { return slices.ContainsFunc(pixel, func(x float64) bool { return !finite(x) }) }
+	isBad := func(pixel []float64) bool {
+		return slices.ContainsFunc(pixel, func(x float64) bool { return !finite(x) })
+	}
 	var low, high float64
 	for pixel := range slices.Chunk(elements, len(badColor)) {
 		if !isBad(pixel) {

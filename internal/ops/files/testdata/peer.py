@@ -52,7 +52,10 @@ def write_own(folder: Path) -> None:
     prefixes = [str(folder / "parts" / name) for name in "ab"]
     for prefix, start in zip(prefixes, (0, 100), strict=True):
         tf.raw_ops.SaveV2(
-            prefix=prefix, tensor_names=["grid"], shape_and_slices=[f"200 2 {start},100:-"], tensors=[grid[start:][:100]]
+            prefix=prefix,
+            tensor_names=["grid"],
+            shape_and_slices=[f"200 2 {start},100:-"],
+            tensors=[grid[start:][:100]],
         )
     tf.raw_ops.MergeV2Checkpoints(checkpoint_prefixes=prefixes, destination_prefix=str(folder / "theirs"))
     writer = tf.summary.create_file_writer(str(folder / "their_events"))
