@@ -18,8 +18,11 @@ func TestSimplify(t *testing.T) {
 		{"constants fold", rows, func(b *builder, x value) value {
 			return b.Op("FloorMod", x, b.Op("Exp", b.Op("Identity", b.Weights(6))))
 		}, "FloorMod"},
-		{"shape arithmetic folds for any batch", images, func(b *builder, x value) value {
+		{"a size beside a product is left to the run", images, func(b *builder, x value) value {
 			return b.Op("Reshape", x, b.Op("Pack", b.Op("Mul", dim(b, x, 0), dim(b, x, 1)), b.Int(-1)))
+		}, "_Sizes; Pack; Reshape"},
+		{"a flatten needs no shape", images, func(b *builder, x value) value {
+			return b.Op("Reshape", x, b.Op("Pack", dim(b, x, 0), b.Int(-1)))
 		}, "Reshape"},
 		{"sizes come from the feed", rows, func(b *builder, x value) value {
 			return b.Op("Fill", b.Op("Pack", dim(b, b.Op("Exp", x), 0), b.Int(2)), b.Float(3))

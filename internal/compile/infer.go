@@ -101,6 +101,13 @@ func (c *compiler) applyRule(n *ir.Node) bool {
 func (c *compiler) solveReshape(n *ir.Node) {
 	in, ranked := n.Inputs[0].Dims()
 	out, _ := n.Out(0).Dims()
+	isProduct := func(size int) bool {
+		term, _ := c.symbols.Product(size)
+		return ir.IsSymbol(size) && (term.Factor != 1 || len(term.Bases) != 1)
+	}
+	if slices.ContainsFunc(out, ir.IsSymbol) && slices.ContainsFunc(slices.Concat(in, out), isProduct) {
+		return // for an empty batch TensorFlow strikes out the whole product, and so finds another size
+	}
 	if axis := slices.Index(out, tensor.Unknown); ranked && axis >= 0 {
 		solved := out.Clone()
 		solved[axis] = c.symbols.Div(in, slices.Delete(out.Clone(), axis, axis+1))
