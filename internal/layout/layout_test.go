@@ -30,6 +30,7 @@ var layers = [][]string{
 	{"internal/session"},
 	{"internal/exec"},
 	{"internal/compile"},
+	{"internal/grad"},
 	{"internal/optest"},
 	{"internal/ops"},
 	{"internal/kernel"},
