@@ -101,10 +101,11 @@ func (j *blockJob) expand(s *scratch, item, image, y0, y1, c0, c1 int) lines {
 		first = max(first, first-j.StrideH+j.spanH())
 	}
 	s.keptKey = keptKey{j.serial, item}
-	for y, count := max(first, 0), 0; y < end; y += count {
-		count = min(end-y, j.ring-y%j.ring)
+	for y := max(first, 0); y < end; {
+		count := min(end-y, j.ring-y%j.ring)
 		in := j.in[(image*j.H+y)*j.W*b.k:]
 		b.isa.multiply(s, count*j.W, in, b.k, b.group(0).columns(c0, c1), ring.data[ring.start(y):], step, j.block.ExpandEp.part(c0, 0))
+		y += count
 	}
 	return ring
 }

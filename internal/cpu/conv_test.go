@@ -178,6 +178,30 @@ func TestConvBlock(t *testing.T) {
 	})
 }
 
+func TestConvBlockTakesALargeBatchInParts(t *testing.T) {
+	eachISA(t, func(f *fixture) {
+		const images, size, n = 70, 16 * 16 * 64, 64
+		pointwise := PackFilter(nil, f.floats(n*n), FilterSpec{Window: Window{KH: 1, KW: 1}, In: n, Out: n}, nil)
+		b := Block{Depthwise: PackDepthwise(f.floats(n), Window{KH: 1, KW: 1}, n, 1, nil), Project: pointwise}
+		in, all, last := f.floats(images*size), f.floats(images*size), f.floats(size)
+		b.ProjectEp.Residual = in
+		ConvBlock(nil, &b, in, Geometry{N: images, H: 16, W: 16}, all, nil)
+		b.ProjectEp.Residual = in[len(in)-size:]
+		ConvBlock(nil, &b, in[len(in)-size:], Geometry{N: 1, H: 16, W: 16}, last, nil)
+		f.near("last image", all[len(all)-size:], widen(last), productTolerance, typical(n))
+	})
+}
+
+func TestDepthwiseCutsALongLineIntoCalls(t *testing.T) {
+	eachISA(t, func(f *fixture) {
+		const n = 130
+		s := slide{Window{KH: 3, KW: 7}, Geometry{N: 1, H: 3, W: 500, PadLeft: 3, PadRight: 3}}
+		in, weights, out := f.floats(s.inPixels()*n), f.floats(21*n), f.floats(s.outPixels()*n)
+		Depthwise(nil, PackDepthwise(weights, s.Window, n, 1, nil), in, s.Geometry, out, nil, nil)
+		f.near(s, out, s.convolve(widen(in), weights, n, n, n), productTolerance, typical(21))
+	})
+}
+
 func TestConvTranspose(t *testing.T) {
 	eachSetting(t, 50, func(f *fixture) {
 		s, k, n := f.slide(16), f.oneOf(0, 1, 6, 6, 33), f.oneOf(1, 7, 40)

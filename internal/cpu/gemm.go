@@ -128,9 +128,10 @@ func (p *product) replaceInput(a []float32) {
 func (j *productJob) scaledRows(s *scratch, m0, m1 int) []float32 {
 	k, perImage := j.b.k, j.grid.height*j.grid.width
 	dst := s.a.get((m1 - m0) * k)
-	for row, rows := m0, 0; row < m1; row += rows {
-		rows = min(m1-row, perImage-row%perImage)
+	for row := m0; row < m1; {
+		rows := min(m1-row, perImage-row%perImage)
 		j.b.isa.gather(dst[(row-m0)*k:], k, rows, k, Operand{Data: j.a[row*k:], Stride: k}, j.scale[row/perImage*k:])
+		row += rows
 	}
 	return dst
 }

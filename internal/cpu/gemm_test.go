@@ -45,23 +45,24 @@ func naiveProduct(batch, m, n, k int, a, b Operand, c []float32, ldc int) []floa
 func (f *fixture) productSize() (m, n, k int) {
 	sizes := []int{f.oneOf(1, f.between(1, 14), f.between(1, 50)), f.oneOf(1, 64, f.between(1, 140)), f.between(1, 70)}
 	if i := f.IntN(5); i < 3 {
-		sizes[i] = f.oneOf(0, 200, 513, 1100, 2100)
+		sizes[i] = f.oneOf(0, 200, 385, 700, 2100)
 	}
 	return sizes[0], sizes[1], sizes[2]
 }
 
+func (f *fixture) checkGemm(m, n, k int) {
+	lda, ldc := k+f.oneOf(0, 1), n+f.oneOf(0, 2)
+	a, b, c := f.floats(extent(m, lda, k)), f.operand(1, k, n), f.floats(extent(m, ldc, n))
+	scale, ep := f.maybe(n), f.epilogue(n, c)
+	want := finished(naiveProduct(1, m, n, k, Operand{Data: a, Stride: lda}, b, c, ldc), n, ldc, scale, ep)
+	packed := PackMatrix(f.team, b.Data, k, n, b.Stride, b.Transposed, scale)
+	clear(b.Data)
+	Gemm(f.team, m, a, lda, packed, c, ldc, &ep)
+	f.near([]int{m, n, k}, c, want, productTolerance, typical(k))
+}
+
 func TestGemm(t *testing.T) {
-	eachSetting(t, 50, func(f *fixture) {
-		m, n, k := f.productSize()
-		lda, ldc := k+f.oneOf(0, 1), n+f.oneOf(0, 2)
-		a, b, c := f.floats(extent(m, lda, k)), f.operand(1, k, n), f.floats(extent(m, ldc, n))
-		scale, ep := f.maybe(n), f.epilogue(n, c)
-		want := finished(naiveProduct(1, m, n, k, Operand{Data: a, Stride: lda}, b, c, ldc), n, ldc, scale, ep)
-		packed := PackMatrix(f.team, b.Data, k, n, b.Stride, b.Transposed, scale)
-		clear(b.Data)
-		Gemm(f.team, m, a, lda, packed, c, ldc, &ep)
-		f.near([]int{m, n, k}, c, want, productTolerance, typical(k))
-	})
+	eachSetting(t, 50, func(f *fixture) { f.checkGemm(f.productSize()) })
 }
 
 func TestMatMul(t *testing.T) {
@@ -73,6 +74,14 @@ func TestMatMul(t *testing.T) {
 		want := finished(naiveProduct(batch, m, n, k, a, b, c, ldc), n, ldc, nil, ep)
 		MatMul(f.team, batch, m, n, k, a, b, c, ldc, &ep)
 		f.near(fmt.Sprint(batch, m, n, k, a.Transposed, b.Transposed), c, want, productTolerance, typical(k))
+	})
+}
+
+func TestGemmWithLargeWeights(t *testing.T) {
+	eachSetting(t, 1, func(f *fixture) {
+		for _, size := range [][3]int{{13, 400, 390}, {1, 70, 8200}} {
+			f.checkGemm(size[0], size[1], size[2])
+		}
 	})
 }
 

@@ -83,14 +83,17 @@ func (f *fixture) near(what any, got []float32, want []float64, tolerance, scale
 		f.Fatalf("%+v: %d results, want %d", what, len(got), len(want))
 	}
 	for i, w := range want {
-		g := float64(got[i])
-		if got[i] == float32(w) || math.IsNaN(g) && math.IsNaN(w) {
-			continue
-		}
-		if math.IsInf(w, 0) || !(math.Abs(g-w) <= tolerance*max(scale, math.Abs(w))) {
-			f.Fatalf("%+v: element %d of %d is %g, want %g", what, i, len(want), g, w)
+		if !within(got[i], w, tolerance, scale) {
+			f.Fatalf("%+v: element %d of %d is %g, want %g", what, i, len(want), got[i], w)
 		}
 	}
+}
+
+func within(got float32, want, tolerance, scale float64) bool {
+	if got == float32(want) || math.IsNaN(float64(got)) && math.IsNaN(want) {
+		return true
+	}
+	return !math.IsInf(want, 0) && math.Abs(float64(got)-want) <= tolerance*max(scale, math.Abs(want))
 }
 
 func widen(s []float32) []float64 {

@@ -5,16 +5,19 @@ import "unsafe"
 // The blocking of products, in floats.
 const (
 	// maxDepth is how much of the inner dimension is summed in registers at a time.
-	maxDepth = 512
+	maxDepth = 384
 	// maxBlockRows and blockFloats bound the part of A that meets each panel in
 	// turn, and so should stay in the level 2 cache.
 	maxBlockRows = 192
 	blockFloats  = 64 << 10
 	// residentFloats of B are few enough to be read anew for each tile of rows, so
 	// that A and C are each walked once, in order.
-	residentFloats = 8 << 10
-	// streamFloats bounds what one call reads of B when there is one tile of rows.
-	streamFloats = 128 << 10
+	residentFloats = 64 << 10
+	// callVectors bounds the vector multiply-adds of one call, which cannot be pre-empted.
+	callVectors = 400 << 10
+	// With one tile of rows nothing is reused, so B is read in long runs: streamFloats
+	// per call, and streamDepth rows, beyond which a sum would lose accuracy.
+	streamFloats, streamDepth = 128 << 10, 2 << 10
 )
 
 // oneTap is the tap list of a plain matrix.
@@ -89,7 +92,7 @@ func (p *product) run() {
 	}
 	limit := maxDepth
 	if len(p.rows) <= tileRows {
-		limit = streamFloats / maxLanes / 4
+		limit = streamDepth
 	}
 	depth, tapCount := evenPart(p.depth, limit), 1
 	if len(p.taps) > 1 && depth == p.depth {
@@ -123,11 +126,10 @@ func (p *product) sweep(args *gemmArgs, k0 int) {
 	if len(p.rows) <= tileRows || depth*b.n <= residentFloats {
 		together = max(1, streamFloats/(depth*p.panel))
 	}
-	for col, cols := 0, 0; col < b.n; col += cols {
+	for col := 0; col < b.n; {
 		width := min(b.n-col, p.panel)
 		vectors := ceilDiv(width, p.lanes)
 		args.panels, args.tail = max(1, min(together, (b.n-col)/p.panel)), width-(vectors-1)*p.lanes
-		cols = args.panels * width
 		args.c, args.bias, args.addend = &p.c[col], pointer(bias, col), pointer(addend, col)
 		if b.stride != 0 {
 			args.b, args.bStride, args.panelStride = &b.data[k0*b.stride+col], b.stride, p.panel
@@ -136,8 +138,8 @@ func (p *product) sweep(args *gemmArgs, k0 int) {
 			args.b = &b.data[col*b.k+k0*args.bStride]
 		}
 		next := after
-		if col+cols < b.n {
-			next = (col+cols)*b.k + k0*p.panel
+		if col += args.panels * width; col < b.n {
+			next = col*b.k + k0*p.panel
 		}
 		p.tiles(args, vectors, next)
 	}
@@ -160,12 +162,17 @@ func (p *product) tiles(args *gemmArgs, vectors, next int) {
 		args.prefetchStep = min(64, ceilDiv(16*min(p.panel, 32), tiles))
 	}
 	height, taller := m/tiles, m%tiles
-	if taller > 0 {
-		args.tiles = taller
-		p.gemm(height+1, vectors, args)
+	perCall := max(1, callVectors/(tileRows*args.panels*vectors*args.tapCount*args.depth))
+	for tile := 0; tile < tiles; tile += args.tiles {
+		args.rows = &p.rows[tile*height+min(tile, taller)]
+		if tile < taller {
+			args.tiles = min(perCall, taller-tile)
+			p.gemm(height+1, vectors, args)
+		} else {
+			args.tiles = min(perCall, tiles-tile)
+			p.gemm(height, vectors, args)
+		}
 	}
-	args.rows, args.tiles = &p.rows[taller*(height+1)], tiles-taller
-	p.gemm(height, vectors, args)
 }
 
 // activate applies the activation to each run of evenly spaced rows.

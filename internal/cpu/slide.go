@@ -59,10 +59,10 @@ func (w *slider) line(s *scratch, args *windowArgs, in *lines, y int) {
 func (w *slider) lineByRuns(s *scratch, args windowArgs, in *lines, top, y0, y1 int) {
 	out := args.out
 	args.inStep = w.StrideW * in.pixelStep
-	for x, count := 0, 0; x < w.outW; x += count {
+	for x := 0; x < w.outW; {
 		left := x*w.StrideW - w.PadLeft
 		x0, x1 := tapsInside(left, w.DilationW, w.KW, w.W)
-		count = w.outW - x
+		count := w.outW - x
 		if x0 > 0 { // until another cell enters on the left
 			count = min(count, ceilDiv(-left-(x0-1)*w.DilationW, w.StrideW))
 		}
@@ -86,6 +86,7 @@ func (w *slider) lineByRuns(s *scratch, args windowArgs, in *lines, top, y0, y1 
 			masks[i] = (1<<min(blockPixels, count-i*blockPixels) - 1) * bits
 		}
 		w.window(min(w.kernel, windowAny), args, s.taps, masks)
+		x += count
 	}
 }
 

@@ -68,10 +68,9 @@ func TestFunctionsOverTheWholeRange(t *testing.T) {
 			got := f.clone(xs)
 			c.run(got, got)
 			for i, x := range xs {
-				f.near(struct {
-					name string
-					x    float32
-				}{name, x}, got[i:i+1], []float64{c.want(float64(x))}, c.ulps*ulp, c.floor)
+				if want := c.want(float64(x)); !within(got[i], want, c.ulps*ulp, c.floor) {
+					f.Fatalf("%s(%g) is %g, want %g", name, x, got[i], want)
+				}
 			}
 		}
 	})
