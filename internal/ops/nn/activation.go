@@ -110,7 +110,22 @@ func bit(b bool) int {
 	return 0
 }
 
-func reluGrad[T tensor.Real](p pointwise[T]) { slopeGrad(p, 0) }
+// reluGrad finds the slopes of float32 with vector routines: scaled up far enough, any positive number clamps to 1.
+func reluGrad[T tensor.Real](p pointwise[T]) {
+	const huge = 0x1p100
+	dst, ok := asFloat32(p.dst)
+	for at := 0; ok && at < len(dst); at += blockLen {
+		slopes := dst[at:min(at+blockLen, len(dst))]
+		cpu.BinaryScalar(cpu.OpMul, slopes, floats(p.y)[at:], huge)
+		cpu.BinaryScalar(cpu.OpMul, slopes, slopes, huge)
+		cpu.Activate(slopes, slopes, cpu.Activation{Kind: cpu.ActClamp, Hi: 1})
+		ok = cpu.Sum(slopes) >= 0 // but the slope at NaN must be 0
+		cpu.Mul(slopes, slopes, floats(p.x)[at:])
+	}
+	if !ok {
+		slopeGrad(p, 0)
+	}
+}
 
 func leakyReluGrad[T tensor.Float](p pointwise[T]) { slopeGrad(p, p.alpha) }
 

@@ -45,6 +45,9 @@ func (v *convSizes) pointwise() bool { return v.planar() && isPoint(&v.Axes[1]) 
 // depthwise reports whether there are several channels, each a group of its own.
 func (v *convSizes) depthwise() bool { return v.groups > 1 && v.groups == v.Channels }
 
+// worthPacking reports whether there are enough pixels to repay packing the filter for one use.
+func (v *convSizes) worthPacking() bool { return v.Batch*v.OutPixels() > v.Channels }
+
 // group returns a group's input channels and output channels, and the length of its patches.
 func (v *convSizes) group() (in, out, patch int) {
 	in = v.Channels / v.groups
@@ -98,7 +101,7 @@ func convForward[T tensor.Real](c *kernel.Context, sizes convSizes, x, w, y *ten
 		v.depthwiseForward()
 	case v.pointwise() && v.groups == 1:
 		multiply(c.Team, len(v.y)/v.filters, v.filters, v.Channels, rowsOf(v.x, v.Channels), rowsOf(v.w, v.filters), rowsOf(v.y, v.filters), false)
-	case fast:
+	case fast && v.worthPacking():
 		g := v.planes()
 		spec := cpu.FilterSpec{Window: v.Window(), In: v.Channels, Out: v.filters, Groups: v.groups, HintN: g.N, HintH: g.H, HintW: g.W}
 		cpu.Conv2D(c.Team, cpu.PackFilter(c.Team, weights, spec, nil), floats(v.x), g, floats(v.y), nil)
@@ -127,7 +130,7 @@ func convInputGrad[T tensor.Real](c *kernel.Context, sizes convSizes, x, w, y *t
 	case v.pointwise() && v.groups == 1:
 		multiply(c.Team, len(v.y)/v.filters, v.Channels, v.filters,
 			rowsOf(v.y, v.filters), rowsOf(v.w, v.filters).transpose(), rowsOf(v.x, v.Channels), false)
-	case fast && v.planar() && v.groups == 1:
+	case fast && v.planar() && v.groups == 1 && v.worthPacking():
 		filter := cpu.PackTransposed(c.Team, weights, v.Window(), v.filters, v.Channels, nil)
 		cpu.ConvTranspose(c.Team, filter, floats(v.y), v.planes(), floats(v.x), nil)
 	default:

@@ -40,6 +40,8 @@ func TestLayerValues(t *testing.T) {
 	pixel := func(values ...float32) *tensor.Tensor { return tensor.Of(values, 1, 1, 1, len(values)) }
 	newHarness(t).Check([]optest.Case{
 		{Op: "Relu6", In: ts{ints(-1, 3, 9)}, Want: ts{ints(0, 3, 6)}},
+		{Op: "ReluGrad", In: ts{vec(1, 2, 3), vec(1e-37, 0, float32(math.Inf(1)))}, Want: ts{vec(1, 0, 3)}},
+		{Op: "ReluGrad", In: ts{vec(1, 2), vec(1, float32(math.NaN()))}, Want: ts{vec(1, 0)}},
 		{Op: "BiasAdd", In: ts{matrix, vec(10, 20)}, Want: ts{vec(11, 22, 13, 24).Reshape(2, 2)}},
 		{Op: "BiasAdd", Attrs: planes, In: ts{matrix.Reshape(1, 2, 2), vec(10, 20)}, Want: ts{vec(11, 12, 23, 24).Reshape(1, 2, 2)}},
 		{Op: "BiasAdd", In: ts{matrix, vec(10)}, Code: invalid},

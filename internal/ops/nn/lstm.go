@@ -1,6 +1,7 @@
 package nn
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/runnel-ml/runnel/internal/cpu"
@@ -50,7 +51,7 @@ func lstmShape(s *kernel.Shapes) {
 			s.Want(first+i, units)
 		}
 	}
-	trace := append(x[:first:first], state...)
+	trace := slices.Concat(x[:first], state)
 	for i := first + lstmTrace; i < s.NumInputs(); i++ {
 		s.Want(i, trace...)
 	}

@@ -38,7 +38,7 @@ var rankings = sync.Pool{New: func() any { return new([]ranked) }}
 func rankKey[T tensor.Real](x T) uint64 {
 	var one T = 1
 	switch {
-	case x != x: //nolint:gocritic,staticcheck // NaN
+	case math.IsNaN(float64(x)):
 		return 0
 	case one/2 != 0:
 		bits := math.Float64bits(float64(x) + 0)

@@ -105,7 +105,7 @@ func roundTrip[T tensor.Float](c *kernel.Context) error {
 	}
 	ranges, halfUp := rangesOf[T](c, axis, given), c.Attr.String("round_mode") == "HALF_UP"
 	for i, r := range ranges {
-		if given && axis < 0 && !(r.min <= r.max) {
+		if given && axis < 0 && r.min > r.max {
 			return status.Invalidf("input_min %v is above input_max %v", r.min, r.max)
 		}
 		ranges[i].fit(T(lowest), T(highest))
@@ -116,10 +116,10 @@ func roundTrip[T tensor.Float](c *kernel.Context) error {
 			if given {
 				value = max(min(value, r.max), r.min)
 			}
-			if value = T(value * r.density); halfUp {
-				out[lo+i] = T(math.Floor(float64(value+0.5))) * r.step
+			if halfUp {
+				out[lo+i] = T(math.Floor(float64(T(float64(value*r.density)+0.5)))) * r.step
 			} else {
-				out[lo+i] = T(math.RoundToEven(float64(value))) * r.step
+				out[lo+i] = T(math.RoundToEven(float64(value*r.density))) * r.step
 			}
 		}
 	})

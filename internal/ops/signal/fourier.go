@@ -217,6 +217,6 @@ func storeReal[T tensor.Float](l line, src []float64, scale float64) {
 func storeComplex[T tensor.Complex](l line, src []complex128, scale float64) {
 	dst := tensor.Data[T](l.t)[l.start:]
 	for i, x := range src[:l.count] {
-		dst[i*l.stride] = T(complex(real(x)*scale, imag(x)*scale))
+		dst[i*l.stride] = T(times(x, scale))
 	}
 }

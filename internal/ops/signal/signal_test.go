@@ -99,7 +99,7 @@ func TestAudio(t *testing.T) {
 }
 
 func BenchmarkRFFT(b *testing.B) {
-	for _, n := range []int{400, 512, 4099} {
+	for _, n := range []int{400, 512, 509} {
 		frames := tensor.Of(slices.Repeat([]float32{1}, 100*n), 100, n)
 		b.Run(fmt.Sprint(n), func(b *testing.B) { optest.New(b, signal.Register).Bench(b, "RFFT", nil, frames, ints(int32(n))) })
 	}
