@@ -17,7 +17,7 @@ func smallImages(l *layer) bool { return l.outH*l.outW <= smallPixels }
 type blockJob struct {
 	slider
 	block         Block
-	in, out, sums []float32 // sums has a row for each image and band
+	in, out, sums []float32 // sums has a row for each line, so that bands do not affect rounding
 	channels      int
 	chunks, unit  int // a chunk is whole units of channels
 	bands, ring   int
@@ -39,12 +39,12 @@ func (t *Team) runBlock(b *Block, l layer, in, out, sums []float32) {
 	threads := t.kernelWidth(cost)
 	j.cut(threads)
 	if sums != nil {
-		j.sums = t.jobs.sums.get(l.N * j.bands * channels)
+		j.sums = t.jobs.sums.get(l.N * l.outH * channels)
 		clear(j.sums)
 	}
 	t.run(j, l.N*j.chunks*j.bands, threads)
 	for image := 0; image < l.N && sums != nil; image++ {
-		k.addColumns(sums[image*channels:][:channels], j.sums[image*j.bands*channels:], j.bands, channels)
+		k.addColumns(sums[image*channels:][:channels], j.sums[image*l.outH*channels:], l.outH, channels)
 	}
 	*j = blockJob{}
 }
@@ -85,7 +85,7 @@ func (j *blockJob) do(item int, s *scratch) {
 		return
 	}
 	at := pixel*j.channels + c0
-	j.convolve(s, &in, j.out[at:], j.block.DepthwiseEp.part(c0, at), from(j.sums, (image*j.bands+band)*j.channels+c0), y0, y1, c0, c1)
+	j.convolve(s, &in, j.out[at:], j.block.DepthwiseEp.part(c0, at), from(j.sums, (image*j.outH+y0)*j.channels+c0), y0, y1, c0, c1)
 }
 
 // expand brings into the ring the input lines that output lines [y0, y1) read.
@@ -134,7 +134,7 @@ func (j *blockJob) convolve(s *scratch, in *lines, out []float32, ep Epilogue, s
 			j.activateRows(out[at:], j.outW, j.channels, cols, ep.Act)
 		}
 		if sums != nil {
-			j.addColumns(sums[:cols], out[at:], j.outW, j.channels)
+			j.addColumns(sums[(y-y0)*j.channels:][:cols], out[at:], j.outW, j.channels)
 		}
 	}
 }

@@ -39,7 +39,7 @@ func (b *Matrix) fill(t *Team, group, k0, rows int, src Operand, scale []float32
 	if b.n == 0 {
 		return
 	}
-	t.For(ceilDiv(rows, packRows), packRows*b.n, func(lo, hi int) {
+	t.forAll(ceilDiv(rows, packRows), packRows*b.n, func(lo, hi int) {
 		for k := lo * packRows; k < hi*packRows; k += packRows {
 			b.isa.pack(b.group(group), k0+k, min(packRows, rows-k), src.from(k, 0), scale)
 		}

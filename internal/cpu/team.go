@@ -66,7 +66,7 @@ func (t *Team) Threads() int {
 // Begin starts a run; End must follow. Runs in flight share the cores fairly. Once
 // done (which may be nil) is closed, For and the kernels skip their remaining work
 // and leave their outputs undefined, so check [Team.Cancelled] before using a
-// result. A team also works outside Begin and End.
+// result. Packing always finishes. A team also works outside Begin and End.
 func (t *Team) Begin(done <-chan struct{}) {
 	if t != nil {
 		t.done, t.begun = done, true
@@ -124,6 +124,15 @@ func (t *Team) For(n, cost int, fn func(lo, hi int)) {
 	*j = rangeJob{fn, n, chunks}
 	t.run(j, chunks, width)
 	j.fn = nil
+}
+
+// forAll is For without cancellation, for results that outlive the run.
+func (t *Team) forAll(n, cost int, fn func(lo, hi int)) {
+	if t != nil && !t.busy {
+		defer func(done <-chan struct{}) { t.done = done }(t.done)
+		t.done = nil
+	}
+	t.For(n, cost, fn)
 }
 
 type rangeJob struct {

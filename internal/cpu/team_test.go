@@ -123,6 +123,18 @@ func TestCancellationSkipsTheRest(t *testing.T) {
 	}
 }
 
+func TestPackingIgnoresCancellation(t *testing.T) {
+	useCores(t, 2)
+	const n = 256
+	team, done, weights := NewTeam(2), make(chan struct{}), slices.Repeat([]float32{1}, n*n)
+	close(done)
+	team.Begin(done)
+	defer team.End()
+	if packed := PackMatrix(team, weights, n, n, n, false, nil); !slices.Equal(packed.data, weights) || !team.Cancelled() {
+		t.Error("the weights are incomplete, or the cancellation was lost")
+	}
+}
+
 func TestRunsShareTheCores(t *testing.T) {
 	useCores(t, 4)
 	for i, want := range []int{4, 2, 1, 1, 1} {

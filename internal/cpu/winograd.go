@@ -69,7 +69,7 @@ func (f *winogradFilter) weights(first, point int) panels {
 func packWinograd(t *Team, weights []float32, in, out, tile int, scale []float32) *winogradFilter {
 	f := &winogradFilter{isa: active, in: in, out: out, tile: tile}
 	f.data = aligned(volume(f.points(), in, roundUp(out, f.lanes)))
-	t.For(ceilDiv(in, packRows), packRows*f.points()*out, func(lo, hi int) {
+	t.forAll(ceilDiv(in, packRows), packRows*f.points()*out, func(lo, hi int) {
 		taps := aligned(9*packRows*f.panel + winogradTemp)
 		args := winogradArgs{temp: &taps[9*packRows*f.panel]}
 		for k := lo * packRows; k < hi*packRows; k += packRows {
