@@ -14,5 +14,6 @@ func Register(r *kernel.Registry) {
 	r.Add(fakeQuantOps()...)
 	r.Add(arithmeticOps()...)
 	r.Add(layerOps()...)
+	r.Add(normalizationOps()...)
 	r.AddFloats(roundTripOps, roundTripOps)
 }

@@ -1,6 +1,7 @@
 package quantized_test
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/runnel-ml/runnel/internal/ops/quantized"
@@ -117,4 +118,21 @@ func TestSumsStandForTheRealSums(t *testing.T) {
 		sum := h.Do(op, attrs{"out_type": tensor.QInt32}, u8(0, 11, 13, 30).Reshape(2, 2), u8(0, 6), f(-10), f(245), f(-1), f(254))
 		h.Check(optest.Case{Op: "Dequantize", Attrs: attrs{"mode": "SCALED"}, In: sum, Want: ts{vec(-11, 6, 2, 25).Reshape(2, 2)}, Tol: 0.02})
 	}
+}
+
+func TestNormalizations(t *testing.T) {
+	x := whole(u8(11, 15).Reshape(1, 1, 2, 1), -10) // 1 and 5
+	// The mean is 1, the variance 3, beta 10 and gamma 3. A 32-bit code of the result is 2⁻¹¹.
+	optest.New(t, quantized.Register).Check([]optest.Case{
+		{
+			Op:    "QuantizedBatchNormWithGlobalNormalization",
+			Attrs: attrs{"out_type": tensor.QInt32, "variance_epsilon": 1.0, "scale_after_normalization": true},
+			In:    slices.Concat(x, whole(u8(1), 0), whole(u8(3), 0), whole(u8(10), 0), whole(u8(3), 0)),
+			Want:  ts{i32(10<<11, 16<<11).Reshape(1, 1, 2, 1), f(-1 << 20), f(1 << 20)},
+		},
+		{
+			Op: "QuantizedInstanceNorm", Attrs: attrs{"output_range_given": true, "given_y_min": -2.0, "given_y_max": 3.0},
+			In: x, Want: ts{u8(51, 153).Reshape(1, 1, 2, 1), f(-2), f(3)},
+		},
+	}...)
 }
