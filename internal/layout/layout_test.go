@@ -22,9 +22,12 @@ const (
 // they have their own. A package may import those of lower layers, and those of its own entry.
 var layers = [][]string{
 	{"cmd", "internal/layout"},
-	{"internal/report"},
+	{"internal/report", "internal/opgen"},
 	{"internal/bench", "internal/opcatalog"},
+	{"tensorflow"},
+	{"internal/binding"},
 	{root},
+	{"internal/handoff"},
 	{"internal/model", "internal/tensorio"},
 	{"internal/savedmodel"},
 	{"internal/session"},
