@@ -205,7 +205,7 @@ func (b *builder) literal(n *ir.Node) (*kernel.Constant, error) {
 	if _, err := tensor.SizeOf(dtype, shape.Dims, b.Env.MaxBytes()); err != nil {
 		return nil, err
 	}
-	constant := kernel.LazyConstant(dtype, shape.Dims, func() (*tensor.Tensor, error) { return tensor.FromProto(proto) })
+	constant := kernel.LazyConstant(dtype, shape.Dims, func(*tensor.Buffer) (*tensor.Tensor, error) { return tensor.FromProto(proto) })
 	cached, _ := b.constants.LoadOrStore(proto, constant)
 	return cached.(*kernel.Constant), nil
 }

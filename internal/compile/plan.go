@@ -3,6 +3,7 @@ package compile
 import (
 	"errors"
 	"slices"
+	"sync/atomic"
 
 	"github.com/runnel-ml/runnel/internal/compile/ir"
 	"github.com/runnel-ml/runnel/internal/cpu"
@@ -55,9 +56,11 @@ func (c *compiler) lower(g *ir.Graph, team *cpu.Team) (*Plan, error) {
 	var jobs []func() error
 	plan := c.layOut(g, &jobs, true)
 	errs := make([]error, len(jobs))
-	const jobCost = 1 << 14
-	team.For(len(jobs), jobCost, func(lo, hi int) {
-		for i := lo; i < hi && c.ctx.Err() == nil; i++ {
+	// Last first: a network's largest weights come last, and the memory that they are read into then serves the rest.
+	var taken atomic.Int64
+	const jobCost = 1 << 12
+	team.For(team.Threads(), len(jobs)*jobCost/team.Threads(), func(int, int) {
+		for i := len(jobs) - int(taken.Add(1)); i >= 0 && c.ctx.Err() == nil; i = len(jobs) - int(taken.Add(1)) {
 			errs[i] = jobs[i]()
 		}
 	})

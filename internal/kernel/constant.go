@@ -16,7 +16,7 @@ type Constant struct {
 	id      atomic.Uint64
 	mu      sync.Mutex
 	value   *tensor.Tensor
-	load    func() (*tensor.Tensor, error)
+	load    Loader
 	derived sync.Map
 }
 
@@ -25,8 +25,11 @@ func NewConstant(t *tensor.Tensor) *Constant {
 	return &Constant{DType: t.DType(), Shape: t.Shape(), value: t}
 }
 
+// Loader reads a value. It may borrow the memory of scratch, unless that is nil.
+type Loader func(scratch *tensor.Buffer) (*tensor.Tensor, error)
+
 // LazyConstant returns a constant that calls load, perhaps more than once, when its value is needed.
-func LazyConstant(dtype tensor.DType, shape tensor.Shape, load func() (*tensor.Tensor, error)) *Constant {
+func LazyConstant(dtype tensor.DType, shape tensor.Shape, load Loader) *Constant {
 	return &Constant{DType: dtype, Shape: shape, load: load}
 }
 
@@ -35,7 +38,7 @@ func (c *Constant) Value() (*tensor.Tensor, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.value == nil {
-		value, err := c.load()
+		value, err := c.load(nil)
 		if err != nil {
 			return nil, err
 		}
@@ -45,19 +48,26 @@ func (c *Constant) Value() (*tensor.Tensor, error) {
 }
 
 // Peek returns the tensor without keeping it.
-func (c *Constant) Peek() (*tensor.Tensor, error) {
+func (c *Constant) Peek() (*tensor.Tensor, error) { return c.peek(nil) }
+
+func (c *Constant) peek(scratch *tensor.Buffer) (*tensor.Tensor, error) {
 	c.mu.Lock()
 	value, load := c.value, c.load
 	c.mu.Unlock()
 	if value != nil {
 		return value, nil
 	}
-	return load()
+	return load(scratch)
 }
+
+// scratchBuffers holds weights between reading and packing. Garbage of their size would double the peak memory.
+var scratchBuffers = sync.Pool{New: func() any { return new(tensor.Buffer) }}
 
 // Use lends the tensor to use, which must not keep it.
 func (c *Constant) Use(use func(*tensor.Tensor)) error {
-	value, err := c.Peek()
+	scratch := scratchBuffers.Get().(*tensor.Buffer)
+	defer scratchBuffers.Put(scratch)
+	value, err := c.peek(scratch)
 	if err == nil {
 		use(value)
 	}
@@ -79,8 +89,8 @@ func (c *Constant) Reshape(shape tensor.Shape) *Constant {
 	}
 	type shapeKey string
 	view, _ := Derive(c, shapeKey(shape.String()), func() (*Constant, error) {
-		return LazyConstant(c.DType, shape, func() (*tensor.Tensor, error) {
-			value, err := c.Peek()
+		return LazyConstant(c.DType, shape, func(scratch *tensor.Buffer) (*tensor.Tensor, error) {
+			value, err := c.peek(scratch)
 			if err != nil {
 				return nil, err
 			}

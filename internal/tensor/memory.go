@@ -116,6 +116,16 @@ func (b *Buffer) Lend(t *Tensor, dtype DType, shape Shape) {
 	*t = Tensor{data: unsafe.Pointer(unsafe.SliceData(b.memory)), shape: shape, count: count, dtype: dtype, borrowed: true}
 }
 
+// New is Lend for any type and shape. If b is nil or cannot hold the type, it is the function New.
+func (b *Buffer) New(dtype DType, shape Shape) (*Tensor, error) {
+	if _, err := SizeOf(dtype, shape, MaxBytes()); err != nil || b == nil || dtype.Size() == 0 {
+		return New(dtype, shape)
+	}
+	t := new(Tensor)
+	b.Lend(t, dtype, shape)
+	return t, nil
+}
+
 // Take returns t as a tensor that the caller owns. If t lies in b, b gives up its memory.
 // Otherwise the result is a copy.
 func (b *Buffer) Take(t *Tensor) *Tensor {

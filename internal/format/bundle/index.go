@@ -135,7 +135,7 @@ func (r *Reader) openV2(files vfs.FS, idx *index) error {
 
 func (r *Reader) part(name string, slice *Slice, entry *pb.BundleEntryProto) part {
 	s := r.shards[entry.ShardId]
-	return part{slice, func() (*tensor.Tensor, error) { return s.read(name, entry) }}
+	return part{slice, func(scratch *tensor.Buffer) (*tensor.Tensor, error) { return s.read(name, entry, scratch) }}
 }
 
 func (r *Reader) openShards(files vfs.FS, idx *index) error {

@@ -32,7 +32,7 @@ type saved struct {
 
 type part struct {
 	slice *Slice
-	read  func() (*tensor.Tensor, error)
+	read  func(scratch *tensor.Buffer) (*tensor.Tensor, error)
 }
 
 // Open opens the checkpoint with a prefix, or else the V1 files that match it as a pattern.
@@ -100,16 +100,19 @@ func (r *Reader) Select(name string, slice *Slice) (*Selection, error) {
 }
 
 // Read reads the tensor and verifies its checksum.
-func (s *Selection) Read() (*tensor.Tensor, error) {
+func (s *Selection) Read() (*tensor.Tensor, error) { return s.ReadInto(nil) }
+
+// ReadInto is Read that may borrow the memory of scratch, unless that is nil.
+func (s *Selection) ReadInto(scratch *tensor.Buffer) (*tensor.Tensor, error) {
 	if len(s.parts) == 1 && s.parts[0].slice.Shape().Equal(s.Shape) {
-		return s.parts[0].read()
+		return s.parts[0].read(scratch)
 	}
 	result, err := tensor.New(s.DType, s.Shape)
 	if err != nil {
 		return nil, err
 	}
 	for _, p := range s.parts {
-		values, err := p.read()
+		values, err := p.read(scratch)
 		if err != nil {
 			return nil, err
 		}

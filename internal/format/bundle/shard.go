@@ -61,7 +61,7 @@ func (s *shard) preload() error {
 	}
 	for name, entry := range s.entries {
 		if dtype := tensor.DType(entry.Dtype); dtype == tensor.String {
-			_, err = s.read(name, entry)
+			_, err = s.read(name, entry, nil)
 		} else if dtype.Size() > 0 {
 			err = s.verify(name, entry, crc.Of(content[entry.Offset:][:entry.Size]))
 		}
@@ -79,12 +79,12 @@ func (s *shard) verify(name string, entry *pb.BundleEntryProto, sum crc.Sum) err
 	return nil
 }
 
-func (s *shard) read(name string, entry *pb.BundleEntryProto) (*tensor.Tensor, error) {
+func (s *shard) read(name string, entry *pb.BundleEntryProto, scratch *tensor.Buffer) (*tensor.Tensor, error) {
 	dtype := tensor.DType(entry.Dtype)
 	if dtype.Size() == 0 && dtype != tensor.String {
 		return nil, status.Errorf(status.Unimplemented, "%q in %s has type %v, which cannot be restored", name, s.name, dtype)
 	}
-	t, err := tensor.New(dtype, shapeOf(entry))
+	t, err := scratch.New(dtype, shapeOf(entry))
 	if err != nil {
 		return nil, err
 	}

@@ -51,7 +51,7 @@ func (r *Reader) addV1File(files vfs.FS, file string) error {
 			if !found || !slice.fits() || slice.Shape().Len() > len(value) {
 				return damaged(file, "a slice of %q is missing or does not fit", meta.Name)
 			}
-			t.parts = append(t.parts, part{slice, func() (*tensor.Tensor, error) {
+			t.parts = append(t.parts, part{slice, func(*tensor.Buffer) (*tensor.Tensor, error) {
 				return decodeV1(file, meta, slice.Shape(), value)
 			}})
 		}

@@ -102,7 +102,7 @@ func Lazily(env *kernel.Env, reader *bundle.Reader, name, spec string, dtype ten
 	if _, err := tensor.SizeOf(dtype, found.Shape, env.MaxBytes()); err != nil {
 		return nil, err
 	}
-	return kernel.LazyConstant(dtype, found.Shape, found.Read), nil
+	return kernel.LazyConstant(dtype, found.Shape, found.ReadInto), nil
 }
 
 func save(c *kernel.Context) error {
