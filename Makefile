@@ -5,6 +5,7 @@ RUFF ?= ruff
 MYPY ?= mypy
 QEMU_ARM64 ?= qemu-aarch64
 FUZZTIME ?= 30s
+PREFIX ?= /usr/local
 
 MODULES := $(patsubst %/go.mod,%,$(shell find . -name go.mod -not -path '*/testdata/*'))
 CONCURRENT := . ./internal/cpu/... ./internal/exec/... ./internal/session/... ./internal/model/... \
@@ -14,10 +15,38 @@ PLATFORMS := linux/arm64 darwin/arm64 windows/amd64 freebsd/amd64 wasip1/wasm
 in_modules = for module in $(MODULES); do (cd $$module && $(1)) || exit; done
 checksums = git ls-files -z --cached --others --exclude-standard | xargs -0 cksum
 
-.PHONY: help build test race test-arm64 fuzz cross lint lint-go lint-python format generate check-generated clean
+TF_VERSION := 2.19.1
+LIB_LDFLAGS := -Wl,-soname,libtensorflow.so.2 -Wl,--version-script=$(CURDIR)/cmd/libtensorflow/exports.map
+HEADERS := $(shell find include -name '*.h')
+
+# Go's build cache does not see headers outside a package, so their checksum goes into its flags.
+lib_cflags = -O2 -DRUNNEL_HEADERS=$(firstword $(shell cat $(sort $(HEADERS)) | cksum))
+
+# finish_lib(folder, prefix, include folder) adds the library's other names and its pkg-config file.
+define finish_lib
+	cd "$(1)" && for name in libtensorflow libtensorflow_framework; do \
+		ln -sf libtensorflow.so.$(TF_VERSION) $$name.so.2 && ln -sf $$name.so.2 $$name.so || exit; \
+	done
+	mkdir -p "$(1)/pkgconfig"
+	sed -e 's|@PREFIX@|$(2)|' -e 's|@INCLUDEDIR@|$(3)|' -e 's|@VERSION@|$(TF_VERSION)|' \
+		cmd/libtensorflow/tensorflow.pc.in >"$(1)/pkgconfig/tensorflow.pc"
+endef
+
+.PHONY: help build lib install test race test-arm64 fuzz cross lint lint-go lint-python format generate check-generated clean
 
 build: ## Build the command line as build/runnel
 	CGO_ENABLED=0 go build -o build/runnel ./cmd/runnel
+
+lib: ## Build the C library into build/lib; it needs a C compiler
+	CGO_ENABLED=1 CGO_CFLAGS='$(lib_cflags)' go build -buildmode=c-shared -ldflags '-s -w -extldflags "$(LIB_LDFLAGS)"' \
+		-o build/cgo/libtensorflow.so ./cmd/libtensorflow
+	install -D build/cgo/libtensorflow.so build/lib/libtensorflow.so.$(TF_VERSION)
+	$(call finish_lib,build/lib,$(CURDIR)/build,$(CURDIR)/include)
+
+install: lib ## Install the C library and its headers under PREFIX
+	install -D build/cgo/libtensorflow.so "$(DESTDIR)$(PREFIX)/lib/libtensorflow.so.$(TF_VERSION)"
+	for header in $(HEADERS); do install -D -m 644 $$header "$(DESTDIR)$(PREFIX)/$$header" || exit; done
+	$(call finish_lib,$(DESTDIR)$(PREFIX)/lib,$(PREFIX),$(PREFIX)/include)
 
 test: ## Run the tests; RUNNEL_CORPUS, RUNNEL_ZOO, RUNNEL_TF_PYTHON and RUNNEL_SLOW_TESTS add more
 	go test ./...

@@ -1,0 +1,45 @@
+#include "tensorflow/c/logging.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "internal.h"
+
+static long setting(const char* name) {
+  const char* value = getenv(name);
+  return value ? strtol(value, NULL, 10) : 0;
+}
+
+static void print(TF_LogLevel level, const char* format, va_list args) {
+  if (level != TF_FATAL && (long)level < setting("TF_CPP_MIN_LOG_LEVEL")) return;
+  flockfile(stderr);
+  fprintf(stderr, "%c libtensorflow: ", "IWEF"[level]);
+  vfprintf(stderr, format, args);
+  fputc('\n', stderr);
+  funlockfile(stderr);
+}
+
+void TF_Log(TF_LogLevel level, const char* format, ...) {
+  if ((unsigned)level > TF_FATAL) return;
+  va_list args;
+  va_start(args, format);
+  print(level, format, args);
+  va_end(args);
+  if (level == TF_FATAL) abort();
+}
+
+void TF_VLog(int level, const char* format, ...) {
+  if (level > setting("TF_CPP_MAX_VLOG_LEVEL")) return;
+  va_list args;
+  va_start(args, format);
+  print(TF_INFO, format, args);
+  va_end(args);
+}
+
+void TF_DVLog(int level, const char* format, ...) { (void)level, (void)format; }
+
+void rn_log(int level, const char* message) { TF_Log(level, "%s", message); }
+
+// The library has no flags, and needs no setting up.
+void TF_InitMain(const char* usage, int* argc, char*** argv) { (void)usage, (void)argc, (void)argv; }
