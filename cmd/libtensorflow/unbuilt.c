@@ -232,13 +232,7 @@ UNBUILT_VOID(TF_SyncWritableFile, (ptr a, TF_Status* status))
 UNBUILT_VOID(TF_RegisterFilesystemPlugin, (ptr a, TF_Status* status))
 
 // function
-UNBUILT_VOID(TF_DeleteFunction, (ptr a))
 UNBUILT(ptr, TF_FunctionDebugString, (ptr a, ptr b))
-UNBUILT_VOID(TF_FunctionGetAttrValueProto, (ptr a, ptr b, ptr c, TF_Status* status))
-UNBUILT(ptr, TF_FunctionImportFunctionDef, (ptr a, size_t b, TF_Status* status))
-UNBUILT(ptr, TF_FunctionName, (ptr a))
-UNBUILT_VOID(TF_FunctionSetAttrValueProto, (ptr a, ptr b, ptr c, size_t d, TF_Status* status))
-UNBUILT_VOID(TF_FunctionToFunctionDef, (ptr a, ptr b, TF_Status* status))
 UNBUILT_VOID(TF_GraphCopyFunction, (ptr a, ptr b, ptr c, TF_Status* status))
 UNBUILT(int, TF_GraphGetFunctions, (ptr a, ptr b, int c, TF_Status* status))
 UNBUILT(int, TF_GraphNumFunctions, (ptr a))
