@@ -167,6 +167,8 @@ func (b *builder) newNode(def *pb.NodeDef) (*ir.Node, error) {
 	switch n.Kind = engineOps[n.Op]; {
 	case b.Graph.Function(n.Op) != nil:
 		n.Kind = ir.Call
+	case b.callDepth == 0 && b.Values[name] != nil:
+		n = ir.NewConst(name, kernel.NewConstant(b.Values[name]))
 	case n.Op == "Const" || n.Op == "HostConst":
 		n.Kind, n.Op = ir.Const, "Const"
 		n.Constant, err = b.literal(n)

@@ -23,6 +23,8 @@ type Program struct {
 	Threads  int
 	// NoOptimize skips every pass, so that each node runs as it was written.
 	NoOptimize bool
+	// Values makes constants of some placeholders of the main graph, by name. Unlike a Const, one may hold a resource.
+	Values map[string]*tensor.Tensor
 	// AfterPass, if set, sees the graph after each pass.
 	AfterPass func(pass string, g *ir.Graph)
 

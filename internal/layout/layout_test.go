@@ -29,6 +29,8 @@ var layers = [][]string{
 	{root},
 	{"internal/handoff"},
 	{"internal/model", "internal/tensorio"},
+	{"internal/autodiff"},
+	{"internal/eager"},
 	{"internal/savedmodel"},
 	{"internal/session"},
 	{"internal/exec"},

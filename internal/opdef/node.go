@@ -55,12 +55,7 @@ func New(op, name string, attrs Values, inputs ...tensor.DType) (*Node, error) {
 	if err != nil {
 		return nil, status.AtNode(err, name, op)
 	}
-	inferAttrs(def, encoded, inputs)
-	n, err := Bind(def, name, encoded)
-	if err != nil {
-		return nil, err
-	}
-	return n, n.CheckInputs(inputs)
+	return Infer(def, name, encoded, inputs)
 }
 
 // inferAttrs adds the type and length attributes that the input types imply.

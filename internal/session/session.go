@@ -24,6 +24,8 @@ type Options struct {
 	Threads int
 	// NoOptimize runs each node as it was written.
 	NoOptimize bool
+	// Values gives some placeholders, by name, a value for every run. They must not be fed.
+	Values map[string]*tensor.Tensor
 }
 
 // Session is a graph with its variables and other state. It is safe for concurrent use.
@@ -44,6 +46,7 @@ func New(def *pb.GraphDef, options Options) (*Session, error) {
 	}
 	s := &Session{program: &compile.Program{
 		Graph: g, Registry: ops.Builtin(), Env: options.Env, Threads: options.Threads, NoOptimize: options.NoOptimize,
+		Values: options.Values,
 	}}
 	s.idle.L = &s.mu
 	return s, nil

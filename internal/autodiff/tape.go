@@ -1,0 +1,183 @@
+package autodiff
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/runnel-ml/runnel/internal/grad"
+	"github.com/runnel-ml/runnel/internal/status"
+	"github.com/runnel-ml/runnel/internal/tensor"
+)
+
+// TapeOptions configures a tape.
+type TapeOptions struct {
+	// Persistent keeps the record after Gradient, so that it can be asked again.
+	Persistent bool
+	// WatchOnUse, if set, is asked of each resource handle that an op is given, and says whether to
+	// watch it: whether it is a trainable variable. It must not use the tape.
+	WatchOnUse func(handle grad.Value) bool
+}
+
+// Tape records the ops that depend on watched values, and of those only the inputs and outputs that
+// their gradients read. It is safe for concurrent use.
+type Tape struct {
+	options TapeOptions
+
+	mu        sync.Mutex
+	tracked   map[grad.ID]struct{}
+	ops       []*grad.Operation
+	variables []grad.Value
+	paused    int
+	spent     bool
+}
+
+// NewTape returns a tape that watches nothing yet. It records through a Builder that has it.
+func NewTape(options TapeOptions) *Tape {
+	return &Tape{options: options, tracked: map[grad.ID]struct{}{}}
+}
+
+// Watch makes the tape record what depends on these values from now on.
+// It ignores those whose type has no gradient.
+func (t *Tape) Watch(values ...grad.Value) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, v := range values {
+		if v != nil && differentiable(v) && !t.tracks(v) {
+			t.watch(v)
+		}
+	}
+}
+
+func (t *Tape) watch(v grad.Value) {
+	t.tracked[v.ID()] = struct{}{}
+	if v.DType() == tensor.Resource {
+		t.variables = append(t.variables, v)
+	}
+}
+
+func (t *Tape) tracks(v grad.Value) bool {
+	_, tracked := t.tracked[v.ID()]
+	return tracked
+}
+
+// Variables returns the resource handles that are watched, in the order in which they came to be.
+func (t *Tape) Variables() []grad.Value {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.Clone(t.variables)
+}
+
+// Pause stops recording until resume is called. Pauses nest.
+func (t *Tape) Pause() (resume func()) {
+	add := func(n int) {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.paused += n
+	}
+	add(1)
+	return sync.OnceFunc(func() { add(-1) })
+}
+
+// Reset forgets all that was watched and recorded, so that the tape can be used afresh.
+func (t *Tape) Reset() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	clear(t.tracked)
+	t.ops, t.variables, t.spent = nil, nil, false
+}
+
+func (t *Tape) follows(values []grad.Value) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.paused > 0 || t.spent {
+		return false
+	}
+	follows := false
+	for _, v := range values {
+		if t.tracks(v) {
+			follows = true
+		} else if t.options.WatchOnUse != nil && v.DType() == tensor.Resource && t.options.WatchOnUse(v) {
+			t.watch(v)
+			follows = true
+		}
+	}
+	return follows
+}
+
+func (t *Tape) record(_ Builder, op *grad.Operation) {
+	own := *op
+	own.Trim()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, output := range own.Outputs {
+		if differentiable(output) {
+			t.tracked[output.ID()] = struct{}{}
+		}
+	}
+	t.ops = append(t.ops, &own)
+}
+
+// Gradient returns the gradient, for each source, of the sum of the targets weighted by their seeds.
+// A seed that is none or missing is ones. A source that is not watched, or that no target depends on,
+// gets none; that of a variable whose rows were gathered may be sparse. Errors are also reported to b.
+//
+// The recorders of b see the computation, which gives higher orders. Unless the tape is persistent
+// it frees each value once it is past it, records no more, and can be asked only once.
+func (t *Tape) Gradient(b grad.Builder, targets []grad.Value, seeds []grad.Gradient, sources []grad.Value) ([]grad.Gradient, error) {
+	if slices.Contains(targets, nil) || slices.Contains(sources, nil) {
+		b.Fail(status.Invalidf("a target or source of the gradient has no value"))
+	}
+	if len(seeds) > len(targets) {
+		b.Fail(status.Invalidf("got %d output gradients for %d targets", len(seeds), len(targets)))
+	}
+	if err := b.Err(); err != nil {
+		return nil, err
+	}
+	ops, watched, err := t.take(sources)
+	if err != nil {
+		b.Fail(err)
+		return nil, err
+	}
+	found, err := grad.Backprop(b, ops, targets, seeds, watched)
+	if err != nil {
+		return nil, err
+	}
+	gradients := make([]grad.Gradient, len(sources))
+	for i, source := range sources {
+		if len(watched) > 0 && watched[0].ID() == source.ID() {
+			gradients[i], found, watched = found[0], found[1:], watched[1:]
+		}
+	}
+	return gradients, nil
+}
+
+// take returns the record, for the caller to consume, and the sources whose uses it holds.
+func (t *Tape) take(sources []grad.Value) (ops []*grad.Operation, watched []grad.Value, err error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.spent {
+		return nil, nil, status.Errorf(status.FailedPrecondition, "a tape that is not persistent gives gradients only once")
+	}
+	watched = slices.DeleteFunc(slices.Clone(sources), func(v grad.Value) bool { return !t.tracks(v) })
+	if t.options.Persistent {
+		return slices.Clone(t.ops), watched, nil
+	}
+	ops, t.ops, t.spent = t.ops, nil, true
+	return ops, watched, nil
+}
+
+// Dense returns each source's gradient as one tensor, with zeros for none. It returns nil if b fails.
+func Dense(b grad.Builder, gradients []grad.Gradient, sources []grad.Value) []grad.Value {
+	values := make([]grad.Value, len(gradients))
+	for i, g := range gradients {
+		if g.None() {
+			values[i] = grad.Zeros(b, sources[i])
+		} else {
+			values[i] = g.Dense(b)
+		}
+	}
+	if b.Err() != nil {
+		return nil
+	}
+	return values
+}

@@ -1,0 +1,170 @@
+package eager
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/runnel-ml/runnel/internal/grad"
+	"github.com/runnel-ml/runnel/internal/kernel"
+	"github.com/runnel-ml/runnel/internal/opdef"
+	"github.com/runnel-ml/runnel/internal/status"
+	"github.com/runnel-ml/runnel/internal/tensor"
+)
+
+// Op is one application of an op, or of a registered function.
+type Op struct {
+	Name string
+	// Attrs may leave out what follows from the inputs' types, unless the op has several list
+	// arguments. Attributes that the op lacks are ignored. An op that makes a resource and has
+	// no shared_name makes a new one each time.
+	Attrs opdef.Values
+	// Inputs has list arguments flattened.
+	Inputs []*Handle
+	// Device may be nil: then it is that of a custom device's value or a resource among the inputs,
+	// or else the first CPU.
+	Device *Device
+	// Executor may be nil, for the context's.
+	Executor *Executor
+}
+
+// Execute runs or queues op, and appends its outputs to dst, each with a reference of its own.
+// It also returns the op's node, which is shared. It keeps neither op nor its slices. When ctx ends the op
+// stops, even if it was queued.
+func (c *Context) Execute(ctx context.Context, op *Op, dst []*Handle) ([]*Handle, *opdef.Node, error) {
+	k, err := c.prepare(op)
+	if err != nil {
+		return dst, nil, err
+	}
+	device, err := c.place(op)
+	if err != nil {
+		return dst, nil, k.node.Blame(err)
+	}
+	executor := op.Executor
+	if executor == nil {
+		executor = c.executor
+	}
+	switch {
+	case device.custom != nil:
+		dst, err = delegate(ctx, op, device, dst)
+	case executor.async && !k.makesResource:
+		dst, err = k.enqueue(ctx, executor, op.Inputs, device, dst)
+	default:
+		dst, err = k.execute(ctx, op.Inputs, device, dst)
+	}
+	return dst, k.node, err
+}
+
+// Describe checks op without running it, and returns its node, which has the types of the outputs.
+func (c *Context) Describe(op *Op) (*opdef.Node, error) {
+	k, err := c.prepare(op)
+	if err != nil {
+		return nil, err
+	}
+	return k.node, nil
+}
+
+func (c *Context) place(op *Op) (*Device, error) {
+	device := op.Device
+	if device != nil && device.custom != nil {
+		return device, nil
+	}
+	for _, input := range op.Inputs {
+		switch {
+		case input.device.custom == nil:
+			if input.dtype == tensor.Resource && device == nil {
+				device = input.device
+			}
+		case device != nil && device.custom != nil && device != input.device:
+			return nil, status.Invalidf("the inputs are on two custom devices, %s and %s", device.Name, input.device.Name)
+		default:
+			device = input.device
+		}
+	}
+	if device == nil {
+		return (*c.devices.Load())[0], nil
+	}
+	return device, nil
+}
+
+// delegate gives a custom device a copy of op, so that the caller's need not live on the heap.
+func delegate(ctx context.Context, op *Op, device *Device, dst []*Handle) ([]*Handle, error) {
+	outputs, err := device.custom.Execute(ctx, &Op{
+		Name: op.Name, Attrs: op.Attrs, Inputs: slices.Clone(op.Inputs), Device: device, Executor: op.Executor,
+	})
+	return append(dst, outputs...), err
+}
+
+func (k *prepared) enqueue(ctx context.Context, e *Executor, inputs []*Handle, device *Device, dst []*Handle) ([]*Handle, error) {
+	t := &task{promise: &promise{done: make(chan struct{})}, ctx: ctx, kernel: k, inputs: slices.Clone(inputs)}
+	if err := e.enqueue(t); err != nil {
+		return dst, err
+	}
+	for i, dtype := range k.node.OutTypes {
+		dst = append(dst, &Handle{id: grad.NewIDs(1), device: device, task: t.promise, output: int32(i), dtype: dtype})
+	}
+	return dst, nil
+}
+
+func (k *prepared) execute(ctx context.Context, inputs []*Handle, device *Device, dst []*Handle) ([]*Handle, error) {
+	frame := k.acquire()
+	err := k.run(ctx, frame, inputs)
+	for i := 0; err == nil && i < len(frame.Outputs); i++ {
+		output := frame.Outputs[i]
+		h := &Handle{id: grad.NewIDs(1), value: output, device: device, dtype: output.DType()}
+		if output.Borrowed() { // a view of the first input, in the frame's own header
+			h.value, h.loan = output.Lend(), inputs[0].Retain().loan
+		}
+		if k.makesResource {
+			h.identify()
+		}
+		dst = append(dst, h)
+	}
+	k.release(frame)
+	return dst, err
+}
+
+// acquire returns a frame for one execution. A lone caller always gets the same, which remembers its shapes.
+func (k *prepared) acquire() *kernel.Context {
+	if frame := k.idle.Swap(nil); frame != nil {
+		return frame
+	}
+	return kernel.NewContext(k.node, k.impl)
+}
+
+func (k *prepared) release(frame *kernel.Context) {
+	frame.Drop()
+	k.idle.Store(frame)
+}
+
+// run leaves the op's outputs in frame.
+func (k *prepared) run(ctx context.Context, frame *kernel.Context, inputs []*Handle) (err error) {
+	for i, input := range inputs {
+		if frame.Inputs[i], err = input.Resolve(); err != nil {
+			return err
+		}
+	}
+	done := ctx.Done()
+	if done != nil && ctx.Err() != nil {
+		return status.FromContext(ctx)
+	}
+	run := k.context.runs.Get().(*kernel.Run)
+	run.Ctx = ctx
+	run.Team.Begin(done)
+	defer func() {
+		cause := recover()
+		if cause != nil {
+			err = k.node.Blame(status.FromPanic(cause))
+		} else if run.Team.Cancelled() { // a kernel that was cut short leaves anything in its outputs
+			err = status.FromContext(ctx)
+		}
+		run.Team.End()
+		if closing := run.EndStep(); closing != nil {
+			err = errors.Join(err, closing)
+		}
+		if run.Ctx = nil; cause == nil {
+			k.context.runs.Put(run)
+		}
+	}()
+	return frame.Execute(run)
+}

@@ -1,0 +1,21 @@
+package kernel
+
+// AnonymousName is the shared_name that asks for a new resource at each use.
+const AnonymousName = anonymousName
+
+// Drop lets go of the tensors of the last execution, and keeps what the rule found.
+func (c *Context) Drop() {
+	for i := range c.Inputs {
+		c.Inputs[i], c.shapes.in[i].Value = nil, nil
+	}
+	for i := range c.Outputs {
+		c.Outputs[i] = nil
+	}
+	c.Run = nil
+}
+
+// Owner returns the resources whose epoch changes when v is written while bound.
+func (v *Variable) Owner() *Resources { return v.owner }
+
+// Serial returns a number that no other variable of the process has.
+func (v *Variable) Serial() uint64 { return v.order }
