@@ -60,6 +60,7 @@ var passes = []struct {
 	{"squeeze-excite", (*compiler).fuseSqueezeExcite},
 	{"blocks", (*compiler).fuseBlocks},
 	{"elementwise", (*compiler).fuseElementwise},
+	{"copy-reads", (*compiler).copyReads},
 }
 
 // compiler is the state of one compilation.

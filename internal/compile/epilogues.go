@@ -49,37 +49,51 @@ func finishOf(n *ir.Node) *fused.Finish {
 	return nil
 }
 
-// absorber returns the node that makes v and the axes of its channels, if it can take on v's only user.
-func absorber(v ir.Value) (*ir.Node, tensor.Shape) {
-	n := v.OnlyFrom(denseOp, convOp, depthwiseOp, transposedOp, layerNormOp)
-	if n == nil || v.Index != 0 {
-		return nil, nil
-	}
-	switch op := n.Fused.(type) {
-	case *fused.Dense:
-		return n, op.Out
-	case *fused.Conv:
-		return n, tensor.Shape{op.OutChannels()}
-	default:
-		return n, tensor.Shape{op.(*fused.LayerNorm).Channels}
-	}
+// absorber is a node that can take on the work of its output's only user.
+type absorber struct {
+	*ir.Node
+	channels tensor.Shape // its last axes, along which a scale or a bias may vary
+	// reshape, if not nil, lies between the two and keeps those axes, as the Squeeze of a 1-D convolution does.
+	reshape *ir.Node
 }
 
-// refinish replaces the visited node by a copy of producer with another Finish.
-func (r *rewriter) refinish(producer *ir.Node, finish fused.Finish, residual ...ir.Value) {
-	var op ir.Fused
-	switch old := producer.Fused.(type) {
-	case *fused.Dense:
-		op = new(*old)
-	case *fused.Conv:
-		op = new(*old)
-	case *fused.LayerNorm:
-		op = new(*old)
+func (r *rewriter) absorberOf(v ir.Value) (a absorber, ok bool) {
+	dims, _ := v.Dims()
+	if reshape := v.OnlyFrom(reshapeOps...); reshape != nil && r.provenReshape(reshape) {
+		a.reshape, v = reshape, reshape.Inputs[0]
 	}
-	n := ir.Synthetic(producer.Op, r.at.Name, producer.OutTypes, slices.Concat(producer.Inputs, residual)...)
-	n.Fused = op
+	if a.Node = v.OnlyFrom(denseOp, convOp, depthwiseOp, transposedOp, layerNormOp); a.Node == nil || v.Index != 0 {
+		return a, false
+	}
+	switch op := a.Fused.(type) {
+	case *fused.Dense:
+		a.channels = op.Out
+	case *fused.Conv:
+		a.channels = tensor.Shape{op.OutChannels()}
+	case *fused.LayerNorm:
+		a.channels = tensor.Shape{op.Channels}
+	}
+	return a, a.reshape == nil || a.channels.Equal(dims[max(len(dims)-len(a.channels), 0):])
+}
+
+// refinish replaces the visited node by a copy of the absorber with another Finish.
+func (r *rewriter) refinish(a absorber, finish fused.Finish, residual ...ir.Value) {
+	n := ir.Synthetic(a.Op, r.at.Name, a.OutTypes, slices.Concat(a.Inputs, residual)...)
+	switch old := a.Fused.(type) {
+	case *fused.Dense:
+		n.Fused = new(*old)
+	case *fused.Conv:
+		n.Fused = new(*old)
+	case *fused.LayerNorm:
+		n.Fused = new(*old)
+	}
 	*finishOf(n) = finish
-	r.become(r.add(n))
+	value := r.add(n)
+	if a.reshape != nil {
+		n.Facts[0] = a.Facts[0]
+		value = r.add(ir.NewNode(a.reshape.Node, append([]ir.Value{value}, a.reshape.Inputs[1:]...)...))
+	}
+	r.become(value)
 }
 
 // fuseEpilogues moves scales, biases, residuals and activations into the store of the product or convolution before them.
@@ -104,11 +118,11 @@ func (c *compiler) fuseEpilogues(g *ir.Graph) {
 }
 
 func (r *rewriter) fuseAffine(n *ir.Node, x, constant ir.Value) bool {
-	producer, channels := absorber(x)
-	if producer == nil {
+	producer, ok := r.absorberOf(x)
+	if !ok {
 		return false
 	}
-	values := channelsOf(constant, x, channels)
+	values := channelsOf(constant, x, producer.channels)
 	if values == nil {
 		return false
 	}
@@ -129,7 +143,7 @@ func (r *rewriter) fuseAffine(n *ir.Node, x, constant ir.Value) bool {
 	if slices.ContainsFunc(scale, func(s float32) bool { return !(math.Abs(float64(s)) < 1e18) }) {
 		return false
 	}
-	finish, ok := finishOf(producer).Then(scale, bias)
+	finish, ok := finishOf(producer.Node).Then(scale, bias)
 	if ok {
 		r.refinish(producer, finish)
 	}
@@ -137,11 +151,11 @@ func (r *rewriter) fuseAffine(n *ir.Node, x, constant ir.Value) bool {
 }
 
 func (r *rewriter) fuseResidual(x, residual ir.Value) bool {
-	producer, _ := absorber(x)
-	if producer == nil || producer.Op == layerNormOp || !sameShape(x, residual) {
+	producer, ok := r.absorberOf(x)
+	if !ok || producer.Op == layerNormOp || !sameShape(x, residual) {
 		return false
 	}
-	finish := *finishOf(producer)
+	finish := *finishOf(producer.Node)
 	if finish.Residual || finish.Act.Kind != cpu.ActNone {
 		return false
 	}
@@ -155,11 +169,11 @@ func (r *rewriter) fuseActivation(n *ir.Node) {
 	if !ok {
 		return
 	}
-	producer, _ := absorber(x)
-	if producer == nil || producer.Op == layerNormOp {
+	producer, ok := r.absorberOf(x)
+	if !ok || producer.Op == layerNormOp {
 		return
 	}
-	finish := *finishOf(producer)
+	finish := *finishOf(producer.Node)
 	if first := finish.Act; first.Kind == cpu.ActClamp && act.Kind == cpu.ActClamp {
 		act.Lo, act.Hi = min(max(first.Lo, act.Lo), act.Hi), min(max(first.Hi, act.Lo), act.Hi)
 	} else if first.Kind != cpu.ActNone {

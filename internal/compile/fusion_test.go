@@ -113,6 +113,15 @@ func TestConvolutions(t *testing.T) {
 			y := b.With("Conv2DBackpropInput", attrs{"padding": "SAME", "strides": []int{1, 2, 2, 1}}, sizes, b.Weights(3, 3, 4, 6), x)
 			return b.Op("LeakyRelu", b.Op("BiasAdd", y, b.Weights(4)))
 		}, "_Sizes; _ConvTranspose 3x3/2 6>4 +bias +leaky_relu"},
+		{"one-dimensional", tokens, func(b *builder, x value) value {
+			y := b.With("Squeeze", attrs{"squeeze_dims": []int{1}}, conv(b, b.Op("ExpandDims", x, b.Int(1)), "SAME", 1, 1, 3, 6, 6))
+			return b.Op("Relu", b.Op("AddV2", b.Op("BiasAdd", y, b.Weights(6)), x))
+		}, "Reshape; _Conv 1x3 6>6 +bias +residual +relu; Reshape"},
+		{"dilated by moving space to the batch", images, func(b *builder, x value) value {
+			matrix := func(values ...int32) value { return b.Const(tensor.Of(values, 2, 2)) }
+			parts := b.Op("SpaceToBatchND", x, b.Ints(2, 3), matrix(2, 3, 3, 4))
+			return b.Op("Relu", b.Op("BatchToSpaceND", conv(b, parts, "VALID", 1, 3, 3, 6, 4), b.Ints(2, 3), matrix(0, 1, 0, 1)))
+		}, "_Conv 3x3 6>4 +relu"},
 		{"inverted residual", images, func(b *builder, x value) value {
 			wide := b.Op("Relu6", depthwise(b, b.Op("Relu6", conv(b, x, "SAME", 1, 1, 1, 6, 20)), 20))
 			return b.Op("AddV2", x, conv(b, wide, "VALID", 1, 1, 1, 20, 6))

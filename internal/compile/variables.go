@@ -107,6 +107,40 @@ func bindRead(e *ir.Editor, read *ir.Node, variable *kernel.Variable) {
 	e.Supersede(read, value.Out(0))
 }
 
+// handle identifies a variable, or if that is not known the value that refers to it.
+type handle struct {
+	variable *kernel.Variable
+	value    ir.Value
+}
+
+func handleOf(v ir.Value) handle {
+	if variable := variableOf(v); variable != nil {
+		return handle{variable: variable}
+	}
+	return handle{value: v}
+}
+
+// copyReads has a read copy its variable into the plan's memory if an update in place follows, as in
+// a training step. The update would otherwise have to leave the reader's snapshot, and allocate a new value.
+func (c *compiler) copyReads(main *ir.Graph) {
+	main.Walk(func(g *ir.Graph) {
+		updated := map[handle]bool{}
+		for _, n := range slices.Backward(g.Nodes) {
+			switch {
+			case g.Dataflow || n.Kind != ir.Op:
+			case n.Op == "ReadVariableOp" && updated[handleOf(n.Inputs[0])]:
+				n.Fused = fused.CopyVariable()
+			case !readOnlyOps[n.Op] && n.Op != "AssignVariableOp":
+				for _, input := range n.Inputs {
+					if input.DType() == tensor.Resource {
+						updated[handleOf(input)] = true
+					}
+				}
+			}
+		}
+	})
+}
+
 // deferRestores makes a restore give each variable a promise in place of its value, so that
 // a weight is read only if a plan needs it, and then straight into the form that the plan uses.
 func (c *compiler) deferRestores(main *ir.Graph) {

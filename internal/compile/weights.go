@@ -42,6 +42,8 @@ func (c *compiler) packWeights(g *ir.Graph) {
 			r.packConv(n, convOp, fused.Forward, n.Inputs[0])
 		case "DepthwiseConv2dNative":
 			r.packConv(n, depthwiseOp, fused.Depthwise, n.Inputs[0])
+		case "BatchToSpaceND":
+			r.dilateConv(n)
 		case "Conv2DBackpropInput":
 			if sizes, _ := n.Inputs[0].Dims(); sizes.Equal(tensor.Shape{4}) {
 				r.packConv(n, transposedOp, fused.Transposed, n.Inputs[2], n.Inputs[0])
@@ -137,9 +139,7 @@ func (r *rewriter) packConv(n *ir.Node, op string, kind fused.ConvKind, inputs .
 		}
 		conv.Channels = dims[3]
 	}
-	for i := range min(len(dims), len(conv.Hint)) {
-		conv.Hint[i] = r.symbols.Hint(dims[i])
-	}
+	conv.Hint = r.hintFor(dims)
 	if source, pads := zeroPadding(inputs[0]); pads != nil && spec.Padding != window.Same && kind != fused.Transposed {
 		inputs[0], conv.Window.Padding = source, window.Explicit
 		for i := range 2 {
@@ -147,6 +147,14 @@ func (r *rewriter) packConv(n *ir.Node, op string, kind fused.ConvKind, inputs .
 		}
 	}
 	r.become(r.fuse(op, conv, outputs, inputs...))
+}
+
+// hintFor returns the likely batch, height and width of an image.
+func (r *rewriter) hintFor(dims tensor.Shape) (hint [3]int) {
+	for i := range min(len(dims), len(hint)) {
+		hint[i] = r.symbols.Hint(dims[i])
+	}
+	return hint
 }
 
 // zeroPadding returns the input and the paddings of a Pad of an image's height and width, or nil paddings.

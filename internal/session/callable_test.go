@@ -101,6 +101,24 @@ func TestWritingABoundVariableRecompilesOnce(t *testing.T) {
 	}
 }
 
+func TestAReadKeepsItsValueAcrossAnUpdate(t *testing.T) {
+	b := graphtest.New(t)
+	x := b.Input(tensor.Float32, 1)
+	handle := b.With("VarHandleOp", attrs{"dtype": tensor.Float32, "shape": tensor.Ranked(1)})
+	read := func() value { return b.With("ReadVariableOp", attrs{"dtype": tensor.Float32}, handle) }
+	start, before := b.Op("AssignVariableOp", handle, x), read()
+	after := b.Op("Identity", x).After(b.Op("AssignAddVariableOp", handle, x).After(before))
+	sum := b.Op("Sub", read().After(after), before)
+	s := open(t, b)
+	call(t, prepare(t, s, []value{x}, nil, start), tensor.Vector[float32](10))
+	step := prepare(t, s, []value{x}, []value{before, sum})
+	for _, want := range []string{"[float32[1]{10} float32[1]{2}]", "[float32[1]{12} float32[1]{2}]"} {
+		if got := fmt.Sprint(call(t, step, tensor.Vector[float32](2))); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
 func TestResultsBelongToTheCaller(t *testing.T) {
 	b := graphtest.New(t)
 	x := b.Input(tensor.Float32, -1)

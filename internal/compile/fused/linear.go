@@ -45,8 +45,9 @@ func combine(old, other []float32, op func(dst, a, b []float32)) []float32 {
 }
 
 func (f *Finish) checkResidual(s *kernel.Shapes, out tensor.Shape) {
-	if f.Residual {
-		s.Want(s.NumInputs()-1, out...)
+	// A reshape may lie between, so the residual has the output's elements but not always its shape.
+	if residual := s.Partial(s.NumInputs() - 1); f.Residual && residual.Known() && out.Known() && residual.Dims.Len() != out.Len() {
+		s.Fail("shapes %v and %v are incompatible", out, residual)
 	}
 }
 

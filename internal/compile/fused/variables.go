@@ -18,11 +18,35 @@ func ReadRef() Plain {
 		if err != nil {
 			return err
 		}
-		if value.DType() != c.OutTypes[0] {
-			return status.Invalidf("variable %q holds %v, not %v", variable.Name, value.DType(), c.OutTypes[0])
-		}
 		c.Set(0, value)
-		return nil
+		return checkType(c, variable, value)
+	})
+}
+
+func checkType(c *kernel.Context, variable *kernel.Variable, value *tensor.Tensor) error {
+	if value.DType() != c.OutTypes[0] {
+		return status.Invalidf("variable %q holds %v, not %v", variable.Name, value.DType(), c.OutTypes[0])
+	}
+	return nil
+}
+
+// CopyVariable is ReadVariableOp that takes a copy, and no snapshot.
+func CopyVariable() Plain {
+	return plain(kernel.UnknownOutputs, func(c *kernel.Context) error {
+		variable, err := kernel.Object[*kernel.Variable](c, 0)
+		if err != nil {
+			return err
+		}
+		return variable.View(func(value *tensor.Tensor) error {
+			if err := checkType(c, variable, value); err != nil {
+				return err
+			}
+			out, err := c.Alloc(0, value.Shape()...)
+			if err == nil {
+				tensor.Copy(out, 0, value, 0, value.Len())
+			}
+			return err
+		})
 	})
 }
 
