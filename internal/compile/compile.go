@@ -59,6 +59,7 @@ var passes = []struct {
 	{"epilogues", (*compiler).fuseEpilogues},
 	{"squeeze-excite", (*compiler).fuseSqueezeExcite},
 	{"blocks", (*compiler).fuseBlocks},
+	{"embeddings", (*compiler).fuseEmbeddings},
 	{"elementwise", (*compiler).fuseElementwise},
 	{"copy-reads", (*compiler).copyReads},
 }

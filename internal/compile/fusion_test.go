@@ -91,6 +91,26 @@ func TestProducts(t *testing.T) {
 	})
 }
 
+func TestEmbeddings(t *testing.T) {
+	lookUp := func(b *builder, x value, table ...int) value {
+		return b.Op("GatherV2", b.Weights(table...), b.Op("ArgMax", x, b.Int(-1)), b.Int(0))
+	}
+	checkRewrites(t, []rewrite{
+		{"packed", rows, func(b *builder, x value) value {
+			return b.With("Pack", attrs{"axis": 1}, lookUp(b, x, 6, 6), x, lookUp(b, x, 9, 6))
+		}, "ArgMax; ArgMax; _Embeddings Pack of 3"},
+		{"sequences joined end to end", tokens, func(b *builder, x value) value {
+			return b.Op("ConcatV2", x, lookUp(b, x, 6, 6), lookUp(b, x, 7, 6), b.Int(-2))
+		}, "ArgMax; ArgMax; _Embeddings ConcatV2 of 3"},
+		{"joined inside a table's row", rows, func(b *builder, x value) value {
+			return b.Op("ConcatV2", lookUp(b, x, 6, 2, 3), lookUp(b, x, 6, 2, 1), b.Int(2))
+		}, "ArgMax; GatherV2; ArgMax; GatherV2; ConcatV2"},
+		{"an index out of range", tokens, func(b *builder, x value) value {
+			return b.Op("ConcatV2", lookUp(b, x, 1, 2), lookUp(b, x, 6, 3), b.Int(2))
+		}, "error: INVALID_ARGUMENT"},
+	})
+}
+
 func TestConvolutions(t *testing.T) {
 	batchNorm := func(b *builder, x value, channels int) value {
 		variance := b.Op("Exp", b.Weights(channels))
