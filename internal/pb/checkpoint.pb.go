@@ -307,6 +307,74 @@ func (x *TrackableObjectGraph) GetNodes() []*TrackableObjectGraph_TrackableObjec
 	return nil
 }
 
+type CheckpointState struct {
+	state                        protoimpl.MessageState `protogen:"open.v1"`
+	ModelCheckpointPath          string                 `protobuf:"bytes,1,opt,name=model_checkpoint_path,json=modelCheckpointPath,proto3" json:"model_checkpoint_path,omitempty"`
+	AllModelCheckpointPaths      []string               `protobuf:"bytes,2,rep,name=all_model_checkpoint_paths,json=allModelCheckpointPaths,proto3" json:"all_model_checkpoint_paths,omitempty"`
+	AllModelCheckpointTimestamps []float64              `protobuf:"fixed64,3,rep,packed,name=all_model_checkpoint_timestamps,json=allModelCheckpointTimestamps,proto3" json:"all_model_checkpoint_timestamps,omitempty"`
+	LastPreservedTimestamp       float64                `protobuf:"fixed64,4,opt,name=last_preserved_timestamp,json=lastPreservedTimestamp,proto3" json:"last_preserved_timestamp,omitempty"`
+	unknownFields                protoimpl.UnknownFields
+	sizeCache                    protoimpl.SizeCache
+}
+
+func (x *CheckpointState) Reset() {
+	*x = CheckpointState{}
+	mi := &file_runnel_wire_checkpoint_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CheckpointState) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CheckpointState) ProtoMessage() {}
+
+func (x *CheckpointState) ProtoReflect() protoreflect.Message {
+	mi := &file_runnel_wire_checkpoint_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CheckpointState.ProtoReflect.Descriptor instead.
+func (*CheckpointState) Descriptor() ([]byte, []int) {
+	return file_runnel_wire_checkpoint_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *CheckpointState) GetModelCheckpointPath() string {
+	if x != nil {
+		return x.ModelCheckpointPath
+	}
+	return ""
+}
+
+func (x *CheckpointState) GetAllModelCheckpointPaths() []string {
+	if x != nil {
+		return x.AllModelCheckpointPaths
+	}
+	return nil
+}
+
+func (x *CheckpointState) GetAllModelCheckpointTimestamps() []float64 {
+	if x != nil {
+		return x.AllModelCheckpointTimestamps
+	}
+	return nil
+}
+
+func (x *CheckpointState) GetLastPreservedTimestamp() float64 {
+	if x != nil {
+		return x.LastPreservedTimestamp
+	}
+	return 0
+}
+
 type SavedTensorSlices struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Meta          *SavedTensorSliceMeta  `protobuf:"bytes,1,opt,name=meta,proto3" json:"meta,omitempty"`
@@ -317,7 +385,7 @@ type SavedTensorSlices struct {
 
 func (x *SavedTensorSlices) Reset() {
 	*x = SavedTensorSlices{}
-	mi := &file_runnel_wire_checkpoint_proto_msgTypes[4]
+	mi := &file_runnel_wire_checkpoint_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -329,7 +397,7 @@ func (x *SavedTensorSlices) String() string {
 func (*SavedTensorSlices) ProtoMessage() {}
 
 func (x *SavedTensorSlices) ProtoReflect() protoreflect.Message {
-	mi := &file_runnel_wire_checkpoint_proto_msgTypes[4]
+	mi := &file_runnel_wire_checkpoint_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -342,7 +410,7 @@ func (x *SavedTensorSlices) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedTensorSlices.ProtoReflect.Descriptor instead.
 func (*SavedTensorSlices) Descriptor() ([]byte, []int) {
-	return file_runnel_wire_checkpoint_proto_rawDescGZIP(), []int{4}
+	return file_runnel_wire_checkpoint_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *SavedTensorSlices) GetMeta() *SavedTensorSliceMeta {
@@ -368,7 +436,7 @@ type SavedTensorSliceMeta struct {
 
 func (x *SavedTensorSliceMeta) Reset() {
 	*x = SavedTensorSliceMeta{}
-	mi := &file_runnel_wire_checkpoint_proto_msgTypes[5]
+	mi := &file_runnel_wire_checkpoint_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -380,7 +448,7 @@ func (x *SavedTensorSliceMeta) String() string {
 func (*SavedTensorSliceMeta) ProtoMessage() {}
 
 func (x *SavedTensorSliceMeta) ProtoReflect() protoreflect.Message {
-	mi := &file_runnel_wire_checkpoint_proto_msgTypes[5]
+	mi := &file_runnel_wire_checkpoint_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -393,7 +461,7 @@ func (x *SavedTensorSliceMeta) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedTensorSliceMeta.ProtoReflect.Descriptor instead.
 func (*SavedTensorSliceMeta) Descriptor() ([]byte, []int) {
-	return file_runnel_wire_checkpoint_proto_rawDescGZIP(), []int{5}
+	return file_runnel_wire_checkpoint_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *SavedTensorSliceMeta) GetTensor() []*SavedSliceMeta {
@@ -415,7 +483,7 @@ type SavedSliceMeta struct {
 
 func (x *SavedSliceMeta) Reset() {
 	*x = SavedSliceMeta{}
-	mi := &file_runnel_wire_checkpoint_proto_msgTypes[6]
+	mi := &file_runnel_wire_checkpoint_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -427,7 +495,7 @@ func (x *SavedSliceMeta) String() string {
 func (*SavedSliceMeta) ProtoMessage() {}
 
 func (x *SavedSliceMeta) ProtoReflect() protoreflect.Message {
-	mi := &file_runnel_wire_checkpoint_proto_msgTypes[6]
+	mi := &file_runnel_wire_checkpoint_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -440,7 +508,7 @@ func (x *SavedSliceMeta) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedSliceMeta.ProtoReflect.Descriptor instead.
 func (*SavedSliceMeta) Descriptor() ([]byte, []int) {
-	return file_runnel_wire_checkpoint_proto_rawDescGZIP(), []int{6}
+	return file_runnel_wire_checkpoint_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *SavedSliceMeta) GetName() string {
@@ -480,7 +548,7 @@ type SavedSlice struct {
 
 func (x *SavedSlice) Reset() {
 	*x = SavedSlice{}
-	mi := &file_runnel_wire_checkpoint_proto_msgTypes[7]
+	mi := &file_runnel_wire_checkpoint_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -492,7 +560,7 @@ func (x *SavedSlice) String() string {
 func (*SavedSlice) ProtoMessage() {}
 
 func (x *SavedSlice) ProtoReflect() protoreflect.Message {
-	mi := &file_runnel_wire_checkpoint_proto_msgTypes[7]
+	mi := &file_runnel_wire_checkpoint_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -505,7 +573,7 @@ func (x *SavedSlice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavedSlice.ProtoReflect.Descriptor instead.
 func (*SavedSlice) Descriptor() ([]byte, []int) {
-	return file_runnel_wire_checkpoint_proto_rawDescGZIP(), []int{7}
+	return file_runnel_wire_checkpoint_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *SavedSlice) GetData() *TensorProto {
@@ -528,7 +596,7 @@ type TensorSliceProto_Extent struct {
 
 func (x *TensorSliceProto_Extent) Reset() {
 	*x = TensorSliceProto_Extent{}
-	mi := &file_runnel_wire_checkpoint_proto_msgTypes[8]
+	mi := &file_runnel_wire_checkpoint_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -540,7 +608,7 @@ func (x *TensorSliceProto_Extent) String() string {
 func (*TensorSliceProto_Extent) ProtoMessage() {}
 
 func (x *TensorSliceProto_Extent) ProtoReflect() protoreflect.Message {
-	mi := &file_runnel_wire_checkpoint_proto_msgTypes[8]
+	mi := &file_runnel_wire_checkpoint_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -591,6 +659,7 @@ func (*TensorSliceProto_Extent_Length) isTensorSliceProto_Extent_HasLength() {}
 
 type TrackableObjectGraph_TrackableObject struct {
 	state         protoimpl.MessageState                                   `protogen:"open.v1"`
+	Children      []*TrackableObjectGraph_TrackableObject_ObjectReference  `protobuf:"bytes,1,rep,name=children,proto3" json:"children,omitempty"`
 	Attributes    []*TrackableObjectGraph_TrackableObject_SerializedTensor `protobuf:"bytes,2,rep,name=attributes,proto3" json:"attributes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -598,7 +667,7 @@ type TrackableObjectGraph_TrackableObject struct {
 
 func (x *TrackableObjectGraph_TrackableObject) Reset() {
 	*x = TrackableObjectGraph_TrackableObject{}
-	mi := &file_runnel_wire_checkpoint_proto_msgTypes[9]
+	mi := &file_runnel_wire_checkpoint_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -610,7 +679,7 @@ func (x *TrackableObjectGraph_TrackableObject) String() string {
 func (*TrackableObjectGraph_TrackableObject) ProtoMessage() {}
 
 func (x *TrackableObjectGraph_TrackableObject) ProtoReflect() protoreflect.Message {
-	mi := &file_runnel_wire_checkpoint_proto_msgTypes[9]
+	mi := &file_runnel_wire_checkpoint_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -626,6 +695,13 @@ func (*TrackableObjectGraph_TrackableObject) Descriptor() ([]byte, []int) {
 	return file_runnel_wire_checkpoint_proto_rawDescGZIP(), []int{3, 0}
 }
 
+func (x *TrackableObjectGraph_TrackableObject) GetChildren() []*TrackableObjectGraph_TrackableObject_ObjectReference {
+	if x != nil {
+		return x.Children
+	}
+	return nil
+}
+
 func (x *TrackableObjectGraph_TrackableObject) GetAttributes() []*TrackableObjectGraph_TrackableObject_SerializedTensor {
 	if x != nil {
 		return x.Attributes
@@ -633,9 +709,62 @@ func (x *TrackableObjectGraph_TrackableObject) GetAttributes() []*TrackableObjec
 	return nil
 }
 
+type TrackableObjectGraph_TrackableObject_ObjectReference struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	NodeId        int32                  `protobuf:"varint,1,opt,name=node_id,json=nodeId,proto3" json:"node_id,omitempty"`
+	LocalName     string                 `protobuf:"bytes,2,opt,name=local_name,json=localName,proto3" json:"local_name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TrackableObjectGraph_TrackableObject_ObjectReference) Reset() {
+	*x = TrackableObjectGraph_TrackableObject_ObjectReference{}
+	mi := &file_runnel_wire_checkpoint_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TrackableObjectGraph_TrackableObject_ObjectReference) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TrackableObjectGraph_TrackableObject_ObjectReference) ProtoMessage() {}
+
+func (x *TrackableObjectGraph_TrackableObject_ObjectReference) ProtoReflect() protoreflect.Message {
+	mi := &file_runnel_wire_checkpoint_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TrackableObjectGraph_TrackableObject_ObjectReference.ProtoReflect.Descriptor instead.
+func (*TrackableObjectGraph_TrackableObject_ObjectReference) Descriptor() ([]byte, []int) {
+	return file_runnel_wire_checkpoint_proto_rawDescGZIP(), []int{3, 0, 0}
+}
+
+func (x *TrackableObjectGraph_TrackableObject_ObjectReference) GetNodeId() int32 {
+	if x != nil {
+		return x.NodeId
+	}
+	return 0
+}
+
+func (x *TrackableObjectGraph_TrackableObject_ObjectReference) GetLocalName() string {
+	if x != nil {
+		return x.LocalName
+	}
+	return ""
+}
+
 type TrackableObjectGraph_TrackableObject_SerializedTensor struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	FullName      string                 `protobuf:"bytes,2,opt,name=full_name,json=fullName,proto3" json:"full_name,omitempty"`
 	CheckpointKey string                 `protobuf:"bytes,3,opt,name=checkpoint_key,json=checkpointKey,proto3" json:"checkpoint_key,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -643,7 +772,7 @@ type TrackableObjectGraph_TrackableObject_SerializedTensor struct {
 
 func (x *TrackableObjectGraph_TrackableObject_SerializedTensor) Reset() {
 	*x = TrackableObjectGraph_TrackableObject_SerializedTensor{}
-	mi := &file_runnel_wire_checkpoint_proto_msgTypes[10]
+	mi := &file_runnel_wire_checkpoint_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -655,7 +784,7 @@ func (x *TrackableObjectGraph_TrackableObject_SerializedTensor) String() string 
 func (*TrackableObjectGraph_TrackableObject_SerializedTensor) ProtoMessage() {}
 
 func (x *TrackableObjectGraph_TrackableObject_SerializedTensor) ProtoReflect() protoreflect.Message {
-	mi := &file_runnel_wire_checkpoint_proto_msgTypes[10]
+	mi := &file_runnel_wire_checkpoint_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -668,12 +797,19 @@ func (x *TrackableObjectGraph_TrackableObject_SerializedTensor) ProtoReflect() p
 
 // Deprecated: Use TrackableObjectGraph_TrackableObject_SerializedTensor.ProtoReflect.Descriptor instead.
 func (*TrackableObjectGraph_TrackableObject_SerializedTensor) Descriptor() ([]byte, []int) {
-	return file_runnel_wire_checkpoint_proto_rawDescGZIP(), []int{3, 0, 0}
+	return file_runnel_wire_checkpoint_proto_rawDescGZIP(), []int{3, 0, 1}
 }
 
 func (x *TrackableObjectGraph_TrackableObject_SerializedTensor) GetName() string {
 	if x != nil {
 		return x.Name
+	}
+	return ""
+}
+
+func (x *TrackableObjectGraph_TrackableObject_SerializedTensor) GetFullName() string {
+	if x != nil {
+		return x.FullName
 	}
 	return ""
 }
@@ -716,16 +852,27 @@ const file_runnel_wire_checkpoint_proto_rawDesc = "" +
 	"\x05start\x18\x01 \x01(\x03R\x05start\x12\x18\n" +
 	"\x06length\x18\x02 \x01(\x03H\x00R\x06lengthB\f\n" +
 	"\n" +
-	"has_length\"\xa6\x02\n" +
+	"has_length\"\xed\x03\n" +
 	"\x14TrackableObjectGraph\x12G\n" +
-	"\x05nodes\x18\x01 \x03(\v21.runnel.wire.TrackableObjectGraph.TrackableObjectR\x05nodes\x1a\xc4\x01\n" +
-	"\x0fTrackableObject\x12b\n" +
+	"\x05nodes\x18\x01 \x03(\v21.runnel.wire.TrackableObjectGraph.TrackableObjectR\x05nodes\x1a\x8b\x03\n" +
+	"\x0fTrackableObject\x12]\n" +
+	"\bchildren\x18\x01 \x03(\v2A.runnel.wire.TrackableObjectGraph.TrackableObject.ObjectReferenceR\bchildren\x12b\n" +
 	"\n" +
 	"attributes\x18\x02 \x03(\v2B.runnel.wire.TrackableObjectGraph.TrackableObject.SerializedTensorR\n" +
-	"attributes\x1aM\n" +
+	"attributes\x1aI\n" +
+	"\x0fObjectReference\x12\x17\n" +
+	"\anode_id\x18\x01 \x01(\x05R\x06nodeId\x12\x1d\n" +
+	"\n" +
+	"local_name\x18\x02 \x01(\tR\tlocalName\x1aj\n" +
 	"\x10SerializedTensor\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\x12%\n" +
-	"\x0echeckpoint_key\x18\x03 \x01(\tR\rcheckpointKey\"w\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1b\n" +
+	"\tfull_name\x18\x02 \x01(\tR\bfullName\x12%\n" +
+	"\x0echeckpoint_key\x18\x03 \x01(\tR\rcheckpointKey\"\x83\x02\n" +
+	"\x0fCheckpointState\x122\n" +
+	"\x15model_checkpoint_path\x18\x01 \x01(\tR\x13modelCheckpointPath\x12;\n" +
+	"\x1aall_model_checkpoint_paths\x18\x02 \x03(\tR\x17allModelCheckpointPaths\x12E\n" +
+	"\x1fall_model_checkpoint_timestamps\x18\x03 \x03(\x01R\x1callModelCheckpointTimestamps\x128\n" +
+	"\x18last_preserved_timestamp\x18\x04 \x01(\x01R\x16lastPreservedTimestamp\"w\n" +
 	"\x11SavedTensorSlices\x125\n" +
 	"\x04meta\x18\x01 \x01(\v2!.runnel.wire.SavedTensorSliceMetaR\x04meta\x12+\n" +
 	"\x04data\x18\x02 \x01(\v2\x17.runnel.wire.SavedSliceR\x04data\"K\n" +
@@ -753,46 +900,49 @@ func file_runnel_wire_checkpoint_proto_rawDescGZIP() []byte {
 }
 
 var file_runnel_wire_checkpoint_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_runnel_wire_checkpoint_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_runnel_wire_checkpoint_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_runnel_wire_checkpoint_proto_goTypes = []any{
 	(BundleHeaderProto_Endianness)(0),                             // 0: runnel.wire.BundleHeaderProto.Endianness
 	(*BundleHeaderProto)(nil),                                     // 1: runnel.wire.BundleHeaderProto
 	(*BundleEntryProto)(nil),                                      // 2: runnel.wire.BundleEntryProto
 	(*TensorSliceProto)(nil),                                      // 3: runnel.wire.TensorSliceProto
 	(*TrackableObjectGraph)(nil),                                  // 4: runnel.wire.TrackableObjectGraph
-	(*SavedTensorSlices)(nil),                                     // 5: runnel.wire.SavedTensorSlices
-	(*SavedTensorSliceMeta)(nil),                                  // 6: runnel.wire.SavedTensorSliceMeta
-	(*SavedSliceMeta)(nil),                                        // 7: runnel.wire.SavedSliceMeta
-	(*SavedSlice)(nil),                                            // 8: runnel.wire.SavedSlice
-	(*TensorSliceProto_Extent)(nil),                               // 9: runnel.wire.TensorSliceProto.Extent
-	(*TrackableObjectGraph_TrackableObject)(nil),                  // 10: runnel.wire.TrackableObjectGraph.TrackableObject
-	(*TrackableObjectGraph_TrackableObject_SerializedTensor)(nil), // 11: runnel.wire.TrackableObjectGraph.TrackableObject.SerializedTensor
-	(*VersionDef)(nil),                                            // 12: runnel.wire.VersionDef
-	(DataType)(0),                                                 // 13: runnel.wire.DataType
-	(*TensorShapeProto)(nil),                                      // 14: runnel.wire.TensorShapeProto
-	(*TensorProto)(nil),                                           // 15: runnel.wire.TensorProto
+	(*CheckpointState)(nil),                                       // 5: runnel.wire.CheckpointState
+	(*SavedTensorSlices)(nil),                                     // 6: runnel.wire.SavedTensorSlices
+	(*SavedTensorSliceMeta)(nil),                                  // 7: runnel.wire.SavedTensorSliceMeta
+	(*SavedSliceMeta)(nil),                                        // 8: runnel.wire.SavedSliceMeta
+	(*SavedSlice)(nil),                                            // 9: runnel.wire.SavedSlice
+	(*TensorSliceProto_Extent)(nil),                               // 10: runnel.wire.TensorSliceProto.Extent
+	(*TrackableObjectGraph_TrackableObject)(nil),                  // 11: runnel.wire.TrackableObjectGraph.TrackableObject
+	(*TrackableObjectGraph_TrackableObject_ObjectReference)(nil),  // 12: runnel.wire.TrackableObjectGraph.TrackableObject.ObjectReference
+	(*TrackableObjectGraph_TrackableObject_SerializedTensor)(nil), // 13: runnel.wire.TrackableObjectGraph.TrackableObject.SerializedTensor
+	(*VersionDef)(nil),                                            // 14: runnel.wire.VersionDef
+	(DataType)(0),                                                 // 15: runnel.wire.DataType
+	(*TensorShapeProto)(nil),                                      // 16: runnel.wire.TensorShapeProto
+	(*TensorProto)(nil),                                           // 17: runnel.wire.TensorProto
 }
 var file_runnel_wire_checkpoint_proto_depIdxs = []int32{
 	0,  // 0: runnel.wire.BundleHeaderProto.endianness:type_name -> runnel.wire.BundleHeaderProto.Endianness
-	12, // 1: runnel.wire.BundleHeaderProto.version:type_name -> runnel.wire.VersionDef
-	13, // 2: runnel.wire.BundleEntryProto.dtype:type_name -> runnel.wire.DataType
-	14, // 3: runnel.wire.BundleEntryProto.shape:type_name -> runnel.wire.TensorShapeProto
+	14, // 1: runnel.wire.BundleHeaderProto.version:type_name -> runnel.wire.VersionDef
+	15, // 2: runnel.wire.BundleEntryProto.dtype:type_name -> runnel.wire.DataType
+	16, // 3: runnel.wire.BundleEntryProto.shape:type_name -> runnel.wire.TensorShapeProto
 	3,  // 4: runnel.wire.BundleEntryProto.slices:type_name -> runnel.wire.TensorSliceProto
-	9,  // 5: runnel.wire.TensorSliceProto.extent:type_name -> runnel.wire.TensorSliceProto.Extent
-	10, // 6: runnel.wire.TrackableObjectGraph.nodes:type_name -> runnel.wire.TrackableObjectGraph.TrackableObject
-	6,  // 7: runnel.wire.SavedTensorSlices.meta:type_name -> runnel.wire.SavedTensorSliceMeta
-	8,  // 8: runnel.wire.SavedTensorSlices.data:type_name -> runnel.wire.SavedSlice
-	7,  // 9: runnel.wire.SavedTensorSliceMeta.tensor:type_name -> runnel.wire.SavedSliceMeta
-	14, // 10: runnel.wire.SavedSliceMeta.shape:type_name -> runnel.wire.TensorShapeProto
-	13, // 11: runnel.wire.SavedSliceMeta.type:type_name -> runnel.wire.DataType
+	10, // 5: runnel.wire.TensorSliceProto.extent:type_name -> runnel.wire.TensorSliceProto.Extent
+	11, // 6: runnel.wire.TrackableObjectGraph.nodes:type_name -> runnel.wire.TrackableObjectGraph.TrackableObject
+	7,  // 7: runnel.wire.SavedTensorSlices.meta:type_name -> runnel.wire.SavedTensorSliceMeta
+	9,  // 8: runnel.wire.SavedTensorSlices.data:type_name -> runnel.wire.SavedSlice
+	8,  // 9: runnel.wire.SavedTensorSliceMeta.tensor:type_name -> runnel.wire.SavedSliceMeta
+	16, // 10: runnel.wire.SavedSliceMeta.shape:type_name -> runnel.wire.TensorShapeProto
+	15, // 11: runnel.wire.SavedSliceMeta.type:type_name -> runnel.wire.DataType
 	3,  // 12: runnel.wire.SavedSliceMeta.slice:type_name -> runnel.wire.TensorSliceProto
-	15, // 13: runnel.wire.SavedSlice.data:type_name -> runnel.wire.TensorProto
-	11, // 14: runnel.wire.TrackableObjectGraph.TrackableObject.attributes:type_name -> runnel.wire.TrackableObjectGraph.TrackableObject.SerializedTensor
-	15, // [15:15] is the sub-list for method output_type
-	15, // [15:15] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	17, // 13: runnel.wire.SavedSlice.data:type_name -> runnel.wire.TensorProto
+	12, // 14: runnel.wire.TrackableObjectGraph.TrackableObject.children:type_name -> runnel.wire.TrackableObjectGraph.TrackableObject.ObjectReference
+	13, // 15: runnel.wire.TrackableObjectGraph.TrackableObject.attributes:type_name -> runnel.wire.TrackableObjectGraph.TrackableObject.SerializedTensor
+	16, // [16:16] is the sub-list for method output_type
+	16, // [16:16] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_runnel_wire_checkpoint_proto_init() }
@@ -802,7 +952,7 @@ func file_runnel_wire_checkpoint_proto_init() {
 	}
 	file_runnel_wire_graph_proto_init()
 	file_runnel_wire_tensor_proto_init()
-	file_runnel_wire_checkpoint_proto_msgTypes[8].OneofWrappers = []any{
+	file_runnel_wire_checkpoint_proto_msgTypes[9].OneofWrappers = []any{
 		(*TensorSliceProto_Extent_Length)(nil),
 	}
 	type x struct{}
@@ -811,7 +961,7 @@ func file_runnel_wire_checkpoint_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_runnel_wire_checkpoint_proto_rawDesc), len(file_runnel_wire_checkpoint_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   11,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -22,6 +22,55 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type SaverDef_CheckpointFormatVersion int32
+
+const (
+	SaverDef_LEGACY SaverDef_CheckpointFormatVersion = 0
+	SaverDef_V1     SaverDef_CheckpointFormatVersion = 1
+	SaverDef_V2     SaverDef_CheckpointFormatVersion = 2
+)
+
+// Enum value maps for SaverDef_CheckpointFormatVersion.
+var (
+	SaverDef_CheckpointFormatVersion_name = map[int32]string{
+		0: "LEGACY",
+		1: "V1",
+		2: "V2",
+	}
+	SaverDef_CheckpointFormatVersion_value = map[string]int32{
+		"LEGACY": 0,
+		"V1":     1,
+		"V2":     2,
+	}
+)
+
+func (x SaverDef_CheckpointFormatVersion) Enum() *SaverDef_CheckpointFormatVersion {
+	p := new(SaverDef_CheckpointFormatVersion)
+	*p = x
+	return p
+}
+
+func (x SaverDef_CheckpointFormatVersion) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (SaverDef_CheckpointFormatVersion) Descriptor() protoreflect.EnumDescriptor {
+	return file_runnel_wire_saved_model_proto_enumTypes[0].Descriptor()
+}
+
+func (SaverDef_CheckpointFormatVersion) Type() protoreflect.EnumType {
+	return &file_runnel_wire_saved_model_proto_enumTypes[0]
+}
+
+func (x SaverDef_CheckpointFormatVersion) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use SaverDef_CheckpointFormatVersion.Descriptor instead.
+func (SaverDef_CheckpointFormatVersion) EnumDescriptor() ([]byte, []int) {
+	return file_runnel_wire_saved_model_proto_rawDescGZIP(), []int{2, 0}
+}
+
 type SavedModel struct {
 	state                   protoimpl.MessageState `protogen:"open.v1"`
 	SavedModelSchemaVersion int64                  `protobuf:"varint,1,opt,name=saved_model_schema_version,json=savedModelSchemaVersion,proto3" json:"saved_model_schema_version,omitempty"`
@@ -167,9 +216,11 @@ func (x *MetaGraphDef) GetObjectGraphDef() *SavedObjectGraph {
 }
 
 type SaverDef struct {
-	state              protoimpl.MessageState `protogen:"open.v1"`
-	FilenameTensorName string                 `protobuf:"bytes,1,opt,name=filename_tensor_name,json=filenameTensorName,proto3" json:"filename_tensor_name,omitempty"`
-	RestoreOpName      string                 `protobuf:"bytes,3,opt,name=restore_op_name,json=restoreOpName,proto3" json:"restore_op_name,omitempty"`
+	state              protoimpl.MessageState           `protogen:"open.v1"`
+	FilenameTensorName string                           `protobuf:"bytes,1,opt,name=filename_tensor_name,json=filenameTensorName,proto3" json:"filename_tensor_name,omitempty"`
+	SaveTensorName     string                           `protobuf:"bytes,2,opt,name=save_tensor_name,json=saveTensorName,proto3" json:"save_tensor_name,omitempty"`
+	RestoreOpName      string                           `protobuf:"bytes,3,opt,name=restore_op_name,json=restoreOpName,proto3" json:"restore_op_name,omitempty"`
+	Version            SaverDef_CheckpointFormatVersion `protobuf:"varint,7,opt,name=version,proto3,enum=runnel.wire.SaverDef_CheckpointFormatVersion" json:"version,omitempty"`
 	unknownFields      protoimpl.UnknownFields
 	sizeCache          protoimpl.SizeCache
 }
@@ -211,11 +262,25 @@ func (x *SaverDef) GetFilenameTensorName() string {
 	return ""
 }
 
+func (x *SaverDef) GetSaveTensorName() string {
+	if x != nil {
+		return x.SaveTensorName
+	}
+	return ""
+}
+
 func (x *SaverDef) GetRestoreOpName() string {
 	if x != nil {
 		return x.RestoreOpName
 	}
 	return ""
+}
+
+func (x *SaverDef) GetVersion() SaverDef_CheckpointFormatVersion {
+	if x != nil {
+		return x.Version
+	}
+	return SaverDef_LEGACY
 }
 
 type CollectionDef struct {
@@ -892,10 +957,17 @@ const file_runnel_wire_saved_model_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\v2\x1a.runnel.wire.CollectionDefR\x05value:\x028\x01\x1aZ\n" +
 	"\x11SignatureDefEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12/\n" +
-	"\x05value\x18\x02 \x01(\v2\x19.runnel.wire.SignatureDefR\x05value:\x028\x01\"d\n" +
+	"\x05value\x18\x02 \x01(\v2\x19.runnel.wire.SignatureDefR\x05value:\x028\x01\"\x8e\x02\n" +
 	"\bSaverDef\x120\n" +
-	"\x14filename_tensor_name\x18\x01 \x01(\tR\x12filenameTensorName\x12&\n" +
-	"\x0frestore_op_name\x18\x03 \x01(\tR\rrestoreOpName\"\xf5\x01\n" +
+	"\x14filename_tensor_name\x18\x01 \x01(\tR\x12filenameTensorName\x12(\n" +
+	"\x10save_tensor_name\x18\x02 \x01(\tR\x0esaveTensorName\x12&\n" +
+	"\x0frestore_op_name\x18\x03 \x01(\tR\rrestoreOpName\x12G\n" +
+	"\aversion\x18\a \x01(\x0e2-.runnel.wire.SaverDef.CheckpointFormatVersionR\aversion\"5\n" +
+	"\x17CheckpointFormatVersion\x12\n" +
+	"\n" +
+	"\x06LEGACY\x10\x00\x12\x06\n" +
+	"\x02V1\x10\x01\x12\x06\n" +
+	"\x02V2\x10\x02\"\xf5\x01\n" +
 	"\rCollectionDef\x12B\n" +
 	"\tnode_list\x18\x01 \x01(\v2#.runnel.wire.CollectionDef.NodeListH\x00R\bnodeList\x12?\n" +
 	"\bany_list\x18\x05 \x01(\v2\".runnel.wire.CollectionDef.AnyListH\x00R\aanyList\x1a \n" +
@@ -961,67 +1033,70 @@ func file_runnel_wire_saved_model_proto_rawDescGZIP() []byte {
 	return file_runnel_wire_saved_model_proto_rawDescData
 }
 
+var file_runnel_wire_saved_model_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
 var file_runnel_wire_saved_model_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_runnel_wire_saved_model_proto_goTypes = []any{
-	(*SavedModel)(nil),                 // 0: runnel.wire.SavedModel
-	(*MetaGraphDef)(nil),               // 1: runnel.wire.MetaGraphDef
-	(*SaverDef)(nil),                   // 2: runnel.wire.SaverDef
-	(*CollectionDef)(nil),              // 3: runnel.wire.CollectionDef
-	(*SignatureDef)(nil),               // 4: runnel.wire.SignatureDef
-	(*TensorInfo)(nil),                 // 5: runnel.wire.TensorInfo
-	(*AssetFileDef)(nil),               // 6: runnel.wire.AssetFileDef
-	(*SavedObjectGraph)(nil),           // 7: runnel.wire.SavedObjectGraph
-	(*SavedConcreteFunction)(nil),      // 8: runnel.wire.SavedConcreteFunction
-	(*MetaGraphDef_MetaInfoDef)(nil),   // 9: runnel.wire.MetaGraphDef.MetaInfoDef
-	nil,                                // 10: runnel.wire.MetaGraphDef.CollectionDefEntry
-	nil,                                // 11: runnel.wire.MetaGraphDef.SignatureDefEntry
-	(*CollectionDef_NodeList)(nil),     // 12: runnel.wire.CollectionDef.NodeList
-	(*CollectionDef_AnyList)(nil),      // 13: runnel.wire.CollectionDef.AnyList
-	nil,                                // 14: runnel.wire.SignatureDef.InputsEntry
-	nil,                                // 15: runnel.wire.SignatureDef.OutputsEntry
-	nil,                                // 16: runnel.wire.SignatureDef.DefaultsEntry
-	(*TensorInfo_CooSparse)(nil),       // 17: runnel.wire.TensorInfo.CooSparse
-	(*TensorInfo_CompositeTensor)(nil), // 18: runnel.wire.TensorInfo.CompositeTensor
-	nil,                                // 19: runnel.wire.SavedObjectGraph.ConcreteFunctionsEntry
-	(*GraphDef)(nil),                   // 20: runnel.wire.GraphDef
-	(DataType)(0),                      // 21: runnel.wire.DataType
-	(*TensorShapeProto)(nil),           // 22: runnel.wire.TensorShapeProto
-	(*anypb.Any)(nil),                  // 23: google.protobuf.Any
-	(*TensorProto)(nil),                // 24: runnel.wire.TensorProto
+	(SaverDef_CheckpointFormatVersion)(0), // 0: runnel.wire.SaverDef.CheckpointFormatVersion
+	(*SavedModel)(nil),                    // 1: runnel.wire.SavedModel
+	(*MetaGraphDef)(nil),                  // 2: runnel.wire.MetaGraphDef
+	(*SaverDef)(nil),                      // 3: runnel.wire.SaverDef
+	(*CollectionDef)(nil),                 // 4: runnel.wire.CollectionDef
+	(*SignatureDef)(nil),                  // 5: runnel.wire.SignatureDef
+	(*TensorInfo)(nil),                    // 6: runnel.wire.TensorInfo
+	(*AssetFileDef)(nil),                  // 7: runnel.wire.AssetFileDef
+	(*SavedObjectGraph)(nil),              // 8: runnel.wire.SavedObjectGraph
+	(*SavedConcreteFunction)(nil),         // 9: runnel.wire.SavedConcreteFunction
+	(*MetaGraphDef_MetaInfoDef)(nil),      // 10: runnel.wire.MetaGraphDef.MetaInfoDef
+	nil,                                   // 11: runnel.wire.MetaGraphDef.CollectionDefEntry
+	nil,                                   // 12: runnel.wire.MetaGraphDef.SignatureDefEntry
+	(*CollectionDef_NodeList)(nil),        // 13: runnel.wire.CollectionDef.NodeList
+	(*CollectionDef_AnyList)(nil),         // 14: runnel.wire.CollectionDef.AnyList
+	nil,                                   // 15: runnel.wire.SignatureDef.InputsEntry
+	nil,                                   // 16: runnel.wire.SignatureDef.OutputsEntry
+	nil,                                   // 17: runnel.wire.SignatureDef.DefaultsEntry
+	(*TensorInfo_CooSparse)(nil),          // 18: runnel.wire.TensorInfo.CooSparse
+	(*TensorInfo_CompositeTensor)(nil),    // 19: runnel.wire.TensorInfo.CompositeTensor
+	nil,                                   // 20: runnel.wire.SavedObjectGraph.ConcreteFunctionsEntry
+	(*GraphDef)(nil),                      // 21: runnel.wire.GraphDef
+	(DataType)(0),                         // 22: runnel.wire.DataType
+	(*TensorShapeProto)(nil),              // 23: runnel.wire.TensorShapeProto
+	(*anypb.Any)(nil),                     // 24: google.protobuf.Any
+	(*TensorProto)(nil),                   // 25: runnel.wire.TensorProto
 }
 var file_runnel_wire_saved_model_proto_depIdxs = []int32{
-	1,  // 0: runnel.wire.SavedModel.meta_graphs:type_name -> runnel.wire.MetaGraphDef
-	9,  // 1: runnel.wire.MetaGraphDef.meta_info_def:type_name -> runnel.wire.MetaGraphDef.MetaInfoDef
-	20, // 2: runnel.wire.MetaGraphDef.graph_def:type_name -> runnel.wire.GraphDef
-	2,  // 3: runnel.wire.MetaGraphDef.saver_def:type_name -> runnel.wire.SaverDef
-	10, // 4: runnel.wire.MetaGraphDef.collection_def:type_name -> runnel.wire.MetaGraphDef.CollectionDefEntry
-	11, // 5: runnel.wire.MetaGraphDef.signature_def:type_name -> runnel.wire.MetaGraphDef.SignatureDefEntry
-	6,  // 6: runnel.wire.MetaGraphDef.asset_file_def:type_name -> runnel.wire.AssetFileDef
-	7,  // 7: runnel.wire.MetaGraphDef.object_graph_def:type_name -> runnel.wire.SavedObjectGraph
-	12, // 8: runnel.wire.CollectionDef.node_list:type_name -> runnel.wire.CollectionDef.NodeList
-	13, // 9: runnel.wire.CollectionDef.any_list:type_name -> runnel.wire.CollectionDef.AnyList
-	14, // 10: runnel.wire.SignatureDef.inputs:type_name -> runnel.wire.SignatureDef.InputsEntry
-	15, // 11: runnel.wire.SignatureDef.outputs:type_name -> runnel.wire.SignatureDef.OutputsEntry
-	16, // 12: runnel.wire.SignatureDef.defaults:type_name -> runnel.wire.SignatureDef.DefaultsEntry
-	17, // 13: runnel.wire.TensorInfo.coo_sparse:type_name -> runnel.wire.TensorInfo.CooSparse
-	18, // 14: runnel.wire.TensorInfo.composite_tensor:type_name -> runnel.wire.TensorInfo.CompositeTensor
-	21, // 15: runnel.wire.TensorInfo.dtype:type_name -> runnel.wire.DataType
-	22, // 16: runnel.wire.TensorInfo.tensor_shape:type_name -> runnel.wire.TensorShapeProto
-	5,  // 17: runnel.wire.AssetFileDef.tensor_info:type_name -> runnel.wire.TensorInfo
-	19, // 18: runnel.wire.SavedObjectGraph.concrete_functions:type_name -> runnel.wire.SavedObjectGraph.ConcreteFunctionsEntry
-	3,  // 19: runnel.wire.MetaGraphDef.CollectionDefEntry.value:type_name -> runnel.wire.CollectionDef
-	4,  // 20: runnel.wire.MetaGraphDef.SignatureDefEntry.value:type_name -> runnel.wire.SignatureDef
-	23, // 21: runnel.wire.CollectionDef.AnyList.value:type_name -> google.protobuf.Any
-	5,  // 22: runnel.wire.SignatureDef.InputsEntry.value:type_name -> runnel.wire.TensorInfo
-	5,  // 23: runnel.wire.SignatureDef.OutputsEntry.value:type_name -> runnel.wire.TensorInfo
-	24, // 24: runnel.wire.SignatureDef.DefaultsEntry.value:type_name -> runnel.wire.TensorProto
-	5,  // 25: runnel.wire.TensorInfo.CompositeTensor.components:type_name -> runnel.wire.TensorInfo
-	8,  // 26: runnel.wire.SavedObjectGraph.ConcreteFunctionsEntry.value:type_name -> runnel.wire.SavedConcreteFunction
-	27, // [27:27] is the sub-list for method output_type
-	27, // [27:27] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	2,  // 0: runnel.wire.SavedModel.meta_graphs:type_name -> runnel.wire.MetaGraphDef
+	10, // 1: runnel.wire.MetaGraphDef.meta_info_def:type_name -> runnel.wire.MetaGraphDef.MetaInfoDef
+	21, // 2: runnel.wire.MetaGraphDef.graph_def:type_name -> runnel.wire.GraphDef
+	3,  // 3: runnel.wire.MetaGraphDef.saver_def:type_name -> runnel.wire.SaverDef
+	11, // 4: runnel.wire.MetaGraphDef.collection_def:type_name -> runnel.wire.MetaGraphDef.CollectionDefEntry
+	12, // 5: runnel.wire.MetaGraphDef.signature_def:type_name -> runnel.wire.MetaGraphDef.SignatureDefEntry
+	7,  // 6: runnel.wire.MetaGraphDef.asset_file_def:type_name -> runnel.wire.AssetFileDef
+	8,  // 7: runnel.wire.MetaGraphDef.object_graph_def:type_name -> runnel.wire.SavedObjectGraph
+	0,  // 8: runnel.wire.SaverDef.version:type_name -> runnel.wire.SaverDef.CheckpointFormatVersion
+	13, // 9: runnel.wire.CollectionDef.node_list:type_name -> runnel.wire.CollectionDef.NodeList
+	14, // 10: runnel.wire.CollectionDef.any_list:type_name -> runnel.wire.CollectionDef.AnyList
+	15, // 11: runnel.wire.SignatureDef.inputs:type_name -> runnel.wire.SignatureDef.InputsEntry
+	16, // 12: runnel.wire.SignatureDef.outputs:type_name -> runnel.wire.SignatureDef.OutputsEntry
+	17, // 13: runnel.wire.SignatureDef.defaults:type_name -> runnel.wire.SignatureDef.DefaultsEntry
+	18, // 14: runnel.wire.TensorInfo.coo_sparse:type_name -> runnel.wire.TensorInfo.CooSparse
+	19, // 15: runnel.wire.TensorInfo.composite_tensor:type_name -> runnel.wire.TensorInfo.CompositeTensor
+	22, // 16: runnel.wire.TensorInfo.dtype:type_name -> runnel.wire.DataType
+	23, // 17: runnel.wire.TensorInfo.tensor_shape:type_name -> runnel.wire.TensorShapeProto
+	6,  // 18: runnel.wire.AssetFileDef.tensor_info:type_name -> runnel.wire.TensorInfo
+	20, // 19: runnel.wire.SavedObjectGraph.concrete_functions:type_name -> runnel.wire.SavedObjectGraph.ConcreteFunctionsEntry
+	4,  // 20: runnel.wire.MetaGraphDef.CollectionDefEntry.value:type_name -> runnel.wire.CollectionDef
+	5,  // 21: runnel.wire.MetaGraphDef.SignatureDefEntry.value:type_name -> runnel.wire.SignatureDef
+	24, // 22: runnel.wire.CollectionDef.AnyList.value:type_name -> google.protobuf.Any
+	6,  // 23: runnel.wire.SignatureDef.InputsEntry.value:type_name -> runnel.wire.TensorInfo
+	6,  // 24: runnel.wire.SignatureDef.OutputsEntry.value:type_name -> runnel.wire.TensorInfo
+	25, // 25: runnel.wire.SignatureDef.DefaultsEntry.value:type_name -> runnel.wire.TensorProto
+	6,  // 26: runnel.wire.TensorInfo.CompositeTensor.components:type_name -> runnel.wire.TensorInfo
+	9,  // 27: runnel.wire.SavedObjectGraph.ConcreteFunctionsEntry.value:type_name -> runnel.wire.SavedConcreteFunction
+	28, // [28:28] is the sub-list for method output_type
+	28, // [28:28] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_runnel_wire_saved_model_proto_init() }
@@ -1045,13 +1120,14 @@ func file_runnel_wire_saved_model_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_runnel_wire_saved_model_proto_rawDesc), len(file_runnel_wire_saved_model_proto_rawDesc)),
-			NumEnums:      0,
+			NumEnums:      1,
 			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
 		GoTypes:           file_runnel_wire_saved_model_proto_goTypes,
 		DependencyIndexes: file_runnel_wire_saved_model_proto_depIdxs,
+		EnumInfos:         file_runnel_wire_saved_model_proto_enumTypes,
 		MessageInfos:      file_runnel_wire_saved_model_proto_msgTypes,
 	}.Build()
 	File_runnel_wire_saved_model_proto = out.File

@@ -1,51 +1,59 @@
 package savedmodel
 
 import (
+	"iter"
 	"slices"
 	"strings"
 	"sync"
 
-	"google.golang.org/protobuf/proto"
-
+	"github.com/runnel-ml/runnel/internal/checkpoint"
 	"github.com/runnel-ml/runnel/internal/format/bundle"
 	"github.com/runnel-ml/runnel/internal/graph"
 	"github.com/runnel-ml/runnel/internal/kernel"
 	"github.com/runnel-ml/runnel/internal/ops/files"
 	"github.com/runnel-ml/runnel/internal/pb"
 	"github.com/runnel-ml/runnel/internal/status"
-	"github.com/runnel-ml/runnel/internal/tensor"
 )
-
-const objectGraphKey = "_CHECKPOINTABLE_OBJECT_GRAPH"
 
 // fillEmptyVariables mends a model whose restore op fills copies of the variables that
 // its signatures read, as happens when tf.saved_model.save meets a Keras 3 model.
 // A call's trailing inputs are the function's bound objects, and the checkpoint knows each object's key.
 func fillEmptyVariables(meta *pb.MetaGraphDef, g *graph.Graph, env *kernel.Env, reader *bundle.Reader) error {
-	keys := sync.OnceValues(func() (map[int32]string, error) { return variableKeys(reader) })
+	objects := sync.OnceValues(func() (checkpoint.Graph, error) { return checkpoint.ReadGraph(reader) })
+	for def, id := range boundVariables(meta, g) {
+		if err := fillIfEmpty(def, g, env, reader, func() (string, error) {
+			known, err := objects()
+			key, _ := known.Variable(id)
+			return key, err
+		}); err != nil {
+			return status.AtNode(err, def.Name, def.Op)
+		}
+	}
+	return nil
+}
+
+// boundVariables yields each variable that is passed to a function, with the number of its object.
+func boundVariables(meta *pb.MetaGraphDef, g *graph.Graph) iter.Seq2[*pb.NodeDef, int32] {
 	functions := meta.GetObjectGraphDef().GetConcreteFunctions()
-	for _, call := range meta.GetGraphDef().GetNode() {
-		objects := functions[call.Attr["f"].GetFunc().GetName()].GetBoundInputs()
-		inputs := call.Input
-		if control := slices.IndexFunc(inputs, func(name string) bool { return strings.HasPrefix(name, "^") }); control >= 0 {
-			inputs = inputs[:control]
-		}
-		if len(objects) > len(inputs) {
-			continue
-		}
-		for i, input := range inputs[len(inputs)-len(objects):] {
-			name, _ := graph.ParseName(input)
-			if def := g.Node(name); def.GetOp() == "VarHandleOp" {
-				if err := fillIfEmpty(def, g, env, reader, func() (string, error) {
-					known, err := keys()
-					return known[objects[i]], err
-				}); err != nil {
-					return status.AtNode(err, def.Name, def.Op)
+	return func(yield func(*pb.NodeDef, int32) bool) {
+		for _, call := range meta.GetGraphDef().GetNode() {
+			objects, inputs := functions[call.Attr["f"].GetFunc().GetName()].GetBoundInputs(), dataInputs(call)
+			for i := 0; i < len(objects) && len(objects) <= len(inputs); i++ {
+				name, _ := graph.ParseName(inputs[len(inputs)-len(objects)+i])
+				if def := g.Node(name); def.GetOp() == "VarHandleOp" && !yield(def, objects[i]) {
+					return
 				}
 			}
 		}
 	}
-	return nil
+}
+
+func dataInputs(node *pb.NodeDef) []string {
+	inputs := node.GetInput()
+	if control := slices.IndexFunc(inputs, func(name string) bool { return strings.HasPrefix(name, "^") }); control >= 0 {
+		return inputs[:control]
+	}
+	return inputs
 }
 
 func fillIfEmpty(def *pb.NodeDef, g *graph.Graph, env *kernel.Env, reader *bundle.Reader, findKey func() (string, error)) error {
@@ -69,27 +77,4 @@ func fillIfEmpty(def *pb.NodeDef, g *graph.Graph, env *kernel.Env, reader *bundl
 		variable.AssignLazily(value)
 	}
 	return err
-}
-
-// variableKeys maps the ids of variable objects to their keys in the checkpoint.
-func variableKeys(reader *bundle.Reader) (map[int32]string, error) {
-	encoded, err := reader.Read(objectGraphKey)
-	if status.CodeOf(err) == status.NotFound {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	objects := new(pb.TrackableObjectGraph)
-	if encoded.DType() != tensor.String || encoded.Len() != 1 || proto.Unmarshal([]byte(tensor.Data[string](encoded)[0]), objects) != nil {
-		return nil, status.Errorf(status.DataLoss, "the checkpoint's object graph is damaged")
-	}
-	keys := map[int32]string{}
-	for id, object := range objects.Nodes {
-		for _, attribute := range object.Attributes {
-			if attribute.Name == "VARIABLE_VALUE" {
-				keys[int32(id)] = attribute.CheckpointKey
-			}
-		}
-	}
-	return keys, nil
 }

@@ -5,8 +5,6 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"math/rand/v2"
-	"strconv"
 
 	"github.com/runnel-ml/runnel/internal/status"
 )
@@ -60,7 +58,7 @@ type Draft struct {
 
 // WriteDraft writes a file's future content to stable storage. Commit or Discard must follow.
 func WriteDraft(files FS, name string, write func(io.Writer) error) (*Draft, error) {
-	draft := &Draft{files, name, name + ".tempstate" + strconv.FormatUint(rand.Uint64(), 10)}
+	draft := &Draft{files, name, TemporaryName(name)}
 	file, err := files.Create(draft.temporary)
 	if err != nil {
 		return nil, err

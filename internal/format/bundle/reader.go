@@ -130,6 +130,8 @@ func (r *Reader) Read(name string) (*tensor.Tensor, error) {
 	return selection.Read()
 }
 
+var errDamaged = errors.New("damaged")
+
 func damaged(file, format string, args ...any) error {
-	return status.Errorf(status.DataLoss, "%s is damaged: "+format, append([]any{file}, args...)...)
+	return status.Errorf(status.DataLoss, "%s is %w: "+format, append([]any{file, errDamaged}, args...)...)
 }

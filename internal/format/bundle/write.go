@@ -21,7 +21,7 @@ type Item struct {
 }
 
 // Write saves a checkpoint of one shard, making its folder if need be.
-// Both files reach stable storage before either replaces an older one.
+// An older one with the same prefix stays whole until the new one is, and for good if Write fails.
 func Write(files vfs.FS, prefix string, items []Item) error {
 	if err := makeFolderOf(files, prefix); err != nil {
 		return err
@@ -36,16 +36,10 @@ func Write(files vfs.FS, prefix string, items []Item) error {
 	if err != nil {
 		return err
 	}
-	indexDraft, err := w.draft(files, prefix)
-	if err != nil {
+	if err = w.install(files, prefix, []string{dataDraft.Temporary()}); err != nil {
 		dataDraft.Discard()
-		return err
 	}
-	if err := dataDraft.Commit(); err != nil {
-		indexDraft.Discard()
-		return err
-	}
-	return indexDraft.Commit()
+	return err
 }
 
 func makeFolderOf(files vfs.FS, prefix string) error {
@@ -132,17 +126,7 @@ func Merge(files vfs.FS, prefixes []string, target string, skipMissing bool) err
 	if err := makeFolderOf(files, target); err != nil {
 		return err
 	}
-	draft, err := merged.draft(files, target)
-	if err != nil {
-		return err
-	}
-	for id, name := range shards {
-		if err := files.Rename(name, shardName(target, int32(id), merged.shards)); err != nil {
-			draft.Discard()
-			return err
-		}
-	}
-	if err := draft.Commit(); err != nil {
+	if err := merged.install(files, target, shards); err != nil {
 		return err
 	}
 	for _, name := range spent {
