@@ -42,6 +42,7 @@ var layers = [][]string{
 	{"internal/graph"},
 	{"internal/opdef"},
 	{"internal/cpu"},
+	{"internal/checkpoint"},
 	{"internal/format"},
 	{"internal/vfs"},
 	{"internal/tensor"},
