@@ -19,6 +19,12 @@ var goTypes = map[string]string{
 	"type": "tf.DataType", "shape": "tf.Shape", "tensor": "tf.Tensor",
 }
 
+// renamed gives the official binding's names for some arguments and attributes, of one op or of all.
+var renamed = map[string]string{
+	"reduction_indices": "axis", "split_dim": "axis", "squeeze_dims": "axis", "ExpandDims.dim": "axis",
+	"Select.t": "x", "Select.e": "y", "Where.input": "condition",
+}
+
 // constructor is an op's signature, sorted as Go takes it. Attributes that follow from the inputs are left out.
 type constructor struct {
 	def                *pb.OpDef
@@ -47,8 +53,13 @@ func newConstructor(def *pb.OpDef, described opcatalog.Op) *constructor {
 	return c
 }
 
+func (c *constructor) rename(name string) string {
+	return cmp.Or(renamed[c.def.Name+"."+name], renamed[name], name)
+}
+
 // declare returns a Go name for an argument or attribute that nothing else in the function has.
 func (c *constructor) declare(name string) string {
+	name = c.rename(name)
 	for token.IsKeyword(name) || c.taken[name] {
 		name += "_"
 	}
@@ -151,9 +162,9 @@ func (c *constructor) results() (results, values []string) {
 
 func (c *constructor) writeDoc(w *bytes.Buffer) {
 	op := c.described
-	doc := fmt.Sprintf("%s applies the op %s(%s)", op.Name, op.Name, fields(op.Inputs))
+	doc := fmt.Sprintf("%s applies the op %s(%s)", op.Name, op.Name, c.fields(op.Inputs))
 	if len(op.Outputs) > 0 {
-		doc += ", which gives " + fields(op.Outputs)
+		doc += ", which gives " + c.fields(op.Outputs)
 	}
 	doc += "."
 	if op.TypeAttr != "" && op.Summary != "all" {
@@ -162,10 +173,10 @@ func (c *constructor) writeDoc(w *bytes.Buffer) {
 	writeComment(w, doc)
 }
 
-func fields(list []opcatalog.Field) string {
+func (c *constructor) fields(list []opcatalog.Field) string {
 	described := make([]string, len(list))
 	for i, field := range list {
-		described[i] = field.Name + ": " + field.Type
+		described[i] = c.rename(field.Name) + ": " + field.Type
 	}
 	return strings.Join(described, ", ")
 }
@@ -177,7 +188,7 @@ func (c *constructor) writeOptions(w *bytes.Buffer) {
 	op := c.def.Name
 	fmt.Fprintf(w, "\n// %[1]sAttr is an option of [%[1]s].\ntype %[1]sAttr func(attrs)\n", op)
 	for _, attr := range c.optional {
-		name := op + camelCase(attr.Name)
+		name := op + camelCase(c.rename(attr.Name))
 		at := slices.IndexFunc(c.described.Attributes, func(field opcatalog.Field) bool { return field.Name == attr.Name })
 		w.WriteString("\n")
 		writeComment(w, fmt.Sprintf("%s sets %s, which is %s by default.%s",

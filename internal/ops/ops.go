@@ -7,6 +7,7 @@ import (
 	"github.com/runnel-ml/runnel/internal/kernel"
 	"github.com/runnel-ml/runnel/internal/ops/array"
 	"github.com/runnel-ml/runnel/internal/ops/basic"
+	"github.com/runnel-ml/runnel/internal/ops/dataset"
 	"github.com/runnel-ml/runnel/internal/ops/files"
 	"github.com/runnel-ml/runnel/internal/ops/image"
 	"github.com/runnel-ml/runnel/internal/ops/linalg"
@@ -36,6 +37,7 @@ func Families() []Family {
 	return []Family{
 		{"array", array.Register},
 		{"basic", basic.Register},
+		{"dataset", dataset.Register},
 		{"files", files.Register},
 		{"image", image.Register},
 		{"linalg", linalg.Register},

@@ -165,9 +165,9 @@ type EmptyAttr func(attrs)
 // EmptyInit sets init, which is false by default.
 func EmptyInit(value bool) EmptyAttr { return set("init", value) }
 
-// ExpandDims applies the op ExpandDims(input: T, dim: Tdim), which gives output: T.
-func ExpandDims(scope *Scope, input tf.Output, dim tf.Output) (output tf.Output) {
-	return scope.apply("ExpandDims", nil, input, dim).Output(0)
+// ExpandDims applies the op ExpandDims(input: T, axis: Tdim), which gives output: T.
+func ExpandDims(scope *Scope, input tf.Output, axis tf.Output) (output tf.Output) {
+	return scope.apply("ExpandDims", nil, input, axis).Output(0)
 }
 
 // Fill applies the op Fill(dims: index_type, value: T), which gives output: T.
@@ -520,16 +520,16 @@ type SpaceToDepthAttr func(attrs)
 // "NCHW_VECT_C"].
 func SpaceToDepthDataFormat(value string) SpaceToDepthAttr { return set("data_format", value) }
 
-// Split applies the op Split(split_dim: int32, value: T), which gives output: num_split * T.
-func Split(scope *Scope, split_dim tf.Output, value tf.Output, num_split int64) (output []tf.Output) {
-	o := scope.apply("Split", attrs{"num_split": num_split}, split_dim, value)
+// Split applies the op Split(axis: int32, value: T), which gives output: num_split * T.
+func Split(scope *Scope, axis tf.Output, value tf.Output, num_split int64) (output []tf.Output) {
+	o := scope.apply("Split", attrs{"num_split": num_split}, axis, value)
 	return list(o, "output")
 }
 
-// SplitV applies the op SplitV(value: T, size_splits: Tlen, split_dim: int32), which gives output:
+// SplitV applies the op SplitV(value: T, size_splits: Tlen, axis: int32), which gives output:
 // num_split * T.
-func SplitV(scope *Scope, value tf.Output, size_splits tf.Output, split_dim tf.Output, num_split int64) (output []tf.Output) {
-	o := scope.apply("SplitV", attrs{"num_split": num_split}, value, size_splits, split_dim)
+func SplitV(scope *Scope, value tf.Output, size_splits tf.Output, axis tf.Output, num_split int64) (output []tf.Output) {
+	o := scope.apply("SplitV", attrs{"num_split": num_split}, value, size_splits, axis)
 	return list(o, "output")
 }
 
@@ -541,8 +541,8 @@ func Squeeze(scope *Scope, input tf.Output, optional ...SqueezeAttr) (output tf.
 // SqueezeAttr is an option of [Squeeze].
 type SqueezeAttr func(attrs)
 
-// SqueezeSqueezeDims sets squeeze_dims, which is [] by default.
-func SqueezeSqueezeDims(value []int64) SqueezeAttr { return set("squeeze_dims", value) }
+// SqueezeAxis sets squeeze_dims, which is [] by default.
+func SqueezeAxis(value []int64) SqueezeAttr { return set("squeeze_dims", value) }
 
 // StridedSlice applies the op StridedSlice(input: T, begin: Index, end: Index, strides: Index),
 // which gives output: T.
@@ -797,10 +797,10 @@ type UpperBoundAttr func(attrs)
 // UpperBoundOutType sets out_type, which is int32 by default.
 func UpperBoundOutType(value tf.DataType) UpperBoundAttr { return set("out_type", value) }
 
-// Where applies the op Where(input: T), which gives index: int64. T may be: numbers, quantized,
+// Where applies the op Where(condition: T), which gives index: int64. T may be: numbers, quantized,
 // bool.
-func Where(scope *Scope, input tf.Output) (index tf.Output) {
-	return scope.apply("Where", nil, input).Output(0)
+func Where(scope *Scope, condition tf.Output) (index tf.Output) {
+	return scope.apply("Where", nil, condition).Output(0)
 }
 
 // ZerosLike applies the op ZerosLike(x: T), which gives y: T.

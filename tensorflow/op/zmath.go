@@ -40,10 +40,10 @@ func AddV2(scope *Scope, x tf.Output, y tf.Output) (z tf.Output) {
 	return scope.apply("AddV2", nil, x, y).Output(0)
 }
 
-// All applies the op All(input: bool, reduction_indices: Tidx), which gives output: bool. Tidx may
-// be: int32, int64.
-func All(scope *Scope, input tf.Output, reduction_indices tf.Output, optional ...AllAttr) (output tf.Output) {
-	return scope.apply("All", with(nil, optional), input, reduction_indices).Output(0)
+// All applies the op All(input: bool, axis: Tidx), which gives output: bool. Tidx may be: int32,
+// int64.
+func All(scope *Scope, input tf.Output, axis tf.Output, optional ...AllAttr) (output tf.Output) {
+	return scope.apply("All", with(nil, optional), input, axis).Output(0)
 }
 
 // AllAttr is an option of [All].
@@ -63,10 +63,10 @@ type AngleAttr func(attrs)
 // AngleTout sets Tout, which is float32 by default.
 func AngleTout(value tf.DataType) AngleAttr { return set("Tout", value) }
 
-// Any applies the op Any(input: bool, reduction_indices: Tidx), which gives output: bool. Tidx may
-// be: int32, int64.
-func Any(scope *Scope, input tf.Output, reduction_indices tf.Output, optional ...AnyAttr) (output tf.Output) {
-	return scope.apply("Any", with(nil, optional), input, reduction_indices).Output(0)
+// Any applies the op Any(input: bool, axis: Tidx), which gives output: bool. Tidx may be: int32,
+// int64.
+func Any(scope *Scope, input tf.Output, axis tf.Output, optional ...AnyAttr) (output tf.Output) {
+	return scope.apply("Any", with(nil, optional), input, axis).Output(0)
 }
 
 // AnyAttr is an option of [Any].
@@ -483,10 +483,10 @@ func Erfinv(scope *Scope, x tf.Output) (y tf.Output) {
 	return scope.apply("Erfinv", nil, x).Output(0)
 }
 
-// EuclideanNorm applies the op EuclideanNorm(input: T, reduction_indices: Tidx), which gives
-// output: T. T may be: numbers.
-func EuclideanNorm(scope *Scope, input tf.Output, reduction_indices tf.Output, optional ...EuclideanNormAttr) (output tf.Output) {
-	return scope.apply("EuclideanNorm", with(nil, optional), input, reduction_indices).Output(0)
+// EuclideanNorm applies the op EuclideanNorm(input: T, axis: Tidx), which gives output: T. T may
+// be: numbers.
+func EuclideanNorm(scope *Scope, input tf.Output, axis tf.Output, optional ...EuclideanNormAttr) (output tf.Output) {
+	return scope.apply("EuclideanNorm", with(nil, optional), input, axis).Output(0)
 }
 
 // EuclideanNormAttr is an option of [EuclideanNorm].
@@ -686,10 +686,9 @@ func MatMulGradA(value bool) MatMulAttr { return set("grad_a", value) }
 // MatMulGradB sets grad_b, which is false by default.
 func MatMulGradB(value bool) MatMulAttr { return set("grad_b", value) }
 
-// Max applies the op Max(input: T, reduction_indices: Tidx), which gives output: T. T may be:
-// floats, integers.
-func Max(scope *Scope, input tf.Output, reduction_indices tf.Output, optional ...MaxAttr) (output tf.Output) {
-	return scope.apply("Max", with(nil, optional), input, reduction_indices).Output(0)
+// Max applies the op Max(input: T, axis: Tidx), which gives output: T. T may be: floats, integers.
+func Max(scope *Scope, input tf.Output, axis tf.Output, optional ...MaxAttr) (output tf.Output) {
+	return scope.apply("Max", with(nil, optional), input, axis).Output(0)
 }
 
 // MaxAttr is an option of [Max].
@@ -703,10 +702,9 @@ func Maximum(scope *Scope, x tf.Output, y tf.Output) (z tf.Output) {
 	return scope.apply("Maximum", nil, x, y).Output(0)
 }
 
-// Mean applies the op Mean(input: T, reduction_indices: Tidx), which gives output: T. T may be:
-// numbers.
-func Mean(scope *Scope, input tf.Output, reduction_indices tf.Output, optional ...MeanAttr) (output tf.Output) {
-	return scope.apply("Mean", with(nil, optional), input, reduction_indices).Output(0)
+// Mean applies the op Mean(input: T, axis: Tidx), which gives output: T. T may be: numbers.
+func Mean(scope *Scope, input tf.Output, axis tf.Output, optional ...MeanAttr) (output tf.Output) {
+	return scope.apply("Mean", with(nil, optional), input, axis).Output(0)
 }
 
 // MeanAttr is an option of [Mean].
@@ -715,10 +713,9 @@ type MeanAttr func(attrs)
 // MeanKeepDims sets keep_dims, which is false by default.
 func MeanKeepDims(value bool) MeanAttr { return set("keep_dims", value) }
 
-// Min applies the op Min(input: T, reduction_indices: Tidx), which gives output: T. T may be:
-// floats, integers.
-func Min(scope *Scope, input tf.Output, reduction_indices tf.Output, optional ...MinAttr) (output tf.Output) {
-	return scope.apply("Min", with(nil, optional), input, reduction_indices).Output(0)
+// Min applies the op Min(input: T, axis: Tidx), which gives output: T. T may be: floats, integers.
+func Min(scope *Scope, input tf.Output, axis tf.Output, optional ...MinAttr) (output tf.Output) {
+	return scope.apply("Min", with(nil, optional), input, axis).Output(0)
 }
 
 // MinAttr is an option of [Min].
@@ -792,10 +789,9 @@ func Pow(scope *Scope, x tf.Output, y tf.Output) (z tf.Output) {
 	return scope.apply("Pow", nil, x, y).Output(0)
 }
 
-// Prod applies the op Prod(input: T, reduction_indices: Tidx), which gives output: T. T may be:
-// numbers.
-func Prod(scope *Scope, input tf.Output, reduction_indices tf.Output, optional ...ProdAttr) (output tf.Output) {
-	return scope.apply("Prod", with(nil, optional), input, reduction_indices).Output(0)
+// Prod applies the op Prod(input: T, axis: Tidx), which gives output: T. T may be: numbers.
+func Prod(scope *Scope, input tf.Output, axis tf.Output, optional ...ProdAttr) (output tf.Output) {
+	return scope.apply("Prod", with(nil, optional), input, axis).Output(0)
 }
 
 // ProdAttr is an option of [Prod].
@@ -955,9 +951,9 @@ func SegmentSumV2(scope *Scope, data tf.Output, segment_ids tf.Output, num_segme
 	return scope.apply("SegmentSumV2", nil, data, segment_ids, num_segments).Output(0)
 }
 
-// Select applies the op Select(condition: bool, t: T, e: T), which gives output: T.
-func Select(scope *Scope, condition tf.Output, t tf.Output, e tf.Output) (output tf.Output) {
-	return scope.apply("Select", nil, condition, t, e).Output(0)
+// Select applies the op Select(condition: bool, x: T, y: T), which gives output: T.
+func Select(scope *Scope, condition tf.Output, x tf.Output, y tf.Output) (output tf.Output) {
+	return scope.apply("Select", nil, condition, x, y).Output(0)
 }
 
 // SelectV2 applies the op SelectV2(condition: bool, t: T, e: T), which gives output: T.
@@ -1204,10 +1200,9 @@ func Sub(scope *Scope, x tf.Output, y tf.Output) (z tf.Output) {
 	return scope.apply("Sub", nil, x, y).Output(0)
 }
 
-// Sum applies the op Sum(input: T, reduction_indices: Tidx), which gives output: T. T may be:
-// numbers.
-func Sum(scope *Scope, input tf.Output, reduction_indices tf.Output, optional ...SumAttr) (output tf.Output) {
-	return scope.apply("Sum", with(nil, optional), input, reduction_indices).Output(0)
+// Sum applies the op Sum(input: T, axis: Tidx), which gives output: T. T may be: numbers.
+func Sum(scope *Scope, input tf.Output, axis tf.Output, optional ...SumAttr) (output tf.Output) {
+	return scope.apply("Sum", with(nil, optional), input, axis).Output(0)
 }
 
 // SumAttr is an option of [Sum].

@@ -275,11 +275,11 @@ func SparseSparseMinimum(scope *Scope, a_indices tf.Output, a_values tf.Output, 
 	return o.Output(0), o.Output(1)
 }
 
-// SparseSplit applies the op SparseSplit(split_dim: int64, indices: int64, values: T, shape:
-// int64), which gives output_indices: num_split * int64, output_values: num_split * T,
-// output_shape: num_split * int64.
-func SparseSplit(scope *Scope, split_dim tf.Output, indices tf.Output, values tf.Output, shape tf.Output, num_split int64) (output_indices []tf.Output, output_values []tf.Output, output_shape []tf.Output) {
-	o := scope.apply("SparseSplit", attrs{"num_split": num_split}, split_dim, indices, values, shape)
+// SparseSplit applies the op SparseSplit(axis: int64, indices: int64, values: T, shape: int64),
+// which gives output_indices: num_split * int64, output_values: num_split * T, output_shape:
+// num_split * int64.
+func SparseSplit(scope *Scope, axis tf.Output, indices tf.Output, values tf.Output, shape tf.Output, num_split int64) (output_indices []tf.Output, output_values []tf.Output, output_shape []tf.Output) {
+	o := scope.apply("SparseSplit", attrs{"num_split": num_split}, axis, indices, values, shape)
 	return list(o, "output_indices"), list(o, "output_values"), list(o, "output_shape")
 }
 

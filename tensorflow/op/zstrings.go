@@ -80,10 +80,9 @@ func PrintV2OutputStream(value string) PrintV2Attr { return set("output_stream",
 // PrintV2End sets end, which is "\n" by default.
 func PrintV2End(value string) PrintV2Attr { return set("end", value) }
 
-// ReduceJoin applies the op ReduceJoin(inputs: string, reduction_indices: int32), which gives
-// output: string.
-func ReduceJoin(scope *Scope, inputs tf.Output, reduction_indices tf.Output, optional ...ReduceJoinAttr) (output tf.Output) {
-	return scope.apply("ReduceJoin", with(nil, optional), inputs, reduction_indices).Output(0)
+// ReduceJoin applies the op ReduceJoin(inputs: string, axis: int32), which gives output: string.
+func ReduceJoin(scope *Scope, inputs tf.Output, axis tf.Output, optional ...ReduceJoinAttr) (output tf.Output) {
+	return scope.apply("ReduceJoin", with(nil, optional), inputs, axis).Output(0)
 }
 
 // ReduceJoinAttr is an option of [ReduceJoin].
