@@ -1,6 +1,8 @@
 package grad
 
 import (
+	"slices"
+
 	"github.com/runnel-ml/runnel/internal/opdef"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
@@ -27,7 +29,9 @@ type Forward func(b Builder, op *Operation, tangents []Value) []Value
 
 // Stops reports whether no gradient flows through op by definition, as with Shape and
 // StopGradient, so that it need not be recorded. An op that merely lacks a rule does not stop.
-func (op *Operation) Stops() bool { return op.Backward == nil && Lookup(op.Node.Op) == Stops }
+func (op *Operation) Stops() bool {
+	return op.Backward == nil && (!slices.ContainsFunc(op.Outputs, differentiable) || find(op.Node.Op).stops)
+}
 
 // Trim lets go of the inputs and outputs whose contents op's rule does not read. In their place
 // it puts values that have only their ID, type and shape. It does not write to the old slices.

@@ -5,7 +5,10 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/runnel-ml/runnel/internal/opdef"
+	"github.com/runnel-ml/runnel/internal/pb"
 	"github.com/runnel-ml/runnel/internal/status"
+	"github.com/runnel-ml/runnel/internal/tensor"
 )
 
 // Support says what the table holds for an op.
@@ -54,19 +57,34 @@ type rule struct {
 
 type table map[string]rule
 
-var builtin = sync.OnceValue(func() table {
-	t := table{}
-	for _, family := range []func(table){} {
+// builtin is filled on first use.
+var builtin struct {
+	sync.Once
+	table
+}
+
+func builtins() table {
+	builtin.Do(func() { builtin.table = newTable() })
+	return builtin.table
+}
+
+func newTable() table {
+	t := make(table, 512)
+	for _, family := range []func(table){
+		unaryRules, specialRules, binaryRules, reductionRules, segmentRules, arrayRules, indexRules, productRules,
+		solveRules, factorRules, signalRules, activationRules, windowRules, normalizationRules, recurrentRules,
+		imageRules, sparseRules, surrogateRules, listRules, stopRules, tangentShortcuts,
+	} {
 		family(t)
 	}
 	return t
-})
+}
 
 // registered maps the names of users' ops to their rules.
 var registered sync.Map
 
 func find(op string) rule {
-	if r, ok := builtin()[op]; ok {
+	if r, ok := builtins()[op]; ok {
 		return r
 	}
 	if r, ok := registered.Load(op); ok {
@@ -87,7 +105,27 @@ func Lookup(op string) Support {
 	case r.backward != nil:
 		return Defined
 	}
+	if def := opdef.Lookup(op); def != nil && !(mayDiffer(def, def.InputArg) && mayDiffer(def, def.OutputArg)) {
+		return Stops
+	}
 	return Missing
+}
+
+// mayDiffer reports whether a signature lets one of these arguments have a differentiable type.
+func mayDiffer(def *pb.OpDef, args []*pb.OpDef_ArgDef) bool {
+	allows := func(dtype pb.DataType) bool { return Differentiable(tensor.DType(dtype)) }
+	for _, arg := range args {
+		types := []pb.DataType{arg.Type}
+		for _, attr := range def.Attr {
+			if attr.Name == arg.TypeAttr+arg.TypeListAttr {
+				types = attr.GetAllowedValues().GetList().GetType()
+			}
+		}
+		if len(types) == 0 || slices.ContainsFunc(types, allows) {
+			return true
+		}
+	}
+	return false
 }
 
 // Register gives a rule to an op that has none. A nil backward says that the op stops gradients.
@@ -97,7 +135,7 @@ func Register(op string, backward Backward) error {
 	if backward != nil {
 		r = rule{backward: backward, reads: everything}
 	}
-	if _, taken := builtin()[op]; !taken {
+	if _, taken := builtins()[op]; !taken {
 		if _, taken = registered.LoadOrStore(op, r); !taken {
 			return nil
 		}
@@ -105,5 +143,5 @@ func Register(op string, backward Backward) error {
 	return status.Errorf(status.AlreadyExists, "op %s already has a gradient", op)
 }
 
-// Names returns the built-in ops that are not Missing, sorted.
-func Names() []string { return slices.Sorted(maps.Keys(builtin())) }
+// Names returns the ops that the built-in table lists, sorted.
+func Names() []string { return slices.Sorted(maps.Keys(builtins())) }
