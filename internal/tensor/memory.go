@@ -109,9 +109,6 @@ type Buffer struct {
 // Lend makes t a borrowed tensor in b's memory, with unspecified contents.
 // The type and shape must have passed SizeOf.
 func (b *Buffer) Lend(t *Tensor, dtype DType, shape Shape) {
-	if t.borrowed && t.dtype == dtype && t.data == unsafe.Pointer(unsafe.SliceData(b.memory)) && b.memory != nil && t.shape.Equal(shape) {
-		return // as the last run left it
-	}
 	count := shape.Len()
 	if size := count * dtype.Size(); size > len(b.memory) {
 		b.memory = alignedBytes(size)
