@@ -21,7 +21,7 @@ import (
 type wireFacts map[string]string
 
 func (w wireFacts) add(scope string, messages []*descriptorpb.DescriptorProto, enums []*descriptorpb.EnumDescriptorProto) {
-	withoutPackage := strings.NewReplacer(".runnel.wire.", "", ".tensorflow.", "")
+	withoutPackage := strings.NewReplacer(".runnel.wire.", "", ".tensorflow.core.", "", ".tensorflow.", "")
 	for _, enum := range enums {
 		for _, value := range enum.Value {
 			w[scope+enum.GetName()+"."+value.GetName()] = fmt.Sprint(value.GetNumber())
