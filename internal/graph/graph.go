@@ -2,8 +2,10 @@
 package graph
 
 import (
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/runnel-ml/runnel/internal/opdef"
 	"github.com/runnel-ml/runnel/internal/pb"
@@ -15,8 +17,9 @@ import (
 const lastProducerWithoutScalarPlaceholders = 21
 
 // Graph is a GraphDef with its names indexed. Nodes are checked only when a run needs them,
-// so a graph may hold ops that Runnel lacks.
+// so a graph may hold ops that Runnel lacks. It is safe for concurrent use.
 type Graph struct {
+	mu        sync.RWMutex
 	nodes     nodeList
 	functions map[string]*pb.FunctionDef
 	producer  int32
@@ -24,7 +27,7 @@ type Graph struct {
 
 // New indexes def, which must not change afterwards.
 func New(def *pb.GraphDef) (*Graph, error) {
-	nodes, err := indexNodes(def.GetNode())
+	nodes, err := indexNodes(slices.Clip(def.GetNode()))
 	if err != nil {
 		return nil, err
 	}
@@ -35,8 +38,31 @@ func New(def *pb.GraphDef) (*Graph, error) {
 	return g, nil
 }
 
+// Put adds nodes and functions, each in place of any of its name. A node of the GraphDef given to
+// New must not be replaced.
+func (g *Graph) Put(nodes []*pb.NodeDef, functions []*pb.FunctionDef) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, def := range nodes {
+		if i, found := g.nodes.index[def.Name]; found {
+			g.nodes.defs[i] = def
+		} else {
+			g.nodes.index[def.Name], g.nodes.defs = len(g.nodes.defs), append(g.nodes.defs, def)
+		}
+	}
+	for _, function := range functions {
+		g.functions[function.GetSignature().GetName()] = function
+	}
+}
+
 // Node returns a node of the main graph, or nil.
 func (g *Graph) Node(name string) *pb.NodeDef {
+	g.mu.RLock()
+	defer g.mu.RUnlock()
+	return g.node(name)
+}
+
+func (g *Graph) node(name string) *pb.NodeDef {
 	if i, found := g.nodes.index[name]; found {
 		return g.nodes.defs[i]
 	}
@@ -44,11 +70,15 @@ func (g *Graph) Node(name string) *pb.NodeDef {
 }
 
 // Function returns a function of the library, or nil.
-func (g *Graph) Function(name string) *pb.FunctionDef { return g.functions[name] }
+func (g *Graph) Function(name string) *pb.FunctionDef {
+	g.mu.RLock()
+	defer g.mu.RUnlock()
+	return g.functions[name]
+}
 
 // Signature returns the signature of an op or of a function used as one, or nil.
 func (g *Graph) Signature(op string) *pb.OpDef {
-	if function := g.functions[op]; function != nil {
+	if function := g.Function(op); function != nil {
 		return function.Signature
 	}
 	return opdef.Lookup(op)

@@ -12,6 +12,8 @@ import (
 // Request names the tensors that a run is given and must produce, and other nodes that it must run.
 type Request struct {
 	Feeds, Fetches, Targets []string
+	// Done holds the nodes that have run already, so that control inputs from them are met.
+	Done map[string]bool
 }
 
 type nodeList struct {
@@ -46,9 +48,11 @@ func (g *Graph) Select(request Request) ([]*pb.NodeDef, error) {
 		node, _ := ParseName(strings.TrimPrefix(target, "^"))
 		roots = append(roots, "^"+node)
 	}
+	g.mu.RLock()
+	defer g.mu.RUnlock()
 	return g.nodes.order(roots, func(input string) (string, bool) {
 		if node, control := strings.CutPrefix(input, "^"); control {
-			return node, !fed[Endpoint{node, 0}] || !IsPlaceholder(g.Node(node).GetOp())
+			return node, !request.Done[node] && (!fed[Endpoint{node, 0}] || !IsPlaceholder(g.node(node).GetOp()))
 		}
 		endpoint := ParseEndpoint(input)
 		return endpoint.Node, !fed[endpoint]
@@ -96,7 +100,7 @@ func (l nodeList) order(roots []string, producer func(input string) (string, boo
 	if err != nil {
 		return nil, err
 	}
-	inputs := make([][]int, len(l.defs)) // nil for a node that is not needed
+	inputs := map[int][]int{} // of the needed nodes alone, so that a small run of a large graph is cheap
 	for len(pending) > 0 {
 		i := pending[len(pending)-1]
 		if pending = pending[:len(pending)-1]; inputs[i] != nil {
@@ -111,13 +115,13 @@ func (l nodeList) order(roots []string, producer func(input string) (string, boo
 }
 
 // postorder consumes inputs. It keeps its own stack, since a graph may be one long chain.
-func (l nodeList) postorder(inputs [][]int) ([]*pb.NodeDef, error) {
+func (l nodeList) postorder(inputs map[int][]int) ([]*pb.NodeDef, error) {
 	const open, done = 1, 2
-	state := make([]uint8, len(l.defs))
+	state := make(map[int]uint8, len(inputs))
 	var sorted []*pb.NodeDef
 	var stack []int
-	for root := range l.defs {
-		if inputs[root] == nil || state[root] == done {
+	for _, root := range slices.Sorted(maps.Keys(inputs)) {
+		if state[root] == done {
 			continue
 		}
 		for stack = append(stack, root); len(stack) > 0; {
@@ -156,7 +160,7 @@ func (g *Graph) Ops(request Request) ([]string, error) {
 		def := pending[len(pending)-1]
 		pending = pending[:len(pending)-1]
 		for _, name := range g.callees(def) {
-			function := g.functions[name]
+			function := g.Function(name)
 			if entered[function] {
 				continue
 			}
@@ -167,7 +171,7 @@ func (g *Graph) Ops(request Request) ([]string, error) {
 			}
 			pending = append(pending, body...)
 		}
-		if g.functions[def.GetOp()] == nil {
+		if g.Function(def.GetOp()) == nil {
 			ops[def.GetOp()] = true
 		}
 	}
@@ -176,7 +180,7 @@ func (g *Graph) Ops(request Request) ([]string, error) {
 
 func (g *Graph) callees(def *pb.NodeDef) []string {
 	var names []string
-	if g.functions[def.GetOp()] != nil {
+	if g.Function(def.GetOp()) != nil {
 		names = append(names, def.GetOp())
 	}
 	for _, attr := range g.Signature(def.GetOp()).GetAttr() {

@@ -31,6 +31,7 @@ var layers = [][]string{
 	{"internal/model", "internal/tensorio"},
 	{"internal/autodiff"},
 	{"internal/eager"},
+	{"internal/construct"},
 	{"internal/savedmodel"},
 	{"internal/session"},
 	{"internal/exec"},

@@ -490,6 +490,7 @@ func (x *NameAttrList) GetAttr() map[string]*AttrValue {
 type FunctionDefLibrary struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Function      []*FunctionDef         `protobuf:"bytes,1,rep,name=function,proto3" json:"function,omitempty"`
+	Gradient      []*GradientDef         `protobuf:"bytes,2,rep,name=gradient,proto3" json:"gradient,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -531,6 +532,65 @@ func (x *FunctionDefLibrary) GetFunction() []*FunctionDef {
 	return nil
 }
 
+func (x *FunctionDefLibrary) GetGradient() []*GradientDef {
+	if x != nil {
+		return x.Gradient
+	}
+	return nil
+}
+
+type GradientDef struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	FunctionName  string                 `protobuf:"bytes,1,opt,name=function_name,json=functionName,proto3" json:"function_name,omitempty"`
+	GradientFunc  string                 `protobuf:"bytes,2,opt,name=gradient_func,json=gradientFunc,proto3" json:"gradient_func,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GradientDef) Reset() {
+	*x = GradientDef{}
+	mi := &file_runnel_wire_graph_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GradientDef) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GradientDef) ProtoMessage() {}
+
+func (x *GradientDef) ProtoReflect() protoreflect.Message {
+	mi := &file_runnel_wire_graph_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GradientDef.ProtoReflect.Descriptor instead.
+func (*GradientDef) Descriptor() ([]byte, []int) {
+	return file_runnel_wire_graph_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *GradientDef) GetFunctionName() string {
+	if x != nil {
+		return x.FunctionName
+	}
+	return ""
+}
+
+func (x *GradientDef) GetGradientFunc() string {
+	if x != nil {
+		return x.GradientFunc
+	}
+	return ""
+}
+
 type FunctionDef struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Signature     *OpDef                 `protobuf:"bytes,1,opt,name=signature,proto3" json:"signature,omitempty"`
@@ -544,7 +604,7 @@ type FunctionDef struct {
 
 func (x *FunctionDef) Reset() {
 	*x = FunctionDef{}
-	mi := &file_runnel_wire_graph_proto_msgTypes[6]
+	mi := &file_runnel_wire_graph_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -556,7 +616,7 @@ func (x *FunctionDef) String() string {
 func (*FunctionDef) ProtoMessage() {}
 
 func (x *FunctionDef) ProtoReflect() protoreflect.Message {
-	mi := &file_runnel_wire_graph_proto_msgTypes[6]
+	mi := &file_runnel_wire_graph_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -569,7 +629,7 @@ func (x *FunctionDef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FunctionDef.ProtoReflect.Descriptor instead.
 func (*FunctionDef) Descriptor() ([]byte, []int) {
-	return file_runnel_wire_graph_proto_rawDescGZIP(), []int{6}
+	return file_runnel_wire_graph_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *FunctionDef) GetSignature() *OpDef {
@@ -616,7 +676,7 @@ type OpList struct {
 
 func (x *OpList) Reset() {
 	*x = OpList{}
-	mi := &file_runnel_wire_graph_proto_msgTypes[7]
+	mi := &file_runnel_wire_graph_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -628,7 +688,7 @@ func (x *OpList) String() string {
 func (*OpList) ProtoMessage() {}
 
 func (x *OpList) ProtoReflect() protoreflect.Message {
-	mi := &file_runnel_wire_graph_proto_msgTypes[7]
+	mi := &file_runnel_wire_graph_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -641,7 +701,7 @@ func (x *OpList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpList.ProtoReflect.Descriptor instead.
 func (*OpList) Descriptor() ([]byte, []int) {
-	return file_runnel_wire_graph_proto_rawDescGZIP(), []int{7}
+	return file_runnel_wire_graph_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *OpList) GetOp() []*OpDef {
@@ -657,6 +717,7 @@ type OpDef struct {
 	InputArg      []*OpDef_ArgDef        `protobuf:"bytes,2,rep,name=input_arg,json=inputArg,proto3" json:"input_arg,omitempty"`
 	OutputArg     []*OpDef_ArgDef        `protobuf:"bytes,3,rep,name=output_arg,json=outputArg,proto3" json:"output_arg,omitempty"`
 	Attr          []*OpDef_AttrDef       `protobuf:"bytes,4,rep,name=attr,proto3" json:"attr,omitempty"`
+	Description   string                 `protobuf:"bytes,6,opt,name=description,proto3" json:"description,omitempty"`
 	IsStateful    bool                   `protobuf:"varint,17,opt,name=is_stateful,json=isStateful,proto3" json:"is_stateful,omitempty"`
 	IsCommutative bool                   `protobuf:"varint,18,opt,name=is_commutative,json=isCommutative,proto3" json:"is_commutative,omitempty"`
 	ControlOutput []string               `protobuf:"bytes,20,rep,name=control_output,json=controlOutput,proto3" json:"control_output,omitempty"`
@@ -666,7 +727,7 @@ type OpDef struct {
 
 func (x *OpDef) Reset() {
 	*x = OpDef{}
-	mi := &file_runnel_wire_graph_proto_msgTypes[8]
+	mi := &file_runnel_wire_graph_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -678,7 +739,7 @@ func (x *OpDef) String() string {
 func (*OpDef) ProtoMessage() {}
 
 func (x *OpDef) ProtoReflect() protoreflect.Message {
-	mi := &file_runnel_wire_graph_proto_msgTypes[8]
+	mi := &file_runnel_wire_graph_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -691,7 +752,7 @@ func (x *OpDef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpDef.ProtoReflect.Descriptor instead.
 func (*OpDef) Descriptor() ([]byte, []int) {
-	return file_runnel_wire_graph_proto_rawDescGZIP(), []int{8}
+	return file_runnel_wire_graph_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *OpDef) GetName() string {
@@ -720,6 +781,13 @@ func (x *OpDef) GetAttr() []*OpDef_AttrDef {
 		return x.Attr
 	}
 	return nil
+}
+
+func (x *OpDef) GetDescription() string {
+	if x != nil {
+		return x.Description
+	}
+	return ""
 }
 
 func (x *OpDef) GetIsStateful() bool {
@@ -759,7 +827,7 @@ type AttrValue_ListValue struct {
 
 func (x *AttrValue_ListValue) Reset() {
 	*x = AttrValue_ListValue{}
-	mi := &file_runnel_wire_graph_proto_msgTypes[10]
+	mi := &file_runnel_wire_graph_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -771,7 +839,7 @@ func (x *AttrValue_ListValue) String() string {
 func (*AttrValue_ListValue) ProtoMessage() {}
 
 func (x *AttrValue_ListValue) ProtoReflect() protoreflect.Message {
-	mi := &file_runnel_wire_graph_proto_msgTypes[10]
+	mi := &file_runnel_wire_graph_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -843,6 +911,58 @@ func (x *AttrValue_ListValue) GetFunc() []*NameAttrList {
 	return nil
 }
 
+type OpDef_HandleData struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Dtype         DataType               `protobuf:"varint,1,opt,name=dtype,proto3,enum=runnel.wire.DataType" json:"dtype,omitempty"`
+	Shape         *TensorShapeProto      `protobuf:"bytes,2,opt,name=shape,proto3" json:"shape,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OpDef_HandleData) Reset() {
+	*x = OpDef_HandleData{}
+	mi := &file_runnel_wire_graph_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OpDef_HandleData) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OpDef_HandleData) ProtoMessage() {}
+
+func (x *OpDef_HandleData) ProtoReflect() protoreflect.Message {
+	mi := &file_runnel_wire_graph_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OpDef_HandleData.ProtoReflect.Descriptor instead.
+func (*OpDef_HandleData) Descriptor() ([]byte, []int) {
+	return file_runnel_wire_graph_proto_rawDescGZIP(), []int{9, 0}
+}
+
+func (x *OpDef_HandleData) GetDtype() DataType {
+	if x != nil {
+		return x.Dtype
+	}
+	return DataType_DT_INVALID
+}
+
+func (x *OpDef_HandleData) GetShape() *TensorShapeProto {
+	if x != nil {
+		return x.Shape
+	}
+	return nil
+}
+
 type OpDef_ArgDef struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -850,6 +970,7 @@ type OpDef_ArgDef struct {
 	TypeAttr      string                 `protobuf:"bytes,4,opt,name=type_attr,json=typeAttr,proto3" json:"type_attr,omitempty"`
 	NumberAttr    string                 `protobuf:"bytes,5,opt,name=number_attr,json=numberAttr,proto3" json:"number_attr,omitempty"`
 	TypeListAttr  string                 `protobuf:"bytes,6,opt,name=type_list_attr,json=typeListAttr,proto3" json:"type_list_attr,omitempty"`
+	HandleData    []*OpDef_HandleData    `protobuf:"bytes,7,rep,name=handle_data,json=handleData,proto3" json:"handle_data,omitempty"`
 	IsRef         bool                   `protobuf:"varint,16,opt,name=is_ref,json=isRef,proto3" json:"is_ref,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -857,7 +978,7 @@ type OpDef_ArgDef struct {
 
 func (x *OpDef_ArgDef) Reset() {
 	*x = OpDef_ArgDef{}
-	mi := &file_runnel_wire_graph_proto_msgTypes[15]
+	mi := &file_runnel_wire_graph_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -869,7 +990,7 @@ func (x *OpDef_ArgDef) String() string {
 func (*OpDef_ArgDef) ProtoMessage() {}
 
 func (x *OpDef_ArgDef) ProtoReflect() protoreflect.Message {
-	mi := &file_runnel_wire_graph_proto_msgTypes[15]
+	mi := &file_runnel_wire_graph_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -882,7 +1003,7 @@ func (x *OpDef_ArgDef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpDef_ArgDef.ProtoReflect.Descriptor instead.
 func (*OpDef_ArgDef) Descriptor() ([]byte, []int) {
-	return file_runnel_wire_graph_proto_rawDescGZIP(), []int{8, 0}
+	return file_runnel_wire_graph_proto_rawDescGZIP(), []int{9, 1}
 }
 
 func (x *OpDef_ArgDef) GetName() string {
@@ -920,6 +1041,13 @@ func (x *OpDef_ArgDef) GetTypeListAttr() string {
 	return ""
 }
 
+func (x *OpDef_ArgDef) GetHandleData() []*OpDef_HandleData {
+	if x != nil {
+		return x.HandleData
+	}
+	return nil
+}
+
 func (x *OpDef_ArgDef) GetIsRef() bool {
 	if x != nil {
 		return x.IsRef
@@ -941,7 +1069,7 @@ type OpDef_AttrDef struct {
 
 func (x *OpDef_AttrDef) Reset() {
 	*x = OpDef_AttrDef{}
-	mi := &file_runnel_wire_graph_proto_msgTypes[16]
+	mi := &file_runnel_wire_graph_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -953,7 +1081,7 @@ func (x *OpDef_AttrDef) String() string {
 func (*OpDef_AttrDef) ProtoMessage() {}
 
 func (x *OpDef_AttrDef) ProtoReflect() protoreflect.Message {
-	mi := &file_runnel_wire_graph_proto_msgTypes[16]
+	mi := &file_runnel_wire_graph_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -966,7 +1094,7 @@ func (x *OpDef_AttrDef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpDef_AttrDef.ProtoReflect.Descriptor instead.
 func (*OpDef_AttrDef) Descriptor() ([]byte, []int) {
-	return file_runnel_wire_graph_proto_rawDescGZIP(), []int{8, 1}
+	return file_runnel_wire_graph_proto_rawDescGZIP(), []int{9, 2}
 }
 
 func (x *OpDef_AttrDef) GetName() string {
@@ -1062,9 +1190,13 @@ const file_runnel_wire_graph_proto_rawDesc = "" +
 	"\x04attr\x18\x02 \x03(\v2#.runnel.wire.NameAttrList.AttrEntryR\x04attr\x1aO\n" +
 	"\tAttrEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12,\n" +
-	"\x05value\x18\x02 \x01(\v2\x16.runnel.wire.AttrValueR\x05value:\x028\x01\"J\n" +
+	"\x05value\x18\x02 \x01(\v2\x16.runnel.wire.AttrValueR\x05value:\x028\x01\"\x80\x01\n" +
 	"\x12FunctionDefLibrary\x124\n" +
-	"\bfunction\x18\x01 \x03(\v2\x18.runnel.wire.FunctionDefR\bfunction\"\xf0\x03\n" +
+	"\bfunction\x18\x01 \x03(\v2\x18.runnel.wire.FunctionDefR\bfunction\x124\n" +
+	"\bgradient\x18\x02 \x03(\v2\x18.runnel.wire.GradientDefR\bgradient\"W\n" +
+	"\vGradientDef\x12#\n" +
+	"\rfunction_name\x18\x01 \x01(\tR\ffunctionName\x12#\n" +
+	"\rgradient_func\x18\x02 \x01(\tR\fgradientFunc\"\xf0\x03\n" +
 	"\vFunctionDef\x120\n" +
 	"\tsignature\x18\x01 \x01(\v2\x12.runnel.wire.OpDefR\tsignature\x12/\n" +
 	"\bnode_def\x18\x03 \x03(\v2\x14.runnel.wire.NodeDefR\anodeDef\x123\n" +
@@ -1082,24 +1214,31 @@ const file_runnel_wire_graph_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\",\n" +
 	"\x06OpList\x12\"\n" +
-	"\x02op\x18\x01 \x03(\v2\x12.runnel.wire.OpDefR\x02op\"\xdc\x05\n" +
+	"\x02op\x18\x01 \x03(\v2\x12.runnel.wire.OpDefR\x02op\"\xae\a\n" +
 	"\x05OpDef\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x126\n" +
 	"\tinput_arg\x18\x02 \x03(\v2\x19.runnel.wire.OpDef.ArgDefR\binputArg\x128\n" +
 	"\n" +
 	"output_arg\x18\x03 \x03(\v2\x19.runnel.wire.OpDef.ArgDefR\toutputArg\x12.\n" +
-	"\x04attr\x18\x04 \x03(\v2\x1a.runnel.wire.OpDef.AttrDefR\x04attr\x12\x1f\n" +
+	"\x04attr\x18\x04 \x03(\v2\x1a.runnel.wire.OpDef.AttrDefR\x04attr\x12 \n" +
+	"\vdescription\x18\x06 \x01(\tR\vdescription\x12\x1f\n" +
 	"\vis_stateful\x18\x11 \x01(\bR\n" +
 	"isStateful\x12%\n" +
 	"\x0eis_commutative\x18\x12 \x01(\bR\risCommutative\x12%\n" +
-	"\x0econtrol_output\x18\x14 \x03(\tR\rcontrolOutput\x1a\xc2\x01\n" +
+	"\x0econtrol_output\x18\x14 \x03(\tR\rcontrolOutput\x1an\n" +
+	"\n" +
+	"HandleData\x12+\n" +
+	"\x05dtype\x18\x01 \x01(\x0e2\x15.runnel.wire.DataTypeR\x05dtype\x123\n" +
+	"\x05shape\x18\x02 \x01(\v2\x1d.runnel.wire.TensorShapeProtoR\x05shape\x1a\x82\x02\n" +
 	"\x06ArgDef\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12)\n" +
 	"\x04type\x18\x03 \x01(\x0e2\x15.runnel.wire.DataTypeR\x04type\x12\x1b\n" +
 	"\ttype_attr\x18\x04 \x01(\tR\btypeAttr\x12\x1f\n" +
 	"\vnumber_attr\x18\x05 \x01(\tR\n" +
 	"numberAttr\x12$\n" +
-	"\x0etype_list_attr\x18\x06 \x01(\tR\ftypeListAttr\x12\x15\n" +
+	"\x0etype_list_attr\x18\x06 \x01(\tR\ftypeListAttr\x12>\n" +
+	"\vhandle_data\x18\a \x03(\v2\x1d.runnel.wire.OpDef.HandleDataR\n" +
+	"handleData\x12\x15\n" +
 	"\x06is_ref\x18\x10 \x01(\bR\x05isRef\x1a\xe8\x01\n" +
 	"\aAttrDef\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
@@ -1122,7 +1261,7 @@ func file_runnel_wire_graph_proto_rawDescGZIP() []byte {
 	return file_runnel_wire_graph_proto_rawDescData
 }
 
-var file_runnel_wire_graph_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_runnel_wire_graph_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_runnel_wire_graph_proto_goTypes = []any{
 	(*GraphDef)(nil),            // 0: runnel.wire.GraphDef
 	(*VersionDef)(nil),          // 1: runnel.wire.VersionDef
@@ -1130,57 +1269,63 @@ var file_runnel_wire_graph_proto_goTypes = []any{
 	(*AttrValue)(nil),           // 3: runnel.wire.AttrValue
 	(*NameAttrList)(nil),        // 4: runnel.wire.NameAttrList
 	(*FunctionDefLibrary)(nil),  // 5: runnel.wire.FunctionDefLibrary
-	(*FunctionDef)(nil),         // 6: runnel.wire.FunctionDef
-	(*OpList)(nil),              // 7: runnel.wire.OpList
-	(*OpDef)(nil),               // 8: runnel.wire.OpDef
-	nil,                         // 9: runnel.wire.NodeDef.AttrEntry
-	(*AttrValue_ListValue)(nil), // 10: runnel.wire.AttrValue.ListValue
-	nil,                         // 11: runnel.wire.NameAttrList.AttrEntry
-	nil,                         // 12: runnel.wire.FunctionDef.RetEntry
-	nil,                         // 13: runnel.wire.FunctionDef.AttrEntry
-	nil,                         // 14: runnel.wire.FunctionDef.ControlRetEntry
-	(*OpDef_ArgDef)(nil),        // 15: runnel.wire.OpDef.ArgDef
-	(*OpDef_AttrDef)(nil),       // 16: runnel.wire.OpDef.AttrDef
-	(DataType)(0),               // 17: runnel.wire.DataType
-	(*TensorShapeProto)(nil),    // 18: runnel.wire.TensorShapeProto
-	(*TensorProto)(nil),         // 19: runnel.wire.TensorProto
+	(*GradientDef)(nil),         // 6: runnel.wire.GradientDef
+	(*FunctionDef)(nil),         // 7: runnel.wire.FunctionDef
+	(*OpList)(nil),              // 8: runnel.wire.OpList
+	(*OpDef)(nil),               // 9: runnel.wire.OpDef
+	nil,                         // 10: runnel.wire.NodeDef.AttrEntry
+	(*AttrValue_ListValue)(nil), // 11: runnel.wire.AttrValue.ListValue
+	nil,                         // 12: runnel.wire.NameAttrList.AttrEntry
+	nil,                         // 13: runnel.wire.FunctionDef.RetEntry
+	nil,                         // 14: runnel.wire.FunctionDef.AttrEntry
+	nil,                         // 15: runnel.wire.FunctionDef.ControlRetEntry
+	(*OpDef_HandleData)(nil),    // 16: runnel.wire.OpDef.HandleData
+	(*OpDef_ArgDef)(nil),        // 17: runnel.wire.OpDef.ArgDef
+	(*OpDef_AttrDef)(nil),       // 18: runnel.wire.OpDef.AttrDef
+	(DataType)(0),               // 19: runnel.wire.DataType
+	(*TensorShapeProto)(nil),    // 20: runnel.wire.TensorShapeProto
+	(*TensorProto)(nil),         // 21: runnel.wire.TensorProto
 }
 var file_runnel_wire_graph_proto_depIdxs = []int32{
 	2,  // 0: runnel.wire.GraphDef.node:type_name -> runnel.wire.NodeDef
 	5,  // 1: runnel.wire.GraphDef.library:type_name -> runnel.wire.FunctionDefLibrary
 	1,  // 2: runnel.wire.GraphDef.versions:type_name -> runnel.wire.VersionDef
-	9,  // 3: runnel.wire.NodeDef.attr:type_name -> runnel.wire.NodeDef.AttrEntry
-	10, // 4: runnel.wire.AttrValue.list:type_name -> runnel.wire.AttrValue.ListValue
-	17, // 5: runnel.wire.AttrValue.type:type_name -> runnel.wire.DataType
-	18, // 6: runnel.wire.AttrValue.shape:type_name -> runnel.wire.TensorShapeProto
-	19, // 7: runnel.wire.AttrValue.tensor:type_name -> runnel.wire.TensorProto
+	10, // 3: runnel.wire.NodeDef.attr:type_name -> runnel.wire.NodeDef.AttrEntry
+	11, // 4: runnel.wire.AttrValue.list:type_name -> runnel.wire.AttrValue.ListValue
+	19, // 5: runnel.wire.AttrValue.type:type_name -> runnel.wire.DataType
+	20, // 6: runnel.wire.AttrValue.shape:type_name -> runnel.wire.TensorShapeProto
+	21, // 7: runnel.wire.AttrValue.tensor:type_name -> runnel.wire.TensorProto
 	4,  // 8: runnel.wire.AttrValue.func:type_name -> runnel.wire.NameAttrList
-	11, // 9: runnel.wire.NameAttrList.attr:type_name -> runnel.wire.NameAttrList.AttrEntry
-	6,  // 10: runnel.wire.FunctionDefLibrary.function:type_name -> runnel.wire.FunctionDef
-	8,  // 11: runnel.wire.FunctionDef.signature:type_name -> runnel.wire.OpDef
-	2,  // 12: runnel.wire.FunctionDef.node_def:type_name -> runnel.wire.NodeDef
-	12, // 13: runnel.wire.FunctionDef.ret:type_name -> runnel.wire.FunctionDef.RetEntry
-	13, // 14: runnel.wire.FunctionDef.attr:type_name -> runnel.wire.FunctionDef.AttrEntry
-	14, // 15: runnel.wire.FunctionDef.control_ret:type_name -> runnel.wire.FunctionDef.ControlRetEntry
-	8,  // 16: runnel.wire.OpList.op:type_name -> runnel.wire.OpDef
-	15, // 17: runnel.wire.OpDef.input_arg:type_name -> runnel.wire.OpDef.ArgDef
-	15, // 18: runnel.wire.OpDef.output_arg:type_name -> runnel.wire.OpDef.ArgDef
-	16, // 19: runnel.wire.OpDef.attr:type_name -> runnel.wire.OpDef.AttrDef
-	3,  // 20: runnel.wire.NodeDef.AttrEntry.value:type_name -> runnel.wire.AttrValue
-	17, // 21: runnel.wire.AttrValue.ListValue.type:type_name -> runnel.wire.DataType
-	18, // 22: runnel.wire.AttrValue.ListValue.shape:type_name -> runnel.wire.TensorShapeProto
-	19, // 23: runnel.wire.AttrValue.ListValue.tensor:type_name -> runnel.wire.TensorProto
-	4,  // 24: runnel.wire.AttrValue.ListValue.func:type_name -> runnel.wire.NameAttrList
-	3,  // 25: runnel.wire.NameAttrList.AttrEntry.value:type_name -> runnel.wire.AttrValue
-	3,  // 26: runnel.wire.FunctionDef.AttrEntry.value:type_name -> runnel.wire.AttrValue
-	17, // 27: runnel.wire.OpDef.ArgDef.type:type_name -> runnel.wire.DataType
-	3,  // 28: runnel.wire.OpDef.AttrDef.default_value:type_name -> runnel.wire.AttrValue
-	3,  // 29: runnel.wire.OpDef.AttrDef.allowed_values:type_name -> runnel.wire.AttrValue
-	30, // [30:30] is the sub-list for method output_type
-	30, // [30:30] is the sub-list for method input_type
-	30, // [30:30] is the sub-list for extension type_name
-	30, // [30:30] is the sub-list for extension extendee
-	0,  // [0:30] is the sub-list for field type_name
+	12, // 9: runnel.wire.NameAttrList.attr:type_name -> runnel.wire.NameAttrList.AttrEntry
+	7,  // 10: runnel.wire.FunctionDefLibrary.function:type_name -> runnel.wire.FunctionDef
+	6,  // 11: runnel.wire.FunctionDefLibrary.gradient:type_name -> runnel.wire.GradientDef
+	9,  // 12: runnel.wire.FunctionDef.signature:type_name -> runnel.wire.OpDef
+	2,  // 13: runnel.wire.FunctionDef.node_def:type_name -> runnel.wire.NodeDef
+	13, // 14: runnel.wire.FunctionDef.ret:type_name -> runnel.wire.FunctionDef.RetEntry
+	14, // 15: runnel.wire.FunctionDef.attr:type_name -> runnel.wire.FunctionDef.AttrEntry
+	15, // 16: runnel.wire.FunctionDef.control_ret:type_name -> runnel.wire.FunctionDef.ControlRetEntry
+	9,  // 17: runnel.wire.OpList.op:type_name -> runnel.wire.OpDef
+	17, // 18: runnel.wire.OpDef.input_arg:type_name -> runnel.wire.OpDef.ArgDef
+	17, // 19: runnel.wire.OpDef.output_arg:type_name -> runnel.wire.OpDef.ArgDef
+	18, // 20: runnel.wire.OpDef.attr:type_name -> runnel.wire.OpDef.AttrDef
+	3,  // 21: runnel.wire.NodeDef.AttrEntry.value:type_name -> runnel.wire.AttrValue
+	19, // 22: runnel.wire.AttrValue.ListValue.type:type_name -> runnel.wire.DataType
+	20, // 23: runnel.wire.AttrValue.ListValue.shape:type_name -> runnel.wire.TensorShapeProto
+	21, // 24: runnel.wire.AttrValue.ListValue.tensor:type_name -> runnel.wire.TensorProto
+	4,  // 25: runnel.wire.AttrValue.ListValue.func:type_name -> runnel.wire.NameAttrList
+	3,  // 26: runnel.wire.NameAttrList.AttrEntry.value:type_name -> runnel.wire.AttrValue
+	3,  // 27: runnel.wire.FunctionDef.AttrEntry.value:type_name -> runnel.wire.AttrValue
+	19, // 28: runnel.wire.OpDef.HandleData.dtype:type_name -> runnel.wire.DataType
+	20, // 29: runnel.wire.OpDef.HandleData.shape:type_name -> runnel.wire.TensorShapeProto
+	19, // 30: runnel.wire.OpDef.ArgDef.type:type_name -> runnel.wire.DataType
+	16, // 31: runnel.wire.OpDef.ArgDef.handle_data:type_name -> runnel.wire.OpDef.HandleData
+	3,  // 32: runnel.wire.OpDef.AttrDef.default_value:type_name -> runnel.wire.AttrValue
+	3,  // 33: runnel.wire.OpDef.AttrDef.allowed_values:type_name -> runnel.wire.AttrValue
+	34, // [34:34] is the sub-list for method output_type
+	34, // [34:34] is the sub-list for method input_type
+	34, // [34:34] is the sub-list for extension type_name
+	34, // [34:34] is the sub-list for extension extendee
+	0,  // [0:34] is the sub-list for field type_name
 }
 
 func init() { file_runnel_wire_graph_proto_init() }
@@ -1207,7 +1352,7 @@ func file_runnel_wire_graph_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_runnel_wire_graph_proto_rawDesc), len(file_runnel_wire_graph_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   17,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

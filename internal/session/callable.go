@@ -39,7 +39,12 @@ type variant struct {
 // Prepare checks the names of a run, and that Runnel has every op that it needs.
 // A name is "node:1", or "node" for output 0. Any tensor may be fed.
 func (s *Session) Prepare(feeds, fetches, targets []string) (*Callable, error) {
-	request := graph.Request{Feeds: slices.Clone(feeds), Fetches: slices.Clone(fetches), Targets: slices.Clone(targets)}
+	return s.PrepareRequest(graph.Request{Feeds: slices.Clone(feeds), Fetches: slices.Clone(fetches), Targets: slices.Clone(targets)})
+}
+
+// PrepareRequest is Prepare for a request, which must not change afterwards.
+func (s *Session) PrepareRequest(request graph.Request) (*Callable, error) {
+	feeds, fetches := request.Feeds, request.Fetches
 	if err := s.program.Check(request); err != nil {
 		return nil, err
 	}
