@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs this package's tests on an emulated AVX-512 processor, in a minimal Linux that
-# boots in Bochs. With -test.short it takes about three minutes.
+# boots in Bochs. With -test.short it takes several minutes.
 #
 #   test-avx512.sh VMLINUZ [TEST FLAGS...]
 #
