@@ -62,6 +62,7 @@ var passes = []struct {
 	{"embeddings", (*compiler).fuseEmbeddings},
 	{"elementwise", (*compiler).fuseElementwise},
 	{"copy-reads", (*compiler).copyReads},
+	{"count-loops", (*compiler).countLoops},
 }
 
 // compiler is the state of one compilation.

@@ -27,16 +27,17 @@ type Plan struct {
 
 // Step is one node of a plan.
 type Step struct {
-	Node    *kernel.Node
-	Kind    ir.Kind
-	Impl    kernel.Impl
-	Fused   ir.Fused
-	Bodies  []*Plan
-	Inputs  []int // slots
-	Output  int   // the slot of the first output; the others follow
-	Buffers []int // for each output, or NoBuffer
-	Control []int // steps
-	Blocks  bool
+	Node     *kernel.Node
+	Kind     ir.Kind
+	Impl     kernel.Impl
+	Fused    ir.Fused
+	Bodies   []*Plan
+	Counting *ir.Counting
+	Inputs   []int // slots
+	Output   int   // the slot of the first output; the others follow
+	Buffers  []int // for each output, or NoBuffer
+	Control  []int // steps
+	Blocks   bool
 }
 
 // Result says where a plan leaves one of its results.
@@ -93,7 +94,7 @@ func (c *compiler) layOut(g *ir.Graph, jobs *[]func() error, isMain bool) *Plan 
 	}
 	for i, n := range nodes {
 		step := &plan.Steps[i]
-		*step = Step{Node: n.Node, Kind: n.Kind, Fused: n.Fused, Output: slots[n], Blocks: c.blocks(n)}
+		*step = Step{Node: n.Node, Kind: n.Kind, Fused: n.Fused, Counting: n.Counting, Output: slots[n], Blocks: c.blocks(n)}
 		for _, input := range n.Inputs {
 			step.Inputs = append(step.Inputs, slots[input.Node]+input.Index)
 		}

@@ -1,6 +1,8 @@
 package exec
 
 import (
+	"math"
+
 	"github.com/runnel-ml/runnel/internal/compile"
 	"github.com/runnel-ml/runnel/internal/compile/ir"
 	"github.com/runnel-ml/runnel/internal/kernel"
@@ -14,14 +16,24 @@ type controlFlow struct {
 	step    *compile.Step
 	frames  []*frame // by body, made on first use; a loop's body has two
 	carried []*tensor.Tensor
+
+	counts   []int32
+	counters []*tensor.Tensor // borrowed views of counts
 }
 
 func (r *Runner) newControlFlow(step *compile.Step) kernel.Kernel {
 	cf := &controlFlow{Runner: r, step: step, frames: make([]*frame, len(step.Bodies)+1)}
-	if step.Kind == ir.While {
+	switch {
+	case step.Kind != ir.While:
+		return cf.branch
+	case step.Counting == nil:
 		return cf.loop
 	}
-	return cf.branch
+	cf.counts = make([]int32, len(step.Counting.Counters))
+	for j := range cf.counts {
+		cf.counters = append(cf.counters, tensor.Of(cf.counts[j:j+1]).Lend())
+	}
+	return cf.countedLoop
 }
 
 func (cf *controlFlow) call(index int, args []*tensor.Tensor) ([]*tensor.Tensor, error) {
@@ -50,11 +62,9 @@ func (cf *controlFlow) branch(c *kernel.Context) error {
 	return err
 }
 
-// loop runs a While. Its trips alternate between two frames, so that each
-// reads the last one's results where they lie and nothing is copied.
+// loop runs a While.
 func (cf *controlFlow) loop(c *kernel.Context) error {
 	cf.carried = append(cf.carried[:0], c.Inputs...)
-	body := cf.step.Bodies[1]
 	for trip := 0; ; trip++ {
 		condition, err := cf.call(0, cf.carried)
 		if err != nil {
@@ -64,18 +74,46 @@ func (cf *controlFlow) loop(c *kernel.Context) error {
 			copy(c.Outputs, cf.carried)
 			return nil
 		}
-		results, err := cf.call(1+trip&1, cf.carried)
-		if err == nil {
-			err = cf.interrupted() // a body may have no steps to notice it
-		}
-		if err != nil {
+		if err := cf.trip(trip); err != nil {
 			return err
 		}
-		for i, result := range results {
-			if param := body.Results[i].Param; param >= 0 && param != i {
-				result = result.Keep() // it lies in the frame that the next trip overwrites
-			}
-			cf.carried[i] = result
+	}
+}
+
+// countedLoop runs a While whose number of trips follows from its arguments.
+func (cf *controlFlow) countedLoop(c *kernel.Context) error {
+	arg := func(i int) int32 { return kernel.In[int32](c, i)[0] }
+	trips := int64(math.MaxInt64)
+	for _, bound := range cf.step.Counting.Bounds {
+		trips = min(trips, int64(arg(bound.Limit))-int64(arg(bound.Counter)))
+	}
+	cf.carried = append(cf.carried[:0], c.Inputs...)
+	for j, i := range cf.step.Counting.Counters {
+		cf.counts[j], cf.carried[i] = arg(i), cf.counters[j]
+	}
+	for trip := range trips {
+		if err := cf.trip(int(trip & 1)); err != nil {
+			return err
+		}
+		for j := range cf.counts {
+			cf.counts[j]++
 		}
 	}
+	copy(c.Outputs, cf.carried)
+	return nil
+}
+
+// trip runs a loop's body once. Trips alternate between two frames, so
+// that each reads the last one's results where they lie and nothing is copied.
+func (cf *controlFlow) trip(number int) error {
+	results, err := cf.call(1+number&1, cf.carried)
+	if err != nil {
+		return err
+	}
+	for i, result := range cf.step.Bodies[1].Results {
+		if cf.carried[i] = results[i]; result.Param >= 0 && result.Param != i {
+			cf.carried[i] = results[i].Keep() // it lies in the frame that the next trip overwrites
+		}
+	}
+	return cf.interrupted() // a body may have no steps to notice it
 }

@@ -50,7 +50,8 @@ type Node struct {
 
 	Constant *kernel.Constant // of a Const
 	Bodies   []*Graph
-	Fused    Fused // of an op that the compiler made
+	Fused    Fused     // of an op that the compiler made
+	Counting *Counting // of a While whose trips the executor counts
 
 	// Pinned nodes run even if nothing uses their outputs.
 	Pinned bool
@@ -68,6 +69,15 @@ type output struct {
 	uses        int
 	replacement Value
 }
+
+// Counting takes the place of a While's condition, and of its body's increments.
+type Counting struct {
+	Counters []int // the arguments, int32 scalars, to which each trip adds one
+	Bounds   []Bound
+}
+
+// Bound says that a loop goes on only while one argument is less than another, which does not change.
+type Bound struct{ Counter, Limit int }
 
 // Fused is an op that only the compiler makes. It is immutable.
 type Fused interface {
