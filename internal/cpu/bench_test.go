@@ -9,7 +9,8 @@ import (
 )
 
 // The benchmarks use the layers of MobileNetV2, EfficientNet-B0, ResNet-50, a small
-// BERT, an LSTM and DLRM. Choose the number of threads with -cpu.
+// BERT, an LSTM and DLRM. Set the number of threads with GOMAXPROCS:
+// given a list, the -cpu flag mislabels benchmarks that use b.Loop.
 
 func noise(n int) []float32 {
 	s := aligned(n)
