@@ -129,3 +129,42 @@ func fill(buffer *C.TF_Buffer, data []byte) {
 	*buffer = *made
 	C.free(unsafe.Pointer(made))
 }
+
+// at returns an element, or ends the call if the index is out of range.
+func at[T any](list []T, index C.int, what string) T {
+	if index < 0 || int(index) >= len(list) {
+		check(status.Errorf(status.OutOfRange, "%s %d is not among the %d that there are", what, int(index), len(list)))
+	}
+	return list[index]
+}
+
+// writeSome converts as many values as there is room for, and returns how many there are in all.
+func writeSome[From, To any](out *To, room C.int, values []From, convert func(From) To) C.int {
+	array := items(out, min(max(room, 0), C.int(len(values))))
+	for i := range array {
+		array[i] = convert(values[i])
+	}
+	return C.int(len(values))
+}
+
+// writeShape writes a shape, whose rank the caller must know.
+func writeShape(dims *C.int64_t, rank C.int, shape tensor.Shape) {
+	if int(rank) != len(shape) {
+		failf("the rank is %d, not %d", len(shape), int(rank))
+	}
+	writeSome(dims, rank, shape, cInt64)
+}
+
+func cInt64[T int | int64](v T) C.int64_t { return C.int64_t(v) }
+
+// mallocString returns text for the caller to free, and stores its size.
+func mallocString(text string, size *C.size_t) *C.char {
+	if size != nil {
+		*size = C.size_t(len(text))
+	}
+	return C.CString(text)
+}
+
+func goStrings[P ~*C.char](first *P, count C.int) []string {
+	return mapped(items(first, count), func(text P) string { return C.GoString(text) })
+}

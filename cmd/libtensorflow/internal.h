@@ -6,6 +6,7 @@
 
 #include "tensorflow/c/c_api.h"
 #include "tensorflow/c/c_api_experimental.h"
+#include "tensorflow/c/monitoring.h"
 
 // Go has no const. To Go these are the plain types; in an exported signature they are const.
 typedef const char const_char;
@@ -49,6 +50,10 @@ typedef struct rn_memory {
 // rn_value is a Go tensor that C holds.
 typedef struct rn_value rn_value;
 
+// Metrics and cells of every kind.
+typedef struct rn_metric rn_metric;
+typedef struct rn_cell rn_cell;
+
 enum { RN_ALIGNMENT = 64, RN_INLINE_DIMS = 6 };
 
 struct TF_Tensor {
@@ -77,6 +82,8 @@ void rn_tensor_assign(TF_Tensor* to, const TF_Tensor* from);
 
 // TF_Log without formatting.
 void rn_log(int level, const char* message);
+// Returns whether there are any.
+bool rn_tell_listeners(const char* message);
 
 // The device names and types are copied.
 TF_DeviceList* rn_new_device_list(void);

@@ -1,8 +1,8 @@
 #include "tensorflow/c/logging.h"
 
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
-#include <string.h>
 
 #include "internal.h"
 
@@ -40,6 +40,28 @@ void TF_VLog(int level, const char* format, ...) {
 void TF_DVLog(int level, const char* format, ...) { (void)level, (void)format; }
 
 void rn_log(int level, const char* message) { TF_Log(level, "%s", message); }
+
+typedef struct listener {
+  void (*call)(const char*);
+  struct listener* _Atomic next;
+} listener;
+
+static listener* _Atomic listeners;  // In order of registration. The list only grows.
+
+void TF_RegisterLogListener(void (*call)(const char*)) {
+  if (!call) return;
+  listener *added = rn_zeros(1, sizeof *added), *found = NULL;
+  added->call = call;
+  for (listener* _Atomic* link = &listeners; !atomic_compare_exchange_strong(link, &found, added); found = NULL) {
+    link = &found->next;
+  }
+}
+
+bool rn_tell_listeners(const char* message) {
+  listener* first = listeners;
+  for (listener* l = first; l; l = l->next) l->call(message);
+  return first != NULL;
+}
 
 // The library has no flags, and needs no setting up.
 void TF_InitMain(const char* usage, int* argc, char*** argv) { (void)usage, (void)argc, (void)argv; }

@@ -166,7 +166,7 @@ func cDims(shape tensor.Shape) *C.int64_t {
 	if unsafe.Sizeof(int(0)) == C.sizeof_int64_t {
 		return (*C.int64_t)(unsafe.Pointer(unsafe.SliceData(shape)))
 	}
-	return unsafe.SliceData(mapped(shape, func(d int) C.int64_t { return C.int64_t(d) }))
+	return unsafe.SliceData(mapped(shape, cInt64))
 }
 
 //export TF_TensorFromProto

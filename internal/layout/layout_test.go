@@ -23,7 +23,7 @@ const (
 var layers = [][]string{
 	{"cmd", "internal/layout"},
 	{"internal/report", "internal/opgen"},
-	{"internal/bench", "internal/opcatalog"},
+	{"internal/bench", "internal/monitoring", "internal/opcatalog", "internal/oplist"},
 	{"tensorflow"},
 	{"internal/binding"},
 	{root},
