@@ -37,6 +37,8 @@ type Recorded struct {
 	AttrsText  string `json:"attrs_text"`
 	Inputs     []recordedTensor
 	Outputs    []recordedTensor
+	Upstream   []recordedTensor
+	Gradients  []recordedTensor
 	Rtol, Atol float64
 	Error      string
 	Message    string
