@@ -42,8 +42,8 @@ func joinRules(t table) {
 		n := len(c.Inputs) - 1
 		c.set(0, splitLike(c.up(0), c.in(n), c.ins()[:n])...)
 	})
-	t.define("Split", in0, func(c *call) { c.set(1, c.op("ConcatV2", append(c.ups(), c.in(0))...)) })
-	t.define("SplitV", in2, func(c *call) { c.set(0, c.op("ConcatV2", append(c.ups(), c.in(2))...)) })
+	t.define("Split", in0, func(c *call) { c.set(1, concatAlong(c.in(0), c.ups())) })
+	t.define("SplitV", in2, func(c *call) { c.set(0, concatAlong(c.in(2), c.ups())) })
 	t.define("Pack", shapesOnly, func(c *call) { c.set(0, c.up(0).unpack(c.Node.Attr.Int("axis"), len(c.Inputs))...) })
 	t.define("Unpack", shapesOnly, func(c *call) { c.set(0, c.pack(c.Node.Attr.Int("axis"), c.ups()...)) })
 }

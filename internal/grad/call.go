@@ -166,6 +166,7 @@ func (c *call) differentiate(f formula) {
 }
 
 // pullBack returns the gradients of the wanted arguments of f, given those of its results.
+// f must compute with its arguments alone, as only their builder records.
 func (e emitter) pullBack(arguments []val, wanted []bool, upstream []Gradient, f func([]val) []val) []Gradient {
 	gradients := make([]Gradient, len(arguments))
 	recorder := &Recorder{Builder: e.b}

@@ -86,7 +86,11 @@ func (h *bench) checkRecorded(c optest.Recorded) error {
 			return fmt.Errorf("by tape, with %v: %w", v, err)
 		}
 	}
-	//SYMBOLIC
+	for _, v := range []veil{showAll, hideAll} {
+		if err := matches(symbolic(p, v)); err != nil {
+			return fmt.Errorf("in a graph, with %v: %w", v, err)
+		}
+	}
 	double := !slices.ContainsFunc(p.arguments(), isSingle)
 	if err := h.checkModes(p, showAll, map[bool]float64{false: 1e-4, true: 1e-10}[double]); err != nil {
 		return err
@@ -109,6 +113,8 @@ func (h *bench) checkSecondOrder(op string, p problem, compare bool) error {
 		}
 		err = fmt.Errorf("got %w, want no gradient", err)
 	case compare:
+		// A gradient may jump where its op is smooth enough for the corpus, as at an exact zero.
+		next.inputs = h.move(next.inputs, h.direction(next), 1e-5)
 		err = h.checkDifferences(next, []float64{1e-6, 1e-8, 1e-4}, 1e-6)
 	default:
 		_, err = h.reverse(next, showAll)

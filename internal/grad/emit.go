@@ -187,8 +187,13 @@ func (v val) gatherOrZero(indices val) val {
 // segmentSum adds up the parts of v that have the same id, and drops those with a negative one.
 func (v val) segmentSum(ids, count val) val { return v.op("UnsortedSegmentSum", v, ids, count) }
 
-func (e emitter) concat(axis int, parts ...val) val {
-	return e.op("ConcatV2", append(slices.Clip(parts), e.int(axis))...)
+func (e emitter) concat(axis int, parts ...val) val { return concatAlong(e.int(axis), parts) }
+
+func concatAlong(axis val, parts []val) val {
+	if len(parts) == 1 {
+		return parts[0]
+	}
+	return axis.op("ConcatV2", append(slices.Clip(parts), axis)...)
 }
 
 func (v val) split(axis, n int) []val {

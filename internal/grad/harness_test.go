@@ -217,6 +217,16 @@ func (h *bench) direction(p problem) tensors {
 	return tangents
 }
 
+func (h *bench) move(point, direction tensors, step float64) tensors {
+	moved := slices.Clone(point)
+	for i, tangent := range direction {
+		if tangent != nil {
+			moved[i] = h.must("AddV2", nil, moved[i], h.must("Mul", nil, tangent, h.cast(tensor.Scalar(step), tangent.DType())))
+		}
+	}
+	return moved
+}
+
 // inner is a real inner product, with the size of the terms that went into it.
 type inner struct{ value, scale float64 }
 
@@ -329,13 +339,7 @@ func (h *bench) checkDifferences(p problem, steps []float64, tolerance float64) 
 	}
 	exact := h.dot(pick(direction, p.isWanted), gradients)
 	along := func(step float64) (inner, error) {
-		moved := slices.Clone(p.inputs)
-		for i, tangent := range direction {
-			if tangent != nil {
-				moved[i] = h.must("AddV2", nil, moved[i], h.must("Mul", nil, tangent, h.cast(tensor.Scalar(step), tangent.DType())))
-			}
-		}
-		outputs, err := h.evaluate(p.run, moved...)
+		outputs, err := h.evaluate(p.run, h.move(p.inputs, direction, step)...)
 		if err != nil {
 			return inner{}, err
 		}

@@ -41,9 +41,9 @@ func cropRules(t table) {
 		func(c *call, g val) val { return c.sibling("CropAndResize", g, c.in(1), c.in(2), c.in(0).imageSize()) },
 		func(c *call, g val) val { return toBoxes(c, c.in(0), g) })
 	t.restate("CropAndResizeGradBoxes", func(c *call, in []val) []val {
-		size := in[0].imageSize()
-		gradients := c.pullBack(in[1:], []bool{false, true, false}, []Gradient{{Values: in[0].Value}}, func(in []val) []val {
-			images, corners := in[0].cast(tensor.Float32).gather(in[2]), in[1].split(1, 4)
+		arguments := []val{in[1], in[2], in[3], in[0].imageSize()}
+		gradients := c.pullBack(arguments, []bool{false, true, false, false}, []Gradient{{Values: in[0].Value}}, func(in []val) []val {
+			images, corners, size := in[0].cast(tensor.Float32).gather(in[2]), in[1].split(1, 4), in[3]
 			rows := images.einsum("nih,nhwc->niwc", samplingWeights(corners[0], corners[2], images.dim(1), size.at(0)), images)
 			return []val{images.einsum("njw,niwc->nijc", samplingWeights(corners[1], corners[3], images.dim(2), size.at(1)), rows)}
 		})

@@ -27,7 +27,7 @@ func indexRules(t table) {
 	t.define("DynamicPartition", in1, func(c *call) {
 		n := len(c.Outputs)
 		places := c.run("DynamicPartition", attrs{"num_partitions": n}, c.in(1).shape().positions(), c.in(1)).all(n)
-		c.set(0, c.op("DynamicStitch", append(places, c.ups()...)...).reshapeLike(c.in(0)))
+		c.set(0, c.opWith("DynamicStitch", attrs{"N": n}, append(places, c.ups()...)...).reshapeLike(c.in(0)))
 	})
 	t.define("DynamicStitch ParallelDynamicStitch", inputs, func(c *call) {
 		g, n := c.up(0), len(c.Inputs)/2

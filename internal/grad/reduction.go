@@ -80,7 +80,7 @@ func (c *call) unreduce(v val) val {
 func keptShape(shape, axes val) val {
 	rank := shape.size()
 	axes = axes.cast(tensor.Int32).flat().apply("FloorMod", rank.apply("Maximum", rank.int(1)))
-	return shape.op("DynamicStitch", rank.upTo(), axes, shape, axes.onesLike())
+	return shape.opWith("DynamicStitch", attrs{"N": 2}, rank.upTo(), axes, shape, axes.onesLike())
 }
 
 // reducedCount returns, in g's type, how many elements a reduction takes to each of its outputs.

@@ -162,9 +162,6 @@ func (e emitter) join(parts ...val) val {
 		for i, part := range parts {
 			vectors[i] = part.flat()
 		}
-		if len(vectors) == 1 {
-			return vectors[0]
-		}
 		return e.concat(0, vectors...)
 	}
 	return e.vector(all...)
