@@ -10,6 +10,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/runnel-ml/runnel/internal/cpu"
 	"github.com/runnel-ml/runnel/internal/format/npy"
 	"github.com/runnel-ml/runnel/internal/model"
 	"github.com/runnel-ml/runnel/internal/optest"
@@ -47,14 +48,36 @@ func replayAll(t *testing.T, variable, folder string) {
 	for _, dir := range findCases(t, variable, folder) {
 		t.Run(filepath.Base(dir), func(t *testing.T) {
 			c := readCase(t, dir)
-			got := c.firstAnswer(t, dir, readTensors(t, dir, c.Inputs))
-			for name, want := range readTensors(t, dir, c.Outputs) {
-				if err := optest.Compare(got[name], want, c.Rtol, c.Atol); err != nil {
-					t.Errorf("output %q: %v", name, err)
+			inputs, outputs := readTensors(t, dir, c.Inputs), readTensors(t, dir, c.Outputs)
+			for _, config := range configurations() {
+				check(t, cpu.SetISA(config.isa))
+				got := c.firstAnswer(t, dir, inputs, config.Options)
+				for name, want := range outputs {
+					if err := optest.Compare(got[name], want, c.Rtol, c.Atol); err != nil {
+						t.Errorf("%s, %d threads, passes off: %t; output %q: %v", config.isa, config.Threads, config.NoOptimize, name, err)
+					}
 				}
 			}
 		})
 	}
+}
+
+type configuration struct {
+	model.Options
+	isa string
+}
+
+// configurations covers every instruction set, several thread counts, and the passes on and off.
+// The last has the instruction set that was in use.
+func configurations() []configuration {
+	var all []configuration
+	if !testing.Short() {
+		for _, isa := range cpu.ISAs() {
+			all = append(all, configuration{model.Options{Threads: 3}, isa})
+		}
+		all = append(all, configuration{model.Options{Threads: 1}, cpu.ISA()}, configuration{model.Options{NoOptimize: true}, cpu.ISA()})
+	}
+	return append(all, configuration{isa: cpu.ISA()})
 }
 
 func BenchmarkFirstAnswer(b *testing.B) {
@@ -63,14 +86,15 @@ func BenchmarkFirstAnswer(b *testing.B) {
 			c := readCase(b, dir)
 			inputs := readTensors(b, dir, c.Inputs)
 			for b.Loop() {
-				c.firstAnswer(b, dir, inputs)
+				c.firstAnswer(b, dir, inputs, model.Options{})
 			}
 		})
 	}
 }
 
-func (c recording) firstAnswer(tb testing.TB, dir string, inputs tensors) tensors {
-	m, err := model.Load(tb.Context(), filepath.Join(dir, c.Model), model.Options{Tags: c.Tags})
+func (c recording) firstAnswer(tb testing.TB, dir string, inputs tensors, options model.Options) tensors {
+	options.Tags = c.Tags
+	m, err := model.Load(tb.Context(), filepath.Join(dir, c.Model), options)
 	check(tb, err)
 	defer m.Close()
 	signature, err := m.Signature(c.Signature)

@@ -111,7 +111,9 @@ type Buffer struct {
 func (b *Buffer) Lend(t *Tensor, dtype DType, shape Shape) {
 	count := shape.Len()
 	if size := count * dtype.Size(); size > len(b.memory) {
-		b.memory = alignedBytes(size)
+		// A size that has changed is likely to again, and for a small model allocating costs more than running.
+		const maxHeadroom = 64 << 10
+		b.memory = alignedBytes(size + min(8*len(b.memory), maxHeadroom))
 	}
 	*t = Tensor{data: unsafe.Pointer(unsafe.SliceData(b.memory)), shape: shape, count: count, dtype: dtype, borrowed: true}
 }
