@@ -21,9 +21,10 @@ type Body struct {
 	// forward is set in the body of a gradient: it is the body being differentiated.
 	forward *Body
 	// These are set in a body that was made from a function.
-	results    []Output
-	successors map[*Node]*Node // from the nodes that the function's custom gradients know
-	callers    []*Function     // the function itself, and those whose bodies led to it
+	results     []Output
+	resultIndex map[Output]int  // by the origins of results
+	successors  map[*Node]*Node // from the nodes that the function's custom gradients know
+	callers     []*Function     // the function itself, and those whose bodies led to it
 
 	capturing sync.Mutex
 	params    []Output

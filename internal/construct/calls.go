@@ -22,7 +22,7 @@ const (
 )
 
 func (n *Node) kind() opKind {
-	switch n.op {
+	switch n.def.Op {
 	case "PartitionedCall", "StatefulPartitionedCall":
 		return callOp
 	case "If", "StatelessIf":
@@ -39,7 +39,7 @@ func (n *Node) kind() opKind {
 }
 
 // callsItsOp reports whether the node's op is a function.
-func (n *Node) callsItsOp() bool { return n.graph.functions().find(n.op) != nil }
+func (n *Node) callsItsOp() bool { return n.graph.functions().find(n.def.Op) != nil }
 
 // functions returns the library in which the graph's nodes find what they call. The graph is locked.
 func (g *Graph) functions() *library {

@@ -107,5 +107,5 @@ func (n *Node) repeat(b *Builder, inputs []grad.Value) []grad.Value {
 	}
 	callees := slices.DeleteFunc(mapSlice(calleeNames(def), n.graph.Function), func(f *Function) bool { return f == nil })
 	b.Fail(b.Graph.library.add(withCallees(callees...), nil))
-	return apply(b, n.op, attrs, inputs...)
+	return apply(b, def.Op, attrs, inputs...)
 }

@@ -43,9 +43,10 @@ func (g *Graph) SetContent(o Output, dtype tensor.DType, shape tensor.Partial) e
 
 // revision is a node's parts, for an edit to change. They are its own copies.
 type revision struct {
-	def      *pb.NodeDef
-	inputs   []Output
-	controls []*Node
+	signature *pb.OpDef
+	def       *pb.NodeDef
+	inputs    []Output
+	controls  []*Node
 }
 
 // edit changes a node, or leaves it as it was. Its outputs keep their types, and it may gain more.
@@ -53,7 +54,7 @@ func (n *Node) edit(change func(*revision) error) error {
 	g := n.graph
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	r := revision{copyDef(n.def), slices.Clone(n.inputs), slices.Clone(n.controls)}
+	r := revision{n.bound.Def, copyDef(n.def), slices.Clone(n.inputs), slices.Clone(n.controls)}
 	r.def.Attr = cloneAttrs(r.def.Attr)
 	if err := change(&r); err != nil {
 		return n.bound.Blame(err)
@@ -61,7 +62,7 @@ func (n *Node) edit(change func(*revision) error) error {
 	if err := cmp.Or(g.check(r.inputs...), g.checkNodes(r.controls...)); err != nil {
 		return n.bound.Blame(err)
 	}
-	bound, err := bindDef(n.bound.Def, r.def)
+	bound, err := bindDef(r.signature, r.def)
 	if err != nil {
 		return err
 	}

@@ -21,11 +21,14 @@ func Call(b grad.Builder, f *Function, args ...grad.Value) []grad.Value {
 		b.Fail(status.Invalidf("function %q takes %v, but was given %v", f.Name(), want, typesOf(args)))
 		return nil
 	}
-	op := "PartitionedCall"
-	if f.Stateful() {
-		op = "StatefulPartitionedCall"
+	return apply(b, callOpFor(f.Stateful()), opdef.Values{"f": f, "Tout": argTypes(signature.GetOutputArg())}, args...)
+}
+
+func callOpFor(stateful bool) string {
+	if stateful {
+		return "StatefulPartitionedCall"
 	}
-	return apply(b, op, opdef.Values{"f": f, "Tout": argTypes(signature.GetOutputArg())}, args...)
+	return "PartitionedCall"
 }
 
 func argTypes(args []*pb.OpDef_ArgDef) []tensor.DType {

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"sync"
 
 	"github.com/runnel-ml/runnel/internal/grad"
 	"github.com/runnel-ml/runnel/internal/graph"
@@ -18,6 +19,7 @@ type Node struct {
 	graph    *Graph
 	index    int
 	name, op string
+	deriving sync.Mutex // held while the node is changed to serve a gradient
 
 	// An edit replaces def, bound, inputs and controls, and never writes to them.
 	def        *pb.NodeDef
@@ -68,7 +70,7 @@ func (n *Node) Index() int { return n.index }
 // Name returns the node's name.
 func (n *Node) Name() string { return n.name }
 
-// Op returns the name of the node's op or function.
+// Op returns the name of the op or function that the node was added with.
 func (n *Node) Op() string { return n.op }
 
 // Device returns the device that was asked for.
