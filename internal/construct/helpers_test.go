@@ -1,7 +1,6 @@
 package construct
 
 import (
-	"errors"
 	"math"
 	"slices"
 	"testing"
@@ -30,7 +29,7 @@ func (s sketch) must(err error) {
 
 func (s sketch) refuses(what string, err error, code status.Code) {
 	s.t.Helper()
-	if !errors.Is(err, code) {
+	if status.CodeOf(err) != code {
 		s.t.Errorf("%s: got %v (%v), want %v", what, status.CodeOf(err), err, code)
 	}
 }
