@@ -1,6 +1,7 @@
 package binding
 
 import (
+	"github.com/runnel-ml/runnel/internal/eager"
 	"github.com/runnel-ml/runnel/internal/kernel"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
@@ -13,6 +14,19 @@ type Variable struct {
 	trainable bool
 	state     *kernel.Variable
 	handle    *Operation
+}
+
+// variableHandle is an eager handle that remembers its Variable, through any trace that captures it.
+type variableHandle struct {
+	*eager.Handle
+	variable *Variable
+}
+
+// NewVariable wraps state, whose values have this type and shape.
+func NewVariable(name string, state *kernel.Variable, dtype tensor.DType, shape tensor.Partial) *Variable {
+	v := &Variable{name: name, dtype: dtype, shape: shape, trainable: true, state: state}
+	v.handle = Computed(nil, variableHandle{eager.NewHandle(tensor.Handle(state)), v})
+	return v
 }
 
 // Name returns the name that the variable was given, which need not be unique.

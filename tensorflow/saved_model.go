@@ -1,0 +1,64 @@
+package tensorflow
+
+import (
+	"context"
+
+	"github.com/runnel-ml/runnel/internal/binding"
+	"github.com/runnel-ml/runnel/internal/construct"
+	"github.com/runnel-ml/runnel/internal/pb"
+	"github.com/runnel-ml/runnel/internal/session"
+	"github.com/runnel-ml/runnel/internal/status"
+)
+
+// SavedModel is a loaded graph, with a session that holds its variables.
+type SavedModel struct {
+	Session    *Session
+	Graph      *Graph
+	Signatures map[string]Signature
+}
+
+// Signature is one way to run a model: its inputs and outputs, by key.
+type Signature struct {
+	Inputs, Outputs map[string]TensorInfo
+	MethodName      string
+}
+
+// TensorInfo describes an input or an output.
+type TensorInfo struct {
+	// Name, in a signature, is the tensor's in the graph, such as "dense/BiasAdd:0".
+	Name  string
+	DType DataType
+	Shape Shape
+}
+
+// LoadSavedModel loads the graph that has exactly these tags, such as "serve", restores
+// its variables and runs its init op. options may be nil. Close the model's session when done.
+//
+// The model's ops may use any file, so load only models that you trust; [runnel.Load] confines them.
+func LoadSavedModel(exportDir string, tags []string, options *SessionOptions) (*SavedModel, error) {
+	c, err := options.parse()
+	if err == nil && len(tags) == 0 {
+		err = status.Invalidf(`a SavedModel's graph is chosen by at least one tag, such as "serve"`)
+	}
+	if err != nil {
+		return nil, binding.Error(err)
+	}
+	graph := construct.NewGraph()
+	engine, meta, err := construct.LoadSavedModel(context.Background(), graph, exportDir, tags, session.Options{Threads: c.threads})
+	if err != nil {
+		return nil, binding.Error(err)
+	}
+	m := &SavedModel{&Session{engine: engine, config: c}, (*Graph)(binding.NewGraph(graph)), map[string]Signature{}}
+	for key, def := range meta.SignatureDef {
+		m.Signatures[key] = Signature{decodeInfos(def.GetInputs()), decodeInfos(def.GetOutputs()), def.GetMethodName()}
+	}
+	return m, nil
+}
+
+func decodeInfos(infos map[string]*pb.TensorInfo) map[string]TensorInfo {
+	decoded := make(map[string]TensorInfo, len(infos))
+	for key, info := range infos {
+		decoded[key] = TensorInfo{info.GetName(), DataType(info.GetDtype()), decodeShape(info.GetTensorShape())}
+	}
+	return decoded
+}
