@@ -1,6 +1,7 @@
 package eager
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"sync"
@@ -171,5 +172,22 @@ func bind(def *pb.OpDef, op *Op) (*opdef.Node, error) {
 	for i, input := range op.Inputs {
 		types[i] = input.dtype
 	}
-	return opdef.Infer(def, def.Name, attrs, types)
+	node, err := opdef.Infer(def, def.Name, attrs, types)
+	if err != nil {
+		return nil, cmp.Or(checkOutputAttrs(def, attrs), err)
+	}
+	return node, nil
+}
+
+// checkOutputAttrs gives TensorFlow's code to the lack of an attribute that only the outputs depend on.
+func checkOutputAttrs(def *pb.OpDef, attrs map[string]*pb.AttrValue) error {
+	for _, attr := range def.Attr {
+		uses := func(arg *pb.OpDef_ArgDef) bool {
+			return slices.Contains([]string{arg.TypeAttr, arg.NumberAttr, arg.TypeListAttr}, attr.Name)
+		}
+		if attrs[attr.Name] == nil && attr.DefaultValue == nil && slices.ContainsFunc(def.OutputArg, uses) && !slices.ContainsFunc(def.InputArg, uses) {
+			return status.AtNode(status.Errorf(status.NotFound, "attribute %q is missing", attr.Name), def.Name, def.Name)
+		}
+	}
+	return nil
 }

@@ -32,12 +32,13 @@ type Options struct {
 
 // Context is where eager ops run. It is safe for concurrent use.
 type Context struct {
-	env      *kernel.Env
-	registry *kernel.Registry
-	threads  int
-	executor *Executor
-	runs     sync.Pool // of *kernel.Run
-	closed   atomic.Bool
+	env       *kernel.Env
+	registry  *kernel.Registry
+	threads   int
+	executor  *Executor
+	composite *Device
+	runs      sync.Pool // of *kernel.Run
+	closed    atomic.Bool
 
 	// Readers take no lock: writers hold mu, and replace these whole.
 	devices atomic.Pointer[[]*Device]
@@ -58,9 +59,10 @@ func NewContext(options Options) (*Context, error) {
 	}
 	c.runs.New = func() any { return &kernel.Run{Env: c.env, Team: cpu.NewTeam(c.threads)} }
 	c.devices.Store(&[]*Device{host})
-	c.ClearCaches()
+	c.caches.Store(&map[string]*opCache{})
+	c.composite = &Device{Name: LocalTask + "/device:COMPOSITE:0", Type: "COMPOSITE", custom: composite{c}}
 	if options.CPUs != 0 {
-		if err := c.SetCPUs(options.CPUs, ""); err != nil {
+		if err := c.AddCPUs(options.CPUs, ""); err != nil {
 			return nil, err
 		}
 	}
@@ -73,8 +75,9 @@ func (c *Context) Env() *kernel.Env { return c.env }
 // Executor returns the executor of the ops that name none.
 func (c *Context) Executor() *Executor { return c.executor }
 
-// ClearCaches forgets every kernel and compiled plan.
+// ClearCaches forgets every kernel and compiled plan, and restarts the random ops that have seeds.
 func (c *Context) ClearCaches() {
+	c.env.Resources.DeleteKind(kernel.RandomStream)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.caches.Store(&map[string]*opCache{})

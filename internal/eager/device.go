@@ -1,6 +1,7 @@
 package eager
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strconv"
@@ -10,7 +11,8 @@ import (
 )
 
 const (
-	localTask = "/job:localhost/replica:0/task:0"
+	// LocalTask is where the devices of a context that is in no cluster are.
+	LocalTask = "/job:localhost/replica:0/task:0"
 	maxCPUs   = 1 << 12
 )
 
@@ -25,7 +27,7 @@ type Device struct {
 }
 
 // host is the first device of every context, and that of the handles made outside any.
-var host = &Device{Name: localTask + "/device:CPU:0", Type: "CPU"}
+var host = &Device{Name: LocalTask + "/device:CPU:0", Type: "CPU"}
 
 // CustomDevice takes over the ops that are placed on it or that have an input on it.
 // Its methods run on the caller's goroutine, and may use the context.
@@ -47,36 +49,29 @@ func (c *Context) Devices() []*Device {
 	return slices.DeleteFunc(slices.Clone(*c.devices.Load()), func(d *Device) bool { return d.custom != nil })
 }
 
-// SetCPUs replaces the logical CPUs with count of them in a task, such as
-// /job:worker/replica:0/task:1. An empty task is the local one.
-func (c *Context) SetCPUs(count int, task string) error {
+// AddCPUs adds those of the logical CPUs from 1 to count-1 that a task, such as
+// /job:worker/replica:0/task:1, lacks. An empty task is the local one, whose CPU 0 is always there.
+func (c *Context) AddCPUs(count int, task string) error {
 	if count < 1 || count > maxCPUs {
 		return status.Invalidf("a context needs from 1 to %d CPU devices, not %d", maxCPUs, count)
 	}
-	if task == "" {
-		task = localTask
-	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	var devices []*Device
-	for i := range count {
-		device, err := newDevice(task + "/device:CPU:" + strconv.Itoa(i))
+	devices := slices.Clone(*c.devices.Load())
+	for i := 1; i < count; i++ {
+		device, err := newDevice(cmp.Or(task, LocalTask) + "/device:CPU:" + strconv.Itoa(i))
 		if err != nil {
 			return err
 		}
-		if device.Name == host.Name {
-			device = host
-		}
-		devices = append(devices, device)
-	}
-	for _, device := range *c.devices.Load() {
-		if device.custom != nil {
+		if !slices.ContainsFunc(devices, device.sameName) {
 			devices = append(devices, device)
 		}
 	}
 	c.devices.Store(&devices)
 	return nil
 }
+
+func (d *Device) sameName(other *Device) bool { return d.Name == other.Name }
 
 // RegisterDevice adds a custom device under a full name that no other device has.
 func (c *Context) RegisterDevice(name string, custom CustomDevice) (*Device, error) {
@@ -88,7 +83,7 @@ func (c *Context) RegisterDevice(name string, custom CustomDevice) (*Device, err
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	devices := slices.Clone(*c.devices.Load())
-	if slices.ContainsFunc(devices, func(d *Device) bool { return d.Name == device.Name }) {
+	if slices.ContainsFunc(devices, device.sameName) {
 		return nil, status.Errorf(status.AlreadyExists, "there is already a device %s", name)
 	}
 	devices = append(devices, device)

@@ -36,7 +36,7 @@ func (c *Context) Execute(ctx context.Context, op *Op, dst []*Handle) ([]*Handle
 	if err != nil {
 		return dst, nil, err
 	}
-	device, err := c.place(op)
+	device, err := op.Place()
 	if err != nil {
 		return dst, nil, k.node.Blame(err)
 	}
@@ -55,16 +55,8 @@ func (c *Context) Execute(ctx context.Context, op *Op, dst []*Handle) ([]*Handle
 	return dst, k.node, err
 }
 
-// Describe checks op without running it, and returns its node, which has the types of the outputs.
-func (c *Context) Describe(op *Op) (*opdef.Node, error) {
-	k, err := c.prepare(op)
-	if err != nil {
-		return nil, err
-	}
-	return k.node, nil
-}
-
-func (c *Context) place(op *Op) (*Device, error) {
+// Place returns the device on which op runs.
+func (op *Op) Place() (*Device, error) {
 	device := op.Device
 	if device != nil && device.custom != nil {
 		return device, nil
@@ -82,7 +74,7 @@ func (c *Context) place(op *Op) (*Device, error) {
 		}
 	}
 	if device == nil {
-		return (*c.devices.Load())[0], nil
+		return host, nil
 	}
 	return device, nil
 }

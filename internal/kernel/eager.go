@@ -1,5 +1,11 @@
 package kernel
 
+import (
+	"maps"
+
+	"github.com/runnel-ml/runnel/internal/tensor"
+)
+
 // AnonymousName is the shared_name that asks for a new resource at each use.
 const AnonymousName = anonymousName
 
@@ -19,3 +25,13 @@ func (v *Variable) Owner() *Resources { return v.owner }
 
 // Serial returns a number that no other variable of the process has.
 func (v *Variable) Serial() uint64 { return v.order }
+
+// DeleteKind forgets every resource of a kind. Handles to them stay valid.
+func (r *Resources) DeleteKind(kind string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	maps.DeleteFunc(r.objects, func(key Key, _ tensor.Object) bool { return key.Kind == kind })
+}
+
+// RandomStream is the kind of resource that holds the position of a seeded random op.
+const RandomStream = "random stream"

@@ -106,7 +106,7 @@ TF_CAPI_EXPORT TFE_Op* TFE_NewOp(TFE_Context* ctx, const char* op_or_function_na
 TF_CAPI_EXPORT void TFE_DeleteOp(TFE_Op* op);
 TF_CAPI_EXPORT const char* TFE_OpGetName(const TFE_Op* op, TF_Status* status);
 TF_CAPI_EXPORT TFE_Context* TFE_OpGetContext(const TFE_Op* op, TF_Status* status);
-// The name may be partial, as "CPU:1" is. Whether there is such a device shows when the op runs.
+// The name may be partial, as "/device:CPU:1" is. Whether there is such a device shows when the op runs.
 TF_CAPI_EXPORT void TFE_OpSetDevice(TFE_Op* op, const char* device_name, TF_Status* status);
 TF_CAPI_EXPORT const char* TFE_OpGetDevice(const TFE_Op* op, TF_Status* status);
 

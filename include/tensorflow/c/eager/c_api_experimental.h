@@ -20,7 +20,7 @@ extern "C" {
 TF_CAPI_EXPORT uint64_t TFE_GetContextId(TFE_Context* ctx);
 // Fills an empty buffer with the job, replica and task of the host.
 TF_CAPI_EXPORT void TFE_HostAddressSpace(TFE_Context* ctx, TF_Buffer* buf);
-// Gives a task, such as "/job:worker/replica:0/task:1", this many CPUs. An empty prefix is the local task.
+// Adds CPUs 1 to num_cpus - 1 to a task, such as "/job:worker/replica:0/task:1", or for "" the local one.
 TF_CAPI_EXPORT void TFE_SetLogicalCpuDevices(TFE_Context* ctx, int num_cpus, const char* prefix,
     TF_Status* status);
 // With soft placement, an op that asks for an absent device runs on a CPU.
@@ -76,9 +76,9 @@ typedef struct TFE_CancelCallback {
 } TFE_CancelCallback;
 
 TF_CAPI_EXPORT TFE_CancellationManager* TFE_NewCancellationManager(void);
-// Cancels first if any callback is registered.
+// Cancels first.
 TF_CAPI_EXPORT void TFE_DeleteCancellationManager(TFE_CancellationManager* manager);
-// Stops the manager's ops, and runs its callbacks on this thread. Meanwhile the manager is cancelling.
+// Stops the manager's calls and waiting ops, and runs its callbacks on this thread. Meanwhile it is cancelling.
 TF_CAPI_EXPORT void TFE_CancellationManagerStartCancel(TFE_CancellationManager* manager);
 TF_CAPI_EXPORT bool TFE_CancellationManagerIsCancelling(TFE_CancellationManager* manager);
 TF_CAPI_EXPORT bool TFE_CancellationManagerIsCancelled(TFE_CancellationManager* manager);
@@ -111,8 +111,9 @@ TF_CAPI_EXPORT TFE_TensorHandle* TFE_CreatePackedTensorHandle(TFE_Context* ctx, 
 // These wait for the value. The memory lasts as long as the handle, and is for reading.
 TF_CAPI_EXPORT void* TFE_TensorHandleDevicePointer(TFE_TensorHandle* h, TF_Status* status);
 TF_CAPI_EXPORT size_t TFE_TensorHandleDeviceMemorySize(TFE_TensorHandle* h, TF_Status* status);
-TF_CAPI_EXPORT void TFE_TensorHandleGetStatus(TFE_TensorHandle* h, TF_Status* status);
 
+// Only checks the handle. The error of a queued op comes with its value.
+TF_CAPI_EXPORT void TFE_TensorHandleGetStatus(TFE_TensorHandle* h, TF_Status* status);
 TF_CAPI_EXPORT const char* TFE_TensorHandleDeviceType(TFE_TensorHandle* h, TF_Status* status);
 TF_CAPI_EXPORT int TFE_TensorHandleDeviceID(TFE_TensorHandle* h, TF_Status* status);
 
