@@ -47,7 +47,7 @@ func One(o Output) Arg { return Arg{Outputs: []Output{o}} }
 func List(outputs ...Output) Arg { return Arg{Outputs: outputs, List: true} }
 
 // Add adds a node and infers its shapes, or leaves the nodes as they were.
-// The graph of a Body captures the inputs that belong to other graphs.
+// The graph of a Body captures the inputs that belong to other graphs, and ignores such control inputs.
 func (g *Graph) Add(spec Spec) (_ *Node, err error) {
 	defer func() { err = status.AtNode(err, cmp.Or(spec.Name, spec.Op), spec.Op) }()
 	defer status.Recover(&err)

@@ -28,6 +28,9 @@ func (g *Graph) AddGradients(prefix string, ys, xs, seeds []Output) ([]Output, e
 	}
 	reached := setOf(nodes)
 	for _, x := range xs {
+		if !grad.Differentiable(x.DType()) {
+			return nil, status.Invalidf("there is no gradient with respect to %q, which has type %v", x, x.DType())
+		}
 		if !reached[x.Node] && !slices.ContainsFunc(x.Node.exitsOfItsLoop(), func(o Output) bool { return reached[o.Node] }) {
 			return nil, status.Invalidf("there is no gradient with respect to %q, since no output depends on it", x)
 		}

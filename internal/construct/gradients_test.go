@@ -278,6 +278,9 @@ func TestAddGradientsNamesAndRefusals(t *testing.T) {
 	s.refuses("prefix in use", err, status.InvalidArgument)
 	_, err = s.AddGradients("", one(y), one(other), nil)
 	s.refuses("unconnected", err, status.InvalidArgument)
+	count := s.int(2)
+	_, err = s.AddGradients("", one(s.op("Square", count)), one(count), nil)
+	s.refuses("integers", err, status.InvalidArgument)
 	opaque := s.call(func(s sketch, a []Output) []Output {
 		return one(s.with("XlaOptimizationBarrier", nil, a[0]))
 	}, x)

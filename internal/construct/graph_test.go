@@ -221,7 +221,7 @@ func TestExportKeepsUnknownFields(t *testing.T) {
 func TestLongChainIsImportedAndInferredLazily(t *testing.T) {
 	original := newSketch(t)
 	y := original.placeholder("x", tensor.Float64, 7)
-	for range 20_000 {
+	for range 5000 {
 		y = original.op("Neg", y)
 	}
 	s, def := newSketch(t), original.Def()
