@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"math"
 	"slices"
 	"strings"
 
@@ -132,6 +133,10 @@ func scoresOf(logits ir.Value) (product contraction, scale float32, mask []ir.Va
 		return ok
 	}
 	if add := logits.OnlyFrom("Add", "AddV2"); add != nil {
+		// A softmax ignores a small shift, which some exporters add for the sake of other compilers.
+		if shift, ok := scalarOf(add.Inputs[1]); ok && math.Abs(float64(shift)) <= 1 && sameShape(add.Inputs[0], logits) {
+			return scoresOf(add.Inputs[0])
+		}
 		for scores, other := range eitherWay(add) {
 			if scaledProduct(scores) {
 				return product, scale, []ir.Value{other}, true

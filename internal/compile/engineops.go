@@ -66,7 +66,8 @@ func (c *compiler) classify(n *ir.Node) {
 		}
 		return
 	}
-	stateful := n.Stateful() || slices.ContainsFunc(n.InTypes, tensor.DType.IsRef)
+	// DeviceIndex is stateful only to keep TensorFlow from folding it before placement.
+	stateful := n.Stateful() && n.Op != "DeviceIndex" || slices.ContainsFunc(n.InTypes, tensor.DType.IsRef)
 	op := c.Registry.Lookup(n.Op)
 	n.Impure = stateful || outsideOps[n.Op]
 	n.Pinned = stateful && !readOnlyOps[n.Op] || op != nil && op.Checks

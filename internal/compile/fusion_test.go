@@ -232,7 +232,7 @@ func TestAttention(t *testing.T) {
 			swap := func(v value) value { return b.Op("Transpose", v, b.Ints(0, 2, 1, 3)) }
 			scores := b.Op("BatchMatMulV2", swap(x), b.Op("Transpose", b.Op("Sin", x), b.Ints(0, 2, 3, 1)))
 			mask := b.Op("Reshape", mean(b, x, 2, 3), b.Ints(-1, 1, 1, 5))
-			weights := b.Op("Softmax", b.Op("AddV2", mask, b.Op("RealDiv", scores, b.Float(2))))
+			weights := b.Op("Softmax", b.Op("AddV2", b.Op("AddV2", mask, b.Op("RealDiv", scores, b.Float(2))), b.Float(1e-9)))
 			return swap(b.Op("BatchMatMulV2", weights, swap(b.Op("Cos", x))))
 		}, "Sin; Mean; Reshape; Cos; _Attention"},
 		{"one head", tokens, func(b *builder, x value) value {

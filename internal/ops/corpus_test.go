@@ -53,6 +53,10 @@ func TestCorpus(t *testing.T) {
 		})
 	}
 	t.Logf("%d of %d cases match TensorFlow", passed, total)
+	const mostExceptions = 50 // 0.2% of the corpus
+	if len(excepted) > mostExceptions {
+		t.Errorf("%d cases are excepted", len(excepted))
+	}
 }
 
 func runRecorded(t *testing.T, path string, excepted map[string]string) (ran, passed int) {
@@ -65,6 +69,8 @@ func runRecorded(t *testing.T, path string, excepted map[string]string) (ran, pa
 	for _, c := range cases {
 		err := c.Check(ops.Builtin())
 		switch reason := excepted[c.ID]; {
+		case err == nil && reason != "":
+			t.Errorf("%s is listed as an exception, but passes", c.ID)
 		case err == nil:
 			passed++
 		case reason != "":

@@ -2,6 +2,7 @@
 package basic
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/runnel-ml/runnel/internal/kernel"
@@ -21,6 +22,8 @@ func Register(r *kernel.Registry) {
 		{Name: "RefIdentity", Shape: kernel.Unchanged, Run: forwardAll},
 		{Name: "LoopCond", Shape: kernel.Unchanged, Run: kernel.View, View: true},
 		{Name: "IdentityN", Shape: identityShapes, Run: forwardAll},
+		{Name: "FakeParam", Shape: fakeShape, Run: fake},
+		{Name: "DeviceIndex", Shape: kernel.ScalarOutputs, Run: deviceIndex},
 		{Name: "NoOp", Shape: kernel.ScalarOutputs, Run: forwardAll},
 		{Name: "Assert", Shape: assertShape, Run: assert},
 	}...)
@@ -33,7 +36,7 @@ func Register(r *kernel.Registry) {
 func Identities() []string {
 	return []string{
 		"Identity", "StopGradient", "PreventGradient", "Snapshot", "GuaranteeConst",
-		"DeepCopy", "DebugGradientIdentity", "_EagerConst",
+		"DeepCopy", "Copy", "CopyHost", "DebugGradientIdentity", "_EagerConst",
 	}
 }
 
@@ -67,6 +70,26 @@ func ensureShape(s *kernel.Shapes) {
 		s.Fail("shape %v does not fit the expected shape %v", s.Partial(0), s.Attr.Shape("shape"))
 	}
 	s.SetPartial(0, shape)
+}
+
+// fakeShape is for the stand-in that a branch returns for a value that only the other branch makes.
+func fakeShape(s *kernel.Shapes) {
+	dims := s.Attr.Shape("shape").Dims
+	for i, size := range dims {
+		dims[i] = max(size, 0)
+	}
+	s.Set(0, dims...)
+}
+
+func fake(c *kernel.Context) error {
+	c.Zeros(0)
+	return nil
+}
+
+// deviceIndex finds the CPU among device types, or gives their number.
+func deviceIndex(c *kernel.Context) error {
+	kernel.Out[int32](c, 0)[0] = int32(slices.Index(append(c.Attr.Strings("device_names"), "CPU"), "CPU"))
+	return nil
 }
 
 func identityShapes(s *kernel.Shapes) {

@@ -29,6 +29,10 @@ func TestOps(t *testing.T) {
 		{Op: "EnsureShape", Attrs: attrs{"shape": tensor.Ranked(-1, 3)}, In: ts{x}, Code: invalid},
 		{Op: "IdentityN", In: ts{x, word}, Want: ts{x, word}},
 		{Op: "NoOp"},
+		{Op: "LoopCond", In: ts{tensor.Scalar(true)}, Want: ts{tensor.Scalar(true)}},
+		{Op: "FakeParam", Attrs: attrs{"dtype": tensor.Float32, "shape": tensor.Ranked(-1, 2)}, Want: ts{tensor.Of([]float32{}, 0, 2)}},
+		{Op: "DeviceIndex", Attrs: attrs{"device_names": []string{"GPU", "CPU", "TPU"}}, Want: ts{tensor.Scalar[int32](1)}},
+		{Op: "DeviceIndex", Attrs: attrs{"device_names": []string{"GPU"}}, Want: ts{tensor.Scalar[int32](1)}},
 		{Op: "Assert", In: ts{tensor.Scalar(true), x}},
 		{Op: "Assert", In: ts{tensor.Vector(true, true), x}, Code: invalid},
 	}...)

@@ -107,7 +107,6 @@ func TestRankings(t *testing.T) {
 		{Op: "InTopK", Attrs: attrs{"k": 1}, In: ts{scores, ints(2, 1)}, Want: ts{tensor.Vector(false, true)}},
 		{Op: "InTopKV2", In: ts{scores, ints(2, 3), tensor.Scalar[int32](2)}, Want: ts{tensor.Vector(true, false)}},
 		{Op: "IsotonicRegression", In: ts{ints(5, 1, 2, 6, 0)}, Want: ts{vec(5, 3, 3, 3, 0), ints(0, 1, 1, 1, 2)}},
-		{Op: "ComputeAccidentalHits", Attrs: attrs{"num_true": 1}, In: ts{longs(4, 9).Reshape(2, 1), longs(1, 2, 9)}, Want: ts{ints(1), longs(2), vec(-math.MaxFloat32)}},
 	}...)
 }
 

@@ -22,7 +22,6 @@ func rankingOps() []kernel.Op {
 	return []kernel.Op{
 		{Name: "InTopK", Shape: inTopKShape, Run: inTopK},
 		{Name: "InTopKV2", Shape: inTopKShape, Run: inTopK},
-		{Name: "ComputeAccidentalHits", Shape: accidentalHitsShape, Run: accidentalHits},
 	}
 }
 
@@ -181,34 +180,5 @@ func inTopK(c *kernel.Context) error {
 		}
 		out[i] = finite && ahead < k
 	}
-	return nil
-}
-
-func accidentalHitsShape(s *kernel.Shapes) {
-	if count := s.Attr.Int("num_true"); count < 0 {
-		s.Fail("num_true must not be negative, but is %d", count)
-	}
-	s.Want(0, tensor.Unknown, s.Attr.Int("num_true"))
-	s.Rank(1, 1)
-	for i := range s.OutTypes {
-		s.Set(i, tensor.Unknown)
-	}
-}
-
-func accidentalHits(c *kernel.Context) error {
-	positions := make(map[int64]int64, c.In(1).Len())
-	for i, candidate := range kernel.In[int64](c, 1) {
-		positions[candidate] = int64(i)
-	}
-	var rows []int32
-	var ids []int64
-	for i, class := range kernel.In[int64](c, 0) {
-		if position, hit := positions[class]; hit {
-			rows, ids = append(rows, int32(i/c.In(0).Dim(1))), append(ids, position)
-		}
-	}
-	c.Set(0, tensor.Vector(rows...))
-	c.Set(1, tensor.Vector(ids...))
-	c.Set(2, tensor.Vector(slices.Repeat([]float32{-math.MaxFloat32}, len(ids))...))
 	return nil
 }

@@ -1,4 +1,5 @@
 """Runs ops in TensorFlow. Reads a JSON list of calls, and prints each first output, or null for an error."""
+
 import base64
 import json
 import sys
