@@ -49,7 +49,7 @@ func typesAttr(first *C.TF_DataType, count C.int) *pb.AttrValue {
 	return attrOf(mapped(items(first, count), func(v C.TF_DataType) tensor.DType { return tensor.DType(v) }))
 }
 
-func shapesAttr(dims **C.int64_t, ranks *C.int, count C.int) *pb.AttrValue {
+func shapesAttr[P ~*C.int64_t](dims *P, ranks *C.int, count C.int) *pb.AttrValue {
 	shapes := make([]tensor.Partial, len(items(dims, count)))
 	for i, rank := range items(ranks, count) {
 		shapes[i] = partial(items(dims, count)[i], rank)

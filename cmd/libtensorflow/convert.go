@@ -168,3 +168,11 @@ func mallocString(text string, size *C.size_t) *C.char {
 func goStrings[P ~*C.char](first *P, count C.int) []string {
 	return mapped(items(first, count), func(text P) string { return C.GoString(text) })
 }
+
+// place returns a pointer through which the caller gets a result, or ends the call if it is NULL.
+func place[T any](out *T) *T {
+	if out == nil {
+		failf("the pointer for a result is NULL")
+	}
+	return out
+}

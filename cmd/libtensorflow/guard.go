@@ -29,15 +29,23 @@ func must[T any](value T, err error) T {
 func failf(format string, args ...any) { check(status.Invalidf(format, args...)) }
 
 // guard, when deferred, reports the outcome of a call and stops any panic from reaching C.
-func guard(s *C.TF_Status) {
-	switch cause := recover().(type) {
+func guard(s *C.TF_Status) { setStatus(s, outcome(recover())) }
+
+// attempt returns the error with which a step ends, for a call that reports it later.
+func attempt(step func()) (err error) {
+	defer func() { err = outcome(recover()) }()
+	step()
+	return nil
+}
+
+func outcome(recovered any) error {
+	switch cause := recovered.(type) {
 	case nil:
-		setStatus(s, nil)
+		return nil
 	case failure:
-		setStatus(s, cause.err)
-	default:
-		setStatus(s, status.FromPanic(cause))
+		return cause.err
 	}
+	return status.FromPanic(recovered)
 }
 
 // setStatus stores an outcome in s. If s is nil, it logs an error instead.

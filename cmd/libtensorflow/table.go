@@ -108,3 +108,22 @@ func cArray[T any](n int) []T {
 }
 
 func freeArray[T any](array []T) { C.free(unsafe.Pointer(unsafe.SliceData(array))) }
+
+// cCopy is mapped into a cArray.
+func cCopy[From, To any](from []From, convert func(From) To) []To {
+	return append(cArray[To](len(from))[:0], mapped(from, convert)...)
+}
+
+// all returns the objects that the table holds.
+func (t *table[P, T]) all() (objects []*T) {
+	if pages := t.pages.Load(); pages != nil {
+		for _, page := range *pages {
+			for i := range page.objects {
+				if object := page.objects[i].Load(); object != nil {
+					objects = append(objects, object)
+				}
+			}
+		}
+	}
+	return objects
+}

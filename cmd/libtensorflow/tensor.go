@@ -41,6 +41,10 @@ func present(t *C.TF_Tensor) *C.TF_Tensor {
 	return t
 }
 
+func tensorArray(first *C.const_tensor_item) **C.TF_Tensor {
+	return (**C.TF_Tensor)(unsafe.Pointer(first))
+}
+
 // view returns the current contents of t. Numbers are borrowed: the result is valid while any
 // tensor refers to that memory. Strings are copied, so look again at each use.
 func view(t *C.TF_Tensor) *tensor.Tensor { return new(loan).view(t) }

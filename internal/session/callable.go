@@ -77,19 +77,20 @@ func (c *Callable) Run(ctx context.Context, feeds, results []*tensor.Tensor) err
 
 // Explain runs once, and returns the steps of the plan with the shapes that they gave.
 func (c *Callable) Explain(ctx context.Context, feeds []*tensor.Tensor) ([]exec.StepInfo, error) {
-	trace, err := c.trace(ctx, feeds)
+	trace, err := c.Trace(ctx, feeds, make([]*tensor.Tensor, len(c.fetchTypes)))
 	return trace.Steps, err
 }
 
 // Profile runs once, and returns the time of each step. The first run of a plan is not typical.
 func (c *Callable) Profile(ctx context.Context, feeds []*tensor.Tensor) ([]exec.StepTiming, error) {
-	trace, err := c.trace(ctx, feeds)
+	trace, err := c.Trace(ctx, feeds, make([]*tensor.Tensor, len(c.fetchTypes)))
 	return trace.Timings, err
 }
 
-func (c *Callable) trace(ctx context.Context, feeds []*tensor.Tensor) (trace exec.Trace, err error) {
-	err = c.withRunner(ctx, feeds, len(c.fetchTypes), func(r *exec.Runner) (err error) {
-		trace, err = r.Trace(ctx, feeds, make([]*tensor.Tensor, len(c.fetchTypes)))
+// Trace is Run that also records its steps and their times.
+func (c *Callable) Trace(ctx context.Context, feeds, results []*tensor.Tensor) (trace exec.Trace, err error) {
+	err = c.withRunner(ctx, feeds, len(results), func(r *exec.Runner) (err error) {
+		trace, err = r.Trace(ctx, feeds, results)
 		return err
 	})
 	return trace, err
