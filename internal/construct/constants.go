@@ -88,7 +88,7 @@ func (n *Node) invoke(inputs []*tensor.Tensor) ([]*tensor.Tensor, error) {
 	if err != nil {
 		return nil, err
 	}
-	return kernel.Invoke(&kernel.Run{Env: kernel.NewEnv(nil), Ctx: context.Background()}, n.bound, impl, inputs...)
+	return kernel.Invoke(&kernel.Run{Env: new(kernel.Env), Ctx: context.Background()}, n.bound, impl, inputs...)
 }
 
 // Evaluate returns the value of an output that depends only on constants and known shapes,

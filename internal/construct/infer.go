@@ -88,7 +88,11 @@ func (n *Node) applyRule(in, out []fact) error {
 	if op == nil || op.Shape == nil {
 		return nil
 	}
-	shapes, err := kernel.Infer(n.bound, op.Shape, mapSlice(in, func(f fact) kernel.Fact { return f.Fact }))
+	rule := op.Shape
+	if op.Sketch != nil {
+		rule = op.Sketch
+	}
+	shapes, err := kernel.Infer(n.bound, rule, mapSlice(in, func(f fact) kernel.Fact { return f.Fact }))
 	if err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ package kernel
 import (
 	"maps"
 	"slices"
+	"sync"
 
 	"github.com/runnel-ml/runnel/internal/opdef"
 	"github.com/runnel-ml/runnel/internal/status"
@@ -30,7 +31,10 @@ type Kernel func(c *Context) error
 type Op struct {
 	Name  string
 	Shape Rule
-	Run   Kernel
+	// Sketch, if set, takes the place of Shape while a graph is being built. It is for a
+	// rule that may be wrong: no plan is compiled on its word.
+	Sketch Rule
+	Run    Kernel
 	// New, in place of Run, makes a kernel for one node, to parse its attributes once.
 	// It is called before the rule has checked anything.
 	New func(n *Node) (Kernel, error)
@@ -52,9 +56,10 @@ type Impl struct {
 	View  bool
 }
 
-// Registry maps op names to their definitions. It is not safe to add ops while it is in use.
+// Registry maps op names to their definitions. Once it is in use, only Extend may add to it.
 type Registry struct {
-	ops map[string][]typedOp
+	ops        map[string][]typedOp
+	extensions sync.Map // from name to *Op
 }
 
 // typedOp is an op for one type, or for every type if dtype is Invalid.
@@ -136,7 +141,15 @@ func addTable[T any](r *Registry, table Table[T]) {
 }
 
 // Names returns the registered ops, sorted.
-func (r *Registry) Names() []string { return slices.Sorted(maps.Keys(r.ops)) }
+func (r *Registry) Names() []string {
+	names := slices.Collect(maps.Keys(r.ops))
+	r.extensions.Range(func(name, _ any) bool {
+		names = append(names, name.(string))
+		return true
+	})
+	slices.Sort(names)
+	return slices.Compact(names)
+}
 
 // Lookup returns an op's definition for any one of its types, or nil.
 // The rule and the flags are the same for all types.
@@ -144,7 +157,7 @@ func (r *Registry) Lookup(name string) *Op {
 	if typed := r.ops[name]; len(typed) > 0 {
 		return typed[0].op
 	}
-	return nil
+	return r.extension(name)
 }
 
 // Supports reports whether an op has a kernel for this value of its type attribute.
@@ -184,6 +197,11 @@ func (r *Registry) Resolve(n *Node) (Impl, error) {
 	op := r.Lookup(n.Op)
 	if op == nil {
 		return Impl{}, n.Blame(status.Errorf(status.Unimplemented, "Runnel has no kernel for op %s", n.Op))
+	}
+	if extension := r.extension(n.Op); extension != nil {
+		if run, err := extension.New(n); run != nil || err != nil {
+			return Impl{Shape: op.Shape, Run: run}, n.Blame(err)
+		}
 	}
 	attr := op.TypeAttr()
 	op, widened := r.find(n.Op, n.Attr.Type(attr))

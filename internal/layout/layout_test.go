@@ -37,7 +37,7 @@ var layers = [][]string{
 	{"internal/session"},
 	{"internal/exec"},
 	{"internal/compile"},
-	{"internal/grad"},
+	{"internal/grad", "internal/userop"},
 	{"internal/optest"},
 	{"internal/ops"},
 	{"internal/kernel"},

@@ -3,6 +3,7 @@ package opdef
 
 import (
 	_ "embed"
+	"slices"
 	"sort"
 	"sync"
 
@@ -37,13 +38,13 @@ var index = sync.OnceValue(func() []entry {
 	return entries
 })
 
-// Lookup returns the signature of an op, or nil if TensorFlow has none by that name.
+// Lookup returns the signature of an op, TensorFlow's or a registered one, or nil.
 // The caller must not change it.
 func Lookup(name string) *pb.OpDef {
 	entries := index()
 	i := sort.Search(len(entries), func(i int) bool { return string(entries[i].name) >= name })
 	if i == len(entries) || string(entries[i].name) != name {
-		return nil
+		return lookupRegistered(name)
 	}
 	e := &entries[i]
 	e.once.Do(func() {
@@ -61,5 +62,10 @@ func Names() []string {
 	for i := range entries {
 		names[i] = string(entries[i].name)
 	}
+	registered.Range(func(name, _ any) bool {
+		names = append(names, name.(string))
+		return true
+	})
+	slices.Sort(names)
 	return names
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/runnel-ml/runnel/internal/pb"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
+	"github.com/runnel-ml/runnel/internal/userop"
 )
 
 // All returns the signature of every op, with or without a kernel, sorted by name.
@@ -47,7 +48,8 @@ func Kernels(registry *kernel.Registry, ops ...string) *pb.KernelList {
 	list := new(pb.KernelList)
 	for _, name := range ops {
 		op, def := registry.Lookup(name), opdef.Lookup(name)
-		if op == nil || def == nil {
+		list.Kernel = append(list.Kernel, userop.Kernels(name)...)
+		if !registry.Builtin(name) || def == nil {
 			continue
 		}
 		i := slices.IndexFunc(def.Attr, func(a *pb.OpDef_AttrDef) bool { return a.Name == op.TypeAttr() && a.Type == "type" })

@@ -65,5 +65,5 @@ var builtin = sync.OnceValue(func() *kernel.Registry {
 	return registry
 })
 
-// Builtin returns the registry of all built-in ops.
+// Builtin returns the registry of all built-in ops, which users' ops extend.
 func Builtin() *kernel.Registry { return builtin() }

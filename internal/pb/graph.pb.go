@@ -711,23 +711,78 @@ func (x *OpList) GetOp() []*OpDef {
 	return nil
 }
 
-type OpDef struct {
+type OpDeprecation struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	InputArg      []*OpDef_ArgDef        `protobuf:"bytes,2,rep,name=input_arg,json=inputArg,proto3" json:"input_arg,omitempty"`
-	OutputArg     []*OpDef_ArgDef        `protobuf:"bytes,3,rep,name=output_arg,json=outputArg,proto3" json:"output_arg,omitempty"`
-	Attr          []*OpDef_AttrDef       `protobuf:"bytes,4,rep,name=attr,proto3" json:"attr,omitempty"`
-	Description   string                 `protobuf:"bytes,6,opt,name=description,proto3" json:"description,omitempty"`
-	IsStateful    bool                   `protobuf:"varint,17,opt,name=is_stateful,json=isStateful,proto3" json:"is_stateful,omitempty"`
-	IsCommutative bool                   `protobuf:"varint,18,opt,name=is_commutative,json=isCommutative,proto3" json:"is_commutative,omitempty"`
-	ControlOutput []string               `protobuf:"bytes,20,rep,name=control_output,json=controlOutput,proto3" json:"control_output,omitempty"`
+	Version       int32                  `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
+	Explanation   string                 `protobuf:"bytes,2,opt,name=explanation,proto3" json:"explanation,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
+func (x *OpDeprecation) Reset() {
+	*x = OpDeprecation{}
+	mi := &file_runnel_wire_graph_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OpDeprecation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OpDeprecation) ProtoMessage() {}
+
+func (x *OpDeprecation) ProtoReflect() protoreflect.Message {
+	mi := &file_runnel_wire_graph_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OpDeprecation.ProtoReflect.Descriptor instead.
+func (*OpDeprecation) Descriptor() ([]byte, []int) {
+	return file_runnel_wire_graph_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *OpDeprecation) GetVersion() int32 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *OpDeprecation) GetExplanation() string {
+	if x != nil {
+		return x.Explanation
+	}
+	return ""
+}
+
+type OpDef struct {
+	state                    protoimpl.MessageState `protogen:"open.v1"`
+	Name                     string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	InputArg                 []*OpDef_ArgDef        `protobuf:"bytes,2,rep,name=input_arg,json=inputArg,proto3" json:"input_arg,omitempty"`
+	OutputArg                []*OpDef_ArgDef        `protobuf:"bytes,3,rep,name=output_arg,json=outputArg,proto3" json:"output_arg,omitempty"`
+	Attr                     []*OpDef_AttrDef       `protobuf:"bytes,4,rep,name=attr,proto3" json:"attr,omitempty"`
+	Description              string                 `protobuf:"bytes,6,opt,name=description,proto3" json:"description,omitempty"`
+	Deprecation              *OpDeprecation         `protobuf:"bytes,8,opt,name=deprecation,proto3" json:"deprecation,omitempty"`
+	IsAggregate              bool                   `protobuf:"varint,16,opt,name=is_aggregate,json=isAggregate,proto3" json:"is_aggregate,omitempty"`
+	IsStateful               bool                   `protobuf:"varint,17,opt,name=is_stateful,json=isStateful,proto3" json:"is_stateful,omitempty"`
+	IsCommutative            bool                   `protobuf:"varint,18,opt,name=is_commutative,json=isCommutative,proto3" json:"is_commutative,omitempty"`
+	AllowsUninitializedInput bool                   `protobuf:"varint,19,opt,name=allows_uninitialized_input,json=allowsUninitializedInput,proto3" json:"allows_uninitialized_input,omitempty"`
+	ControlOutput            []string               `protobuf:"bytes,20,rep,name=control_output,json=controlOutput,proto3" json:"control_output,omitempty"`
+	unknownFields            protoimpl.UnknownFields
+	sizeCache                protoimpl.SizeCache
+}
+
 func (x *OpDef) Reset() {
 	*x = OpDef{}
-	mi := &file_runnel_wire_graph_proto_msgTypes[9]
+	mi := &file_runnel_wire_graph_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -739,7 +794,7 @@ func (x *OpDef) String() string {
 func (*OpDef) ProtoMessage() {}
 
 func (x *OpDef) ProtoReflect() protoreflect.Message {
-	mi := &file_runnel_wire_graph_proto_msgTypes[9]
+	mi := &file_runnel_wire_graph_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -752,7 +807,7 @@ func (x *OpDef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpDef.ProtoReflect.Descriptor instead.
 func (*OpDef) Descriptor() ([]byte, []int) {
-	return file_runnel_wire_graph_proto_rawDescGZIP(), []int{9}
+	return file_runnel_wire_graph_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *OpDef) GetName() string {
@@ -790,6 +845,20 @@ func (x *OpDef) GetDescription() string {
 	return ""
 }
 
+func (x *OpDef) GetDeprecation() *OpDeprecation {
+	if x != nil {
+		return x.Deprecation
+	}
+	return nil
+}
+
+func (x *OpDef) GetIsAggregate() bool {
+	if x != nil {
+		return x.IsAggregate
+	}
+	return false
+}
+
 func (x *OpDef) GetIsStateful() bool {
 	if x != nil {
 		return x.IsStateful
@@ -800,6 +869,13 @@ func (x *OpDef) GetIsStateful() bool {
 func (x *OpDef) GetIsCommutative() bool {
 	if x != nil {
 		return x.IsCommutative
+	}
+	return false
+}
+
+func (x *OpDef) GetAllowsUninitializedInput() bool {
+	if x != nil {
+		return x.AllowsUninitializedInput
 	}
 	return false
 }
@@ -827,7 +903,7 @@ type AttrValue_ListValue struct {
 
 func (x *AttrValue_ListValue) Reset() {
 	*x = AttrValue_ListValue{}
-	mi := &file_runnel_wire_graph_proto_msgTypes[11]
+	mi := &file_runnel_wire_graph_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -839,7 +915,7 @@ func (x *AttrValue_ListValue) String() string {
 func (*AttrValue_ListValue) ProtoMessage() {}
 
 func (x *AttrValue_ListValue) ProtoReflect() protoreflect.Message {
-	mi := &file_runnel_wire_graph_proto_msgTypes[11]
+	mi := &file_runnel_wire_graph_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -921,7 +997,7 @@ type OpDef_HandleData struct {
 
 func (x *OpDef_HandleData) Reset() {
 	*x = OpDef_HandleData{}
-	mi := &file_runnel_wire_graph_proto_msgTypes[16]
+	mi := &file_runnel_wire_graph_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -933,7 +1009,7 @@ func (x *OpDef_HandleData) String() string {
 func (*OpDef_HandleData) ProtoMessage() {}
 
 func (x *OpDef_HandleData) ProtoReflect() protoreflect.Message {
-	mi := &file_runnel_wire_graph_proto_msgTypes[16]
+	mi := &file_runnel_wire_graph_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -946,7 +1022,7 @@ func (x *OpDef_HandleData) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpDef_HandleData.ProtoReflect.Descriptor instead.
 func (*OpDef_HandleData) Descriptor() ([]byte, []int) {
-	return file_runnel_wire_graph_proto_rawDescGZIP(), []int{9, 0}
+	return file_runnel_wire_graph_proto_rawDescGZIP(), []int{10, 0}
 }
 
 func (x *OpDef_HandleData) GetDtype() DataType {
@@ -978,7 +1054,7 @@ type OpDef_ArgDef struct {
 
 func (x *OpDef_ArgDef) Reset() {
 	*x = OpDef_ArgDef{}
-	mi := &file_runnel_wire_graph_proto_msgTypes[17]
+	mi := &file_runnel_wire_graph_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -990,7 +1066,7 @@ func (x *OpDef_ArgDef) String() string {
 func (*OpDef_ArgDef) ProtoMessage() {}
 
 func (x *OpDef_ArgDef) ProtoReflect() protoreflect.Message {
-	mi := &file_runnel_wire_graph_proto_msgTypes[17]
+	mi := &file_runnel_wire_graph_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1003,7 +1079,7 @@ func (x *OpDef_ArgDef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpDef_ArgDef.ProtoReflect.Descriptor instead.
 func (*OpDef_ArgDef) Descriptor() ([]byte, []int) {
-	return file_runnel_wire_graph_proto_rawDescGZIP(), []int{9, 1}
+	return file_runnel_wire_graph_proto_rawDescGZIP(), []int{10, 1}
 }
 
 func (x *OpDef_ArgDef) GetName() string {
@@ -1069,7 +1145,7 @@ type OpDef_AttrDef struct {
 
 func (x *OpDef_AttrDef) Reset() {
 	*x = OpDef_AttrDef{}
-	mi := &file_runnel_wire_graph_proto_msgTypes[18]
+	mi := &file_runnel_wire_graph_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1081,7 +1157,7 @@ func (x *OpDef_AttrDef) String() string {
 func (*OpDef_AttrDef) ProtoMessage() {}
 
 func (x *OpDef_AttrDef) ProtoReflect() protoreflect.Message {
-	mi := &file_runnel_wire_graph_proto_msgTypes[18]
+	mi := &file_runnel_wire_graph_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1094,7 +1170,7 @@ func (x *OpDef_AttrDef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpDef_AttrDef.ProtoReflect.Descriptor instead.
 func (*OpDef_AttrDef) Descriptor() ([]byte, []int) {
-	return file_runnel_wire_graph_proto_rawDescGZIP(), []int{9, 2}
+	return file_runnel_wire_graph_proto_rawDescGZIP(), []int{10, 2}
 }
 
 func (x *OpDef_AttrDef) GetName() string {
@@ -1214,17 +1290,23 @@ const file_runnel_wire_graph_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\",\n" +
 	"\x06OpList\x12\"\n" +
-	"\x02op\x18\x01 \x03(\v2\x12.runnel.wire.OpDefR\x02op\"\xae\a\n" +
+	"\x02op\x18\x01 \x03(\v2\x12.runnel.wire.OpDefR\x02op\"K\n" +
+	"\rOpDeprecation\x12\x18\n" +
+	"\aversion\x18\x01 \x01(\x05R\aversion\x12 \n" +
+	"\vexplanation\x18\x02 \x01(\tR\vexplanation\"\xcd\b\n" +
 	"\x05OpDef\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x126\n" +
 	"\tinput_arg\x18\x02 \x03(\v2\x19.runnel.wire.OpDef.ArgDefR\binputArg\x128\n" +
 	"\n" +
 	"output_arg\x18\x03 \x03(\v2\x19.runnel.wire.OpDef.ArgDefR\toutputArg\x12.\n" +
 	"\x04attr\x18\x04 \x03(\v2\x1a.runnel.wire.OpDef.AttrDefR\x04attr\x12 \n" +
-	"\vdescription\x18\x06 \x01(\tR\vdescription\x12\x1f\n" +
+	"\vdescription\x18\x06 \x01(\tR\vdescription\x12<\n" +
+	"\vdeprecation\x18\b \x01(\v2\x1a.runnel.wire.OpDeprecationR\vdeprecation\x12!\n" +
+	"\fis_aggregate\x18\x10 \x01(\bR\visAggregate\x12\x1f\n" +
 	"\vis_stateful\x18\x11 \x01(\bR\n" +
 	"isStateful\x12%\n" +
-	"\x0eis_commutative\x18\x12 \x01(\bR\risCommutative\x12%\n" +
+	"\x0eis_commutative\x18\x12 \x01(\bR\risCommutative\x12<\n" +
+	"\x1aallows_uninitialized_input\x18\x13 \x01(\bR\x18allowsUninitializedInput\x12%\n" +
 	"\x0econtrol_output\x18\x14 \x03(\tR\rcontrolOutput\x1an\n" +
 	"\n" +
 	"HandleData\x12+\n" +
@@ -1261,7 +1343,7 @@ func file_runnel_wire_graph_proto_rawDescGZIP() []byte {
 	return file_runnel_wire_graph_proto_rawDescData
 }
 
-var file_runnel_wire_graph_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_runnel_wire_graph_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_runnel_wire_graph_proto_goTypes = []any{
 	(*GraphDef)(nil),            // 0: runnel.wire.GraphDef
 	(*VersionDef)(nil),          // 1: runnel.wire.VersionDef
@@ -1272,60 +1354,62 @@ var file_runnel_wire_graph_proto_goTypes = []any{
 	(*GradientDef)(nil),         // 6: runnel.wire.GradientDef
 	(*FunctionDef)(nil),         // 7: runnel.wire.FunctionDef
 	(*OpList)(nil),              // 8: runnel.wire.OpList
-	(*OpDef)(nil),               // 9: runnel.wire.OpDef
-	nil,                         // 10: runnel.wire.NodeDef.AttrEntry
-	(*AttrValue_ListValue)(nil), // 11: runnel.wire.AttrValue.ListValue
-	nil,                         // 12: runnel.wire.NameAttrList.AttrEntry
-	nil,                         // 13: runnel.wire.FunctionDef.RetEntry
-	nil,                         // 14: runnel.wire.FunctionDef.AttrEntry
-	nil,                         // 15: runnel.wire.FunctionDef.ControlRetEntry
-	(*OpDef_HandleData)(nil),    // 16: runnel.wire.OpDef.HandleData
-	(*OpDef_ArgDef)(nil),        // 17: runnel.wire.OpDef.ArgDef
-	(*OpDef_AttrDef)(nil),       // 18: runnel.wire.OpDef.AttrDef
-	(DataType)(0),               // 19: runnel.wire.DataType
-	(*TensorShapeProto)(nil),    // 20: runnel.wire.TensorShapeProto
-	(*TensorProto)(nil),         // 21: runnel.wire.TensorProto
+	(*OpDeprecation)(nil),       // 9: runnel.wire.OpDeprecation
+	(*OpDef)(nil),               // 10: runnel.wire.OpDef
+	nil,                         // 11: runnel.wire.NodeDef.AttrEntry
+	(*AttrValue_ListValue)(nil), // 12: runnel.wire.AttrValue.ListValue
+	nil,                         // 13: runnel.wire.NameAttrList.AttrEntry
+	nil,                         // 14: runnel.wire.FunctionDef.RetEntry
+	nil,                         // 15: runnel.wire.FunctionDef.AttrEntry
+	nil,                         // 16: runnel.wire.FunctionDef.ControlRetEntry
+	(*OpDef_HandleData)(nil),    // 17: runnel.wire.OpDef.HandleData
+	(*OpDef_ArgDef)(nil),        // 18: runnel.wire.OpDef.ArgDef
+	(*OpDef_AttrDef)(nil),       // 19: runnel.wire.OpDef.AttrDef
+	(DataType)(0),               // 20: runnel.wire.DataType
+	(*TensorShapeProto)(nil),    // 21: runnel.wire.TensorShapeProto
+	(*TensorProto)(nil),         // 22: runnel.wire.TensorProto
 }
 var file_runnel_wire_graph_proto_depIdxs = []int32{
 	2,  // 0: runnel.wire.GraphDef.node:type_name -> runnel.wire.NodeDef
 	5,  // 1: runnel.wire.GraphDef.library:type_name -> runnel.wire.FunctionDefLibrary
 	1,  // 2: runnel.wire.GraphDef.versions:type_name -> runnel.wire.VersionDef
-	10, // 3: runnel.wire.NodeDef.attr:type_name -> runnel.wire.NodeDef.AttrEntry
-	11, // 4: runnel.wire.AttrValue.list:type_name -> runnel.wire.AttrValue.ListValue
-	19, // 5: runnel.wire.AttrValue.type:type_name -> runnel.wire.DataType
-	20, // 6: runnel.wire.AttrValue.shape:type_name -> runnel.wire.TensorShapeProto
-	21, // 7: runnel.wire.AttrValue.tensor:type_name -> runnel.wire.TensorProto
+	11, // 3: runnel.wire.NodeDef.attr:type_name -> runnel.wire.NodeDef.AttrEntry
+	12, // 4: runnel.wire.AttrValue.list:type_name -> runnel.wire.AttrValue.ListValue
+	20, // 5: runnel.wire.AttrValue.type:type_name -> runnel.wire.DataType
+	21, // 6: runnel.wire.AttrValue.shape:type_name -> runnel.wire.TensorShapeProto
+	22, // 7: runnel.wire.AttrValue.tensor:type_name -> runnel.wire.TensorProto
 	4,  // 8: runnel.wire.AttrValue.func:type_name -> runnel.wire.NameAttrList
-	12, // 9: runnel.wire.NameAttrList.attr:type_name -> runnel.wire.NameAttrList.AttrEntry
+	13, // 9: runnel.wire.NameAttrList.attr:type_name -> runnel.wire.NameAttrList.AttrEntry
 	7,  // 10: runnel.wire.FunctionDefLibrary.function:type_name -> runnel.wire.FunctionDef
 	6,  // 11: runnel.wire.FunctionDefLibrary.gradient:type_name -> runnel.wire.GradientDef
-	9,  // 12: runnel.wire.FunctionDef.signature:type_name -> runnel.wire.OpDef
+	10, // 12: runnel.wire.FunctionDef.signature:type_name -> runnel.wire.OpDef
 	2,  // 13: runnel.wire.FunctionDef.node_def:type_name -> runnel.wire.NodeDef
-	13, // 14: runnel.wire.FunctionDef.ret:type_name -> runnel.wire.FunctionDef.RetEntry
-	14, // 15: runnel.wire.FunctionDef.attr:type_name -> runnel.wire.FunctionDef.AttrEntry
-	15, // 16: runnel.wire.FunctionDef.control_ret:type_name -> runnel.wire.FunctionDef.ControlRetEntry
-	9,  // 17: runnel.wire.OpList.op:type_name -> runnel.wire.OpDef
-	17, // 18: runnel.wire.OpDef.input_arg:type_name -> runnel.wire.OpDef.ArgDef
-	17, // 19: runnel.wire.OpDef.output_arg:type_name -> runnel.wire.OpDef.ArgDef
-	18, // 20: runnel.wire.OpDef.attr:type_name -> runnel.wire.OpDef.AttrDef
-	3,  // 21: runnel.wire.NodeDef.AttrEntry.value:type_name -> runnel.wire.AttrValue
-	19, // 22: runnel.wire.AttrValue.ListValue.type:type_name -> runnel.wire.DataType
-	20, // 23: runnel.wire.AttrValue.ListValue.shape:type_name -> runnel.wire.TensorShapeProto
-	21, // 24: runnel.wire.AttrValue.ListValue.tensor:type_name -> runnel.wire.TensorProto
-	4,  // 25: runnel.wire.AttrValue.ListValue.func:type_name -> runnel.wire.NameAttrList
-	3,  // 26: runnel.wire.NameAttrList.AttrEntry.value:type_name -> runnel.wire.AttrValue
-	3,  // 27: runnel.wire.FunctionDef.AttrEntry.value:type_name -> runnel.wire.AttrValue
-	19, // 28: runnel.wire.OpDef.HandleData.dtype:type_name -> runnel.wire.DataType
-	20, // 29: runnel.wire.OpDef.HandleData.shape:type_name -> runnel.wire.TensorShapeProto
-	19, // 30: runnel.wire.OpDef.ArgDef.type:type_name -> runnel.wire.DataType
-	16, // 31: runnel.wire.OpDef.ArgDef.handle_data:type_name -> runnel.wire.OpDef.HandleData
-	3,  // 32: runnel.wire.OpDef.AttrDef.default_value:type_name -> runnel.wire.AttrValue
-	3,  // 33: runnel.wire.OpDef.AttrDef.allowed_values:type_name -> runnel.wire.AttrValue
-	34, // [34:34] is the sub-list for method output_type
-	34, // [34:34] is the sub-list for method input_type
-	34, // [34:34] is the sub-list for extension type_name
-	34, // [34:34] is the sub-list for extension extendee
-	0,  // [0:34] is the sub-list for field type_name
+	14, // 14: runnel.wire.FunctionDef.ret:type_name -> runnel.wire.FunctionDef.RetEntry
+	15, // 15: runnel.wire.FunctionDef.attr:type_name -> runnel.wire.FunctionDef.AttrEntry
+	16, // 16: runnel.wire.FunctionDef.control_ret:type_name -> runnel.wire.FunctionDef.ControlRetEntry
+	10, // 17: runnel.wire.OpList.op:type_name -> runnel.wire.OpDef
+	18, // 18: runnel.wire.OpDef.input_arg:type_name -> runnel.wire.OpDef.ArgDef
+	18, // 19: runnel.wire.OpDef.output_arg:type_name -> runnel.wire.OpDef.ArgDef
+	19, // 20: runnel.wire.OpDef.attr:type_name -> runnel.wire.OpDef.AttrDef
+	9,  // 21: runnel.wire.OpDef.deprecation:type_name -> runnel.wire.OpDeprecation
+	3,  // 22: runnel.wire.NodeDef.AttrEntry.value:type_name -> runnel.wire.AttrValue
+	20, // 23: runnel.wire.AttrValue.ListValue.type:type_name -> runnel.wire.DataType
+	21, // 24: runnel.wire.AttrValue.ListValue.shape:type_name -> runnel.wire.TensorShapeProto
+	22, // 25: runnel.wire.AttrValue.ListValue.tensor:type_name -> runnel.wire.TensorProto
+	4,  // 26: runnel.wire.AttrValue.ListValue.func:type_name -> runnel.wire.NameAttrList
+	3,  // 27: runnel.wire.NameAttrList.AttrEntry.value:type_name -> runnel.wire.AttrValue
+	3,  // 28: runnel.wire.FunctionDef.AttrEntry.value:type_name -> runnel.wire.AttrValue
+	20, // 29: runnel.wire.OpDef.HandleData.dtype:type_name -> runnel.wire.DataType
+	21, // 30: runnel.wire.OpDef.HandleData.shape:type_name -> runnel.wire.TensorShapeProto
+	20, // 31: runnel.wire.OpDef.ArgDef.type:type_name -> runnel.wire.DataType
+	17, // 32: runnel.wire.OpDef.ArgDef.handle_data:type_name -> runnel.wire.OpDef.HandleData
+	3,  // 33: runnel.wire.OpDef.AttrDef.default_value:type_name -> runnel.wire.AttrValue
+	3,  // 34: runnel.wire.OpDef.AttrDef.allowed_values:type_name -> runnel.wire.AttrValue
+	35, // [35:35] is the sub-list for method output_type
+	35, // [35:35] is the sub-list for method input_type
+	35, // [35:35] is the sub-list for extension type_name
+	35, // [35:35] is the sub-list for extension extendee
+	0,  // [0:35] is the sub-list for field type_name
 }
 
 func init() { file_runnel_wire_graph_proto_init() }
@@ -1352,7 +1436,7 @@ func file_runnel_wire_graph_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_runnel_wire_graph_proto_rawDesc), len(file_runnel_wire_graph_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   19,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -262,6 +262,9 @@ type KernelDef struct {
 	Op            string                      `protobuf:"bytes,1,opt,name=op,proto3" json:"op,omitempty"`
 	DeviceType    string                      `protobuf:"bytes,2,opt,name=device_type,json=deviceType,proto3" json:"device_type,omitempty"`
 	Constraint    []*KernelDef_AttrConstraint `protobuf:"bytes,3,rep,name=constraint,proto3" json:"constraint,omitempty"`
+	HostMemoryArg []string                    `protobuf:"bytes,4,rep,name=host_memory_arg,json=hostMemoryArg,proto3" json:"host_memory_arg,omitempty"`
+	Label         string                      `protobuf:"bytes,5,opt,name=label,proto3" json:"label,omitempty"`
+	Priority      int32                       `protobuf:"varint,6,opt,name=priority,proto3" json:"priority,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -315,6 +318,27 @@ func (x *KernelDef) GetConstraint() []*KernelDef_AttrConstraint {
 		return x.Constraint
 	}
 	return nil
+}
+
+func (x *KernelDef) GetHostMemoryArg() []string {
+	if x != nil {
+		return x.HostMemoryArg
+	}
+	return nil
+}
+
+func (x *KernelDef) GetLabel() string {
+	if x != nil {
+		return x.Label
+	}
+	return ""
+}
+
+func (x *KernelDef) GetPriority() int32 {
+	if x != nil {
+		return x.Priority
+	}
+	return 0
 }
 
 type KernelList struct {
@@ -786,14 +810,17 @@ const file_runnel_wire_reflection_proto_rawDesc = "" +
 	"\n" +
 	"\x06HIDDEN\x10\x03\".\n" +
 	"\aApiDefs\x12#\n" +
-	"\x02op\x18\x01 \x03(\v2\x13.runnel.wire.ApiDefR\x02op\"\xe8\x01\n" +
+	"\x02op\x18\x01 \x03(\v2\x13.runnel.wire.ApiDefR\x02op\"\xc2\x02\n" +
 	"\tKernelDef\x12\x0e\n" +
 	"\x02op\x18\x01 \x01(\tR\x02op\x12\x1f\n" +
 	"\vdevice_type\x18\x02 \x01(\tR\n" +
 	"deviceType\x12E\n" +
 	"\n" +
 	"constraint\x18\x03 \x03(\v2%.runnel.wire.KernelDef.AttrConstraintR\n" +
-	"constraint\x1ac\n" +
+	"constraint\x12&\n" +
+	"\x0fhost_memory_arg\x18\x04 \x03(\tR\rhostMemoryArg\x12\x14\n" +
+	"\x05label\x18\x05 \x01(\tR\x05label\x12\x1a\n" +
+	"\bpriority\x18\x06 \x01(\x05R\bpriority\x1ac\n" +
 	"\x0eAttrConstraint\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12=\n" +
 	"\x0eallowed_values\x18\x02 \x01(\v2\x16.runnel.wire.AttrValueR\rallowedValues\"<\n" +

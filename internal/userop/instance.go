@@ -1,0 +1,77 @@
+package userop
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"sync"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/runnel-ml/runnel/internal/kernel"
+	"github.com/runnel-ml/runnel/internal/pb"
+	"github.com/runnel-ml/runnel/internal/status"
+)
+
+// instance is the kernel of one node. It is a resource, so that all the plans of a session share
+// its state, and closing the session ends it.
+type instance struct {
+	mu      sync.Mutex
+	compute Compute
+	end     func()
+	users   sync.WaitGroup
+	closed  bool
+}
+
+func (*instance) TypeName() string { return "kernel" }
+
+func (k *Kernel) instantiated(n *kernel.Node) Compute {
+	// Eager nodes all have the name of their op, and differ only in their attributes.
+	attrs, _ := proto.MarshalOptions{Deterministic: true}.Marshal(&pb.NameAttrList{Name: n.Op, Attr: n.Attr.Given()})
+	key := kernel.Key{Kind: "kernel", Container: fmt.Sprintf("%p %x", k.Def, sha256.Sum256(attrs)), Name: n.Name}
+	return func(c *kernel.Context) error {
+		resources := c.Resources
+		if resources == nil { // the node is being folded into a constant
+			resources = new(kernel.Resources)
+			defer resources.Close() //nolint:errcheck // an instance's Close cannot fail
+		}
+		i, err := kernel.Obtain(resources, key, func() (*instance, error) { return new(instance), nil })
+		if err != nil {
+			return err
+		}
+		if err := i.use(k, n); err != nil {
+			return err
+		}
+		defer i.users.Done()
+		return i.compute(c)
+	}
+}
+
+// use makes the kernel if need be, and counts one more user of it.
+func (i *instance) use(k *Kernel, n *kernel.Node) error {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	if i.closed {
+		return status.Errorf(status.Canceled, "the kernel has been closed")
+	}
+	if i.compute == nil {
+		compute, end, err := k.New(n)
+		if err != nil {
+			return err
+		}
+		i.compute, i.end = compute, end
+	}
+	i.users.Add(1)
+	return nil
+}
+
+// Close ends the kernel once nothing is running it.
+func (i *instance) Close() error {
+	i.mu.Lock()
+	i.closed = true
+	i.mu.Unlock()
+	i.users.Wait()
+	if i.end != nil {
+		i.end()
+	}
+	return nil
+}
