@@ -25,7 +25,7 @@ func selectVariable(reader *C.TF_CheckpointReader, name *C.char) *bundle.Selecti
 //export TF_NewCheckpointReader
 func TF_NewCheckpointReader(prefix *C.const_char, s *C.TF_Status) *C.TF_CheckpointReader {
 	defer guard(s)
-	reader := must(bundle.Open(vfs.Local{}, goString(prefix)))
+	reader := must(bundle.Open(vfs.System{}, goString(prefix)))
 	return checkpoints.add(&checkpoint{Reader: reader, names: reader.Names()})
 }
 

@@ -12,7 +12,7 @@ import (
 
 // newEnv returns the state of a new session or eager context. As in TensorFlow, ops may use any file.
 func newEnv() *kernel.Env {
-	env := kernel.NewEnv(vfs.Local{})
+	env := kernel.NewEnv(vfs.System{})
 	env.Stdout, env.Stderr = printer{env.Stdout}, printer{env.Stderr}
 	return env
 }

@@ -3,7 +3,6 @@ package binding
 import (
 	"context"
 	"errors"
-	"path/filepath"
 	"sync"
 
 	"github.com/runnel-ml/runnel/internal/eager"
@@ -45,7 +44,7 @@ type Signature struct {
 func LoadModel(ctx context.Context, dir string, tags []string) (_ *Model, err error) {
 	defer status.Recover(&err)
 	m := &Model{variables: map[string]*Variable{}, resources: map[string]grad.Value{}, traces: map[string]*Trace{}}
-	if m.file, err = savedmodel.Read(vfs.Local{}, dir); err != nil {
+	if m.file, err = savedmodel.Read(vfs.System{}, dir); err != nil {
 		return nil, err
 	}
 	if m.meta, err = m.file.Choose(tags); err != nil {
@@ -54,7 +53,7 @@ func LoadModel(ctx context.Context, dir string, tags []string) (_ *Model, err er
 	if len(savedmodel.SignatureKeys(m.meta)) == 0 {
 		return nil, status.Invalidf("%s has no signatures to call", m.file.Path)
 	}
-	if m.file.Dir, err = filepath.Abs(m.file.Dir); err != nil {
+	if m.file.Dir, err = vfs.Abs(m.file.Dir); err != nil {
 		return nil, err
 	}
 	own, err := vfs.Confine(m.file.Path)

@@ -3,7 +3,6 @@ package construct
 import (
 	"context"
 	"encoding/binary"
-	"path/filepath"
 	"sync"
 
 	"github.com/runnel-ml/runnel/internal/kernel"
@@ -48,7 +47,7 @@ type Request struct {
 // NewSession returns a session for g. Without an Env, ops may use any file.
 func NewSession(g *Graph, options session.Options) (*Session, error) {
 	if options.Env == nil {
-		options.Env = kernel.NewEnv(vfs.Local{})
+		options.Env = kernel.NewEnv(vfs.System{})
 	}
 	engine, err := session.New(&pb.GraphDef{Versions: g.Versions()}, options)
 	if err != nil {
@@ -63,12 +62,12 @@ func NewSession(g *Graph, options session.Options) (*Session, error) {
 // session in which its variables are restored and its init op has run.
 func LoadSavedModel(ctx context.Context, g *Graph, dir string, tags []string, options session.Options) (_ *Session, _ *pb.MetaGraphDef, err error) {
 	defer status.Recover(&err)
-	file, err := savedmodel.Read(vfs.Local{}, dir)
+	file, err := savedmodel.Read(vfs.System{}, dir)
 	if err != nil {
 		return nil, nil, err
 	}
 	// The model keeps the paths of its assets, and the process may change folder.
-	if file.Dir, err = filepath.Abs(file.Dir); err != nil {
+	if file.Dir, err = vfs.Abs(file.Dir); err != nil {
 		return nil, nil, err
 	}
 	meta, err := file.Choose(append([]string{}, tags...))

@@ -55,7 +55,7 @@ func NewContext(options Options) (*Context, error) {
 		executor: NewExecutor(options.Async, 0), functions: map[string]*function{},
 	}
 	if c.env == nil {
-		c.env = kernel.NewEnv(vfs.Local{})
+		c.env = kernel.NewEnv(vfs.System{})
 	}
 	c.runs.New = func() any { return &kernel.Run{Env: c.env, Team: cpu.NewTeam(c.threads)} }
 	c.devices.Store(&[]*Device{host})

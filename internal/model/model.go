@@ -9,7 +9,6 @@ import (
 	"io"
 	"io/fs"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -66,12 +65,12 @@ type Model struct {
 // Load reads the model at a path, restores its variables and runs its init op.
 func Load(ctx context.Context, name string, options Options) (_ *Model, err error) {
 	defer status.Recover(&err)
-	file, err := savedmodel.Read(vfs.Local{}, name)
+	file, err := savedmodel.Read(vfs.System{}, name)
 	if err != nil {
 		return nil, err
 	}
 	// The model keeps the paths of its assets, and the process may change folder.
-	if file.Dir, err = filepath.Abs(file.Dir); err != nil {
+	if file.Dir, err = vfs.Abs(file.Dir); err != nil {
 		return nil, err
 	}
 	own, err := vfs.Confine(file.Path)
@@ -98,9 +97,9 @@ func (o Options) env(own vfs.FS) *kernel.Env {
 	env := kernel.NewEnv(own)
 	switch o.Files {
 	case ReadAnywhere:
-		env.Files = vfs.Overlay(own, vfs.ReadOnly(vfs.Local{}))
+		env.Files = vfs.Overlay(own, vfs.ReadOnly(vfs.System{}))
 	case ReadWriteAnywhere:
-		env.Files = vfs.Overlay(own, vfs.Local{})
+		env.Files = vfs.Overlay(own, vfs.System{})
 	}
 	env.Stdout, env.Stderr, env.MemoryLimit = cmp.Or(o.Stdout, env.Stdout), cmp.Or(o.Stderr, env.Stderr), o.MemoryLimit
 	return env

@@ -24,17 +24,24 @@ type noWrites struct{}
 func (noWrites) Create(name string) (Writer, error) {
 	return nil, refuse("create", name, reasonReadOnly)
 }
+func (noWrites) Append(name string) (Writer, error) {
+	return nil, refuse("append to", name, reasonReadOnly)
+}
 func (noWrites) MkdirAll(dir string) error   { return refuse("mkdir", dir, reasonReadOnly) }
 func (noWrites) Rename(from, _ string) error { return refuse("rename", from, reasonReadOnly) }
 func (noWrites) Remove(name string) error    { return refuse("remove", name, reasonReadOnly) }
 
-// Confine returns the local files in the folder of a model's main file, read-only.
+// Confine returns the files in the folder of a model's main file, read-only.
 //
-// Links must stay in the folder. The exception is a folder made of links, as
+// Local links must stay in the folder. The exception is a folder made of links, as
 // caches and build tools leave them: when the main file is itself a link, another
 // may lead to the same place relative to its target, or to a visible file beside it.
 func Confine(mainFile string) (FS, error) {
-	mainFile, err := filepath.Abs(mainFile)
+	if _, isLocal := LocalPath(mainFile); !isLocal {
+		dir, _ := Split(cleanURI(mainFile))
+		return confinedURIs{dir: dir}, nil
+	}
+	mainFile, err := Abs(mainFile)
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +67,10 @@ func within(dir, name string) (relative string, inside bool) {
 
 // locate returns a folder that may be read, and the path in it to which name leads.
 func (c *confined) locate(name string) (dir, relative string, err error) {
-	absolute, err := filepath.Abs(name)
+	if _, isLocal := LocalPath(name); !isLocal {
+		return "", "", refuse("open", name, reasonOutside)
+	}
+	absolute, err := Abs(name)
 	if err != nil {
 		return "", "", err
 	}
@@ -122,3 +132,25 @@ func (c *confined) List(dir string) ([]string, error) {
 		return entryNames(fs.ReadDir(root.FS(), filepath.ToSlash(relative)))
 	})
 }
+
+// confinedURIs is a folder of a registered scheme. Whether that has links is the business of its driver.
+type confinedURIs struct {
+	noWrites
+	dir string
+}
+
+// inFolder passes on only the name that it checked, so that no driver can read the dots in another way.
+func inFolder[T any](c confinedURIs, name string, act func(System, string) (T, error)) (none T, err error) {
+	clean := cleanURI(name)
+	inner, inside := strings.CutPrefix(Join(clean, ""), Join(c.dir, ""))
+	// Some drivers end up at Windows paths, or at URLs.
+	unescaped := strings.NewReplacer(`\`, "/", "%2f", "/", "%5c", "/", "%2e", ".").Replace(strings.ToLower(inner))
+	if !inside || strings.Contains("/"+unescaped, "/../") {
+		return none, refuse("open", name, reasonOutside)
+	}
+	return act(System{}, clean)
+}
+
+func (c confinedURIs) Open(name string) (File, error)        { return inFolder(c, name, System.Open) }
+func (c confinedURIs) Stat(name string) (fs.FileInfo, error) { return inFolder(c, name, System.Stat) }
+func (c confinedURIs) List(dir string) ([]string, error)     { return inFolder(c, dir, System.List) }

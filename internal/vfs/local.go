@@ -4,9 +4,11 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+
+	"github.com/runnel-ml/runnel/internal/status"
 )
 
-var errNotRegular = errors.New("not a regular file")
+var errNotRegular = Failure(status.FailedPrecondition, "not a regular file")
 
 // Local is the machine's own file system.
 type Local struct{}
@@ -15,8 +17,13 @@ type Local struct{}
 func (Local) Open(name string) (File, error) { return openRegular(name, os.Stat, os.Open) }
 
 // Create implements FS.
-func (Local) Create(name string) (Writer, error) {
-	file, err := os.Create(name)
+func (Local) Create(name string) (Writer, error) { return openWriter(name, os.O_TRUNC) }
+
+// Append implements FS.
+func (Local) Append(name string) (Writer, error) { return openWriter(name, os.O_APPEND) }
+
+func openWriter(name string, mode int) (Writer, error) {
+	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|mode, 0o666)
 	if err != nil {
 		return nil, err
 	}
@@ -37,6 +44,15 @@ func (Local) Rename(from, to string) error { return os.Rename(from, to) }
 
 // Remove implements FS.
 func (Local) Remove(name string) error { return os.Remove(name) }
+
+func (l Local) children(dir string) ([]string, error)    { return l.List(dir) }
+func (Local) mkdir(dir string) error                     { return os.Mkdir(dir, 0o777) }
+func (l Local) removeOne(name string, folder bool) error { return removeKind(l, name, folder) }
+
+func (Local) isFolder(name string) (bool, error) {
+	info, err := os.Lstat(name)
+	return err == nil && info.IsDir(), err
+}
 
 type localFile struct {
 	*os.File

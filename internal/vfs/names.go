@@ -1,6 +1,7 @@
 package vfs
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -19,23 +20,38 @@ func Join(dir string, names ...string) string {
 	if dir == "" || dir == "." {
 		return rest
 	}
-	return strings.TrimRightFunc(dir, isSeparator) + "/" + rest
+	scheme, dir := cutScheme(dir)
+	if dir == "" {
+		return scheme + rest
+	}
+	return scheme + strings.TrimRightFunc(dir, isSeparator) + "/" + rest
 }
 
 // Split returns the folder that holds a file, which is "." for a bare name, and the file's name in it.
 func Split(name string) (dir, base string) {
+	scheme, name := cutScheme(name)
 	switch i := strings.LastIndexFunc(name, isSeparator); i {
 	case -1:
-		return ".", name
+		return cmp.Or(scheme, "."), name
 	case 0:
-		return name[:1], name[1:]
+		return scheme + name[:1], name[1:]
 	default:
-		return name[:i], name[i+1:]
+		return scheme + name[:i], name[i+1:]
 	}
 }
 
 // Glob returns the names that match a pattern of path.Match, sorted.
 func Glob(files FS, pattern string) ([]string, error) {
+	if system, ok := files.(System); ok {
+		if matches, err := system.glob(pattern); !errors.Is(err, errors.ErrUnsupported) {
+			slices.Sort(matches)
+			return matches, err
+		}
+	}
+	return globByListing(files, pattern)
+}
+
+func globByListing(files FS, pattern string) ([]string, error) {
 	if !strings.ContainsAny(pattern, "*?[") {
 		if _, err := files.Stat(pattern); err != nil {
 			return nil, onlyRefusal(err)
@@ -46,13 +62,16 @@ func Glob(files FS, pattern string) ([]string, error) {
 	if _, err := path.Match(basePattern, ""); err != nil {
 		return nil, status.Invalidf("pattern %q: %w", pattern, err)
 	}
-	dirs, err := Glob(files, dirPattern)
+	dirs, err := globByListing(files, dirPattern)
 	if err != nil {
 		return nil, err
 	}
 	var matches []string
 	for _, dir := range dirs {
-		names, _ := files.List(dir) // what cannot be listed holds no match
+		names, err := files.List(dir) // what cannot be listed holds no match
+		if isOutage(err) {
+			return nil, err
+		}
 		for _, name := range names {
 			if matched, _ := path.Match(basePattern, name); matched {
 				matches = append(matches, Join(dir, name))
@@ -63,8 +82,13 @@ func Glob(files FS, pattern string) ([]string, error) {
 	return matches, nil
 }
 
+// isOutage tells a file system that gave no answer from one that said no.
+func isOutage(err error) bool {
+	return errors.Is(err, status.Unavailable) || errors.Is(err, status.Unimplemented)
+}
+
 func onlyRefusal(err error) error {
-	if errors.Is(err, fs.ErrPermission) {
+	if errors.Is(err, fs.ErrPermission) || isOutage(err) {
 		return err
 	}
 	return nil

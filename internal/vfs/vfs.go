@@ -1,4 +1,7 @@
 // Package vfs is the file system interface behind every load, save, asset and summary.
+//
+// [System] routes each name by its URI scheme to the local files or to a registered [Driver].
+// [Confine], [ReadOnly] and [Overlay] narrow what a model may touch.
 package vfs
 
 import (
@@ -13,6 +16,8 @@ type FS interface {
 	Open(name string) (File, error)
 	// Create makes an empty file, replacing any by that name.
 	Create(name string) (Writer, error)
+	// Append opens a file for writing at its end, and makes it if need be.
+	Append(name string) (Writer, error)
 	// Stat describes a file or folder.
 	Stat(name string) (fs.FileInfo, error)
 	// List returns the names in a folder, sorted.

@@ -30,12 +30,18 @@ func readWhole(name string, source io.Reader, size int64, limit int) ([]byte, er
 	}
 	content := make([]byte, size)
 	_, err := io.ReadFull(source, content)
-	if err == nil {
+	if errors.Is(err, io.EOF) {
+		err = io.ErrUnexpectedEOF
+	} else if err == nil {
 		// An archive verifies its checksum only on reaching the end.
 		_, err = source.Read(make([]byte, 1))
 	}
 	if err != nil && !errors.Is(err, io.EOF) {
-		return nil, status.Errorf(status.DataLoss, "reading %s: %w", name, err)
+		code := status.DataLoss
+		if coded, ok := errors.AsType[*status.Error](err); ok {
+			code = coded.Code
+		}
+		return nil, status.Errorf(code, "reading %s: %w", name, err)
 	}
 	return content, nil
 }
@@ -99,4 +105,10 @@ func WriteFile(files FS, name string, content []byte) error {
 		return err
 	}
 	return draft.Commit()
+}
+
+// Finish writes content to a file and closes it.
+func Finish(file Writer, content []byte) error {
+	_, err := file.Write(content)
+	return errors.Join(err, file.Close())
 }

@@ -54,7 +54,15 @@ func writeFile(c *kernel.Context) error {
 	if err := c.Files.MkdirAll(dir); err != nil {
 		return fmt.Errorf("writing %s: %w", text(c, 0), err)
 	}
-	return vfs.WriteFile(c.Files, text(c, 0), []byte(text(c, 1)))
+	if _, isLocal := vfs.LocalPath(text(c, 0)); isLocal {
+		return vfs.WriteFile(c.Files, text(c, 0), []byte(text(c, 1)))
+	}
+	// Elsewhere a draft may cost a second copy, and plugins expect the name itself.
+	file, err := c.Files.Create(text(c, 0))
+	if err != nil {
+		return err
+	}
+	return vfs.Finish(file, []byte(text(c, 1)))
 }
 
 func matchingShape(s *kernel.Shapes) {

@@ -1,10 +1,8 @@
 package strings
 
 import (
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"slices"
 	"strconv"
 	"strings"
@@ -187,16 +185,15 @@ func emit(w io.Writer, line []byte) error {
 	return err
 }
 
-// appendToFile rewrites the file with one more line, since not every file system can append.
 func appendToFile(c *kernel.Context, name string, line []byte) error {
 	if c.Files == nil {
 		return status.Errorf(status.PermissionDenied, "cannot print to %s: this run has no file system", name)
 	}
 	printing.Lock()
 	defer printing.Unlock()
-	earlier, err := vfs.ReadFile(c.Files, name, c.MaxBytes())
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	file, err := c.Files.Append(name)
+	if err != nil {
 		return err
 	}
-	return vfs.WriteFile(c.Files, name, append(earlier, line...))
+	return vfs.Finish(file, line)
 }
