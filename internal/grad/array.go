@@ -38,7 +38,7 @@ func arrayRules(t table) {
 
 func joinRules(t table) {
 	t.define("Concat", in0, func(c *call) { c.set(1, splitLike(c.up(0), c.in(0), c.ins()[1:])...) })
-	t.define("ConcatV2", in2|in3|in4|laterInputs, func(c *call) {
+	t.define("ConcatV2", lastInput, func(c *call) {
 		n := len(c.Inputs) - 1
 		c.set(0, splitLike(c.up(0), c.in(n), c.ins()[:n])...)
 	})

@@ -95,6 +95,9 @@ func choiceRules(t table) {
 		func(c *call, g val) val { return g.onlyWhere(c.in(0)).sumTo(c.in(1)) },
 		func(c *call, g val) val { return g.zeroWhere(c.in(0)).sumTo(c.in(2)) })
 	t.define("ClipByValue", inputs, func(c *call) {
+		if c.in(0).dtype().IsComplex() {
+			c.unsupported("on complex numbers")
+		}
 		below, above := c.in(0).less(c.in(1)), c.in(2).less(c.in(0))
 		c.each(c.up(0),
 			func(_ *call, g val) val { return g.zeroWhere(below.apply("LogicalOr", above)) },

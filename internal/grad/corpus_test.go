@@ -85,8 +85,6 @@ func (h *bench) checkRecorded(c optest.Recorded) error {
 		if err := matches(h.reverse(p, v)); err != nil {
 			return fmt.Errorf("by tape, with %v: %w", v, err)
 		}
-	}
-	for _, v := range []veil{showAll, hideAll} {
 		if err := matches(symbolic(p, v)); err != nil {
 			return fmt.Errorf("in a graph, with %v: %w", v, err)
 		}
@@ -113,6 +111,9 @@ func (h *bench) checkSecondOrder(op string, p problem, compare bool) error {
 		}
 		err = fmt.Errorf("got %w, want no gradient", err)
 	case compare:
+		if strings.HasPrefix(op, "MaxPool") && strings.Contains(op, "Grad") {
+			next.wanted[0], next.wanted[1] = false, false // the pool's input and output cannot move apart
+		}
 		// A gradient may jump where its op is smooth enough for the corpus, as at an exact zero.
 		next.inputs = h.move(next.inputs, h.direction(next), 1e-5)
 		err = h.checkDifferences(next, []float64{1e-6, 1e-8, 1e-4}, 1e-6)

@@ -142,6 +142,8 @@ func (v val) onlyWhere(condition val) val { return condition.choose(v, v.number(
 func (v val) zeroWhere(condition val) val { return condition.choose(v.number(0), v) }
 func (v val) oneWhere(condition val) val  { return condition.choose(v.number(1), v) }
 
+func (v val) itself() val { return v }
+
 func (v val) conj() val {
 	if !v.dtype().IsComplex() {
 		return v
@@ -225,6 +227,9 @@ func (v val) filledLike(op string, x float64) val {
 			v.b.Fail(status.Invalidf("the type of the variable behind a resource handle is not known"))
 		}
 		return v.op("Fill", v.contentShape(), v.int(int(x)).cast(dtype))
+	}
+	if p := v.partial(); p.Ranked && len(p.Dims) == 0 && (v.dtype().IsFloat() || v.dtype().IsComplex()) {
+		return v.number(x) // a graph then need not compute a loss to find its gradients
 	}
 	if _, gone := v.Value.(*outline); !gone {
 		return v.op(op, v)

@@ -9,6 +9,7 @@ func factorRules(t table) {
 		return s.add(s.adjoint()).times(0.5)
 	})
 	t.define("SelfAdjointEigV2", everything, eigenRule)
+	t.define("Eig", everything, generalEigenRule)
 	t.define("Svd", everything, svdRule)
 	t.define("Qr", everything, qrRule)
 }
@@ -29,6 +30,20 @@ func eigenRule(c *call) {
 	}
 	g := vectors.dot(inner.dotH(vectors))
 	c.set(0, g.add(g.adjoint()).lowerHalf()) // the op reads only the lower triangle
+}
+
+// generalEigenRule takes each eigenvector to keep its length of 1, and its phase not to matter.
+func generalEigenRule(c *call) {
+	values, vectors := c.out(0), c.out(1)
+	inner := c.upOrZeros(0).apply("MatrixDiag")
+	if !c.flag("compute_v") {
+		vectors = c.run("Eig", attrs{"Tout": values.dtype()}, c.in(0)).at(1)
+	} else if c.flowsInto(1) {
+		j := vectors.hDot(c.up(1))
+		stretch := vectors.hDot(vectors).mul(j.diagonal().realPart().expand(-2))
+		inner = inner.add(j.sub(stretch).overGaps(values.conj()))
+	}
+	c.set(0, c.opWith("MatrixSolve", attrs{"adjoint": true}, vectors, inner.dotH(vectors)).castLike(c.in(0)))
 }
 
 func svdRule(c *call) {

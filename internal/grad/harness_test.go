@@ -153,8 +153,6 @@ func (b veiled) fetch(list values) (tensors, error) {
 type bench struct {
 	context *eager.Context
 	random  *rand.Rand
-	// differentiated is the ops whose rules have run in a check against finite differences.
-	differentiated map[string]bool
 }
 
 func newBench(tb testing.TB) *bench {
@@ -163,7 +161,7 @@ func newBench(tb testing.TB) *bench {
 		tb.Fatal(err)
 	}
 	tb.Cleanup(func() { context.Close() })
-	return &bench{context, rand.New(rand.NewPCG(1, 2)), map[string]bool{}}
+	return &bench{context, rand.New(rand.NewPCG(1, 2))}
 }
 
 func (h *bench) builder(v veil) veiled { return veiled{&eager.Builder{Context: h.context}, v} }

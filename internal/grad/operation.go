@@ -47,7 +47,7 @@ func (op *Operation) Trim() {
 	values := append(append(make([]Value, 0, n+len(op.Outputs)), op.Inputs...), op.Outputs...)
 	outlines := make([]outline, len(values))
 	for i, v := range values {
-		read := i < n && r.reads.input(i) || i >= n && r.reads.output(i-n)
+		read := i < n && r.reads.input(i, n) || i >= n && r.reads.output(i-n)
 		if shape := v.Shape(); !read && shape.Known() && v.DType().Size() > 0 {
 			outlines[i] = outline{v.ID(), v.DType(), shape.Dims}
 			values[i] = &outlines[i]

@@ -9,7 +9,7 @@ func productRules(t table) {
 		c.productRule(c.flag("transpose_a"), c.flag("transpose_b"), val.conj, matMul)
 	})
 	t.define("BatchMatMul BatchMatMulV2 BatchMatMulV3", inputs, func(c *call) {
-		c.productRule(c.flag("adj_x"), c.flag("adj_y"), func(v val) val { return v }, batchMatMul)
+		c.productRule(c.flag("adj_x"), c.flag("adj_y"), val.itself, batchMatMul)
 	})
 	t.define("Einsum", inputs, func(c *call) {
 		for i, wanted := range c.wanted {

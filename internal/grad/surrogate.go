@@ -21,7 +21,7 @@ func surrogateRules(t table) {
 	clamped("FakeQuantWithMinMaxVarsPerChannel", "FakeQuantWithMinMaxVarsPerChannelGradient")
 	clamped("QuantizeAndDequantizeV4", "QuantizeAndDequantizeV4Grad")
 
-	t.define("RandomGamma StatelessRandomGammaV2 StatelessRandomGammaV3", everything, func(c *call) {
+	t.define("RandomGamma StatelessRandomGammaV2 StatelessRandomGammaV3", lastInput|out0, func(c *call) {
 		last := len(c.Inputs) - 1
 		c.set(last, c.up(0).mul(c.in(last).apply("RandomGammaGrad", c.out(0))).sumTo(c.in(last)))
 	})
@@ -33,22 +33,12 @@ func clampedGradientRule(c *call) {
 	x := c.in(1)
 	inside := c.again(append([]val{x.onesLike()}, c.ins()[1:]...)...)
 	within := c.upOrZeros(0).mul(inside)
-	if len(c.Outputs) == 1 {
+	if len(c.Outputs) == 1 || c.Node.Op == "QuantizeAndDequantizeV4Grad" { // whose range gets zeros
 		c.set(0, within)
 		return
 	}
 	// A nudged range holds zero, so the sign of what lies outside it tells the side.
-	lowest, toMin, toMax := x.number(0), c.upOrZeros(1), c.upOrZeros(2)
-	if c.Node.Op == "QuantizeAndDequantizeV4Grad" {
-		axis := c.Node.Attr.Int("axis")
-		if axis < 0 { // a single range gets no gradient
-			c.set(0, within)
-			return
-		}
-		along := keptShape(x.shape(), x.rank().upTo().apply("ListDiff", c.vector(axis)))
-		lowest, toMin, toMax = c.in(2).reshape(along), toMin.reshape(along), toMax.reshape(along)
-	}
-	c.set(0, within.add(x.less(lowest).choose(toMin, toMax).mul(inside.oneMinus())))
+	c.set(0, within.add(x.less(x.number(0)).choose(c.upOrZeros(1), c.upOrZeros(2)).mul(inside.oneMinus())))
 }
 
 // truncatedNormalRule holds each sample's quantile fixed as the bounds move. As in TensorFlow,

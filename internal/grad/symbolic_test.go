@@ -1,16 +1,16 @@
 package grad_test
 
 import (
-"context"
+	"context"
 
-"github.com/runnel-ml/runnel/internal/construct"
-"github.com/runnel-ml/runnel/internal/grad"
-"github.com/runnel-ml/runnel/internal/session"
-"github.com/runnel-ml/runnel/internal/tensor"
+	"github.com/runnel-ml/runnel/internal/construct"
+	"github.com/runnel-ml/runnel/internal/grad"
+	"github.com/runnel-ml/runnel/internal/session"
+	"github.com/runnel-ml/runnel/internal/tensor"
 )
 
-// symbolic builds p and its gradients in a graph, and runs them in a session. With known shapes,
-// the inputs that have no gradients are constants; otherwise everything is fed.
+// symbolic builds p and its gradients in a graph, and runs them in a session. Unless all is
+// hidden, the inputs whose types have no gradients are constants.
 func symbolic(p problem, v veil) (tensors, error) {
 	g := construct.NewGraph()
 	b := g.Builder()
@@ -18,7 +18,7 @@ func symbolic(p problem, v veil) (tensors, error) {
 	var feeds tensors
 	var arguments values
 	for i, t := range p.arguments() {
-		if v == showAll && !grad.Differentiable(t.DType()) {
+		if v != hideAll && !grad.Differentiable(t.DType()) {
 			arguments = append(arguments, b.Const(t))
 			continue
 		}

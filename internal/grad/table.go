@@ -35,6 +35,7 @@ const (
 	laterInputs
 	out0
 	laterOutputs
+	lastInput
 
 	shapesOnly reads = 0
 	inputs           = out0 - 1
@@ -43,8 +44,8 @@ const (
 	everything       = inputs | outputs
 )
 
-func (r reads) input(i int) bool  { return r&(in0<<min(i, 5)) != 0 }
-func (r reads) output(i int) bool { return r&(out0<<min(i, 1)) != 0 }
+func (r reads) input(i, n int) bool { return r&(in0<<min(i, 5)) != 0 || r&lastInput != 0 && i == n-1 }
+func (r reads) output(i int) bool   { return r&(out0<<min(i, 1)) != 0 }
 
 // rule is an entry of the table.
 type rule struct {

@@ -23,13 +23,18 @@ func (t table) inverseSlope(ops string, r reads, divisor func(x, y val) val) {
 	t.pointwise(ops, r, func(g, x, y val) val { return g.div(divisor(x, y).conj()) })
 }
 
-// fusedSlope defines ops that each have a partner OpGrad(y, dy) = dy·h(conj y), given h's derivative.
-func (t table) fusedSlope(ops string, dh func(y val) val) {
+// fusedSlope defines ops that each have a partner OpGrad(y, dy) = dy·h(y), given h's derivative.
+// Some partners conjugate y first.
+func (t table) fusedSlope(ops string, conjugates bool, dh func(y val) val) {
+	asRead, asNotRead := val.itself, val.conj
+	if conjugates {
+		asRead, asNotRead = val.conj, val.itself
+	}
 	for op := range strings.FieldsSeq(ops) {
 		partner := op + "Grad"
-		t.pointwise(op, out0, func(g, _, y val) val { return y.apply(partner, g) })
+		t.pointwise(op, out0, func(g, _, y val) val { return asNotRead(y).apply(partner, g) })
 		t.each(partner, inputs,
-			func(c *call, g val) val { return g.conj().mul(c.in(1)).mul(dh(c.in(0).conj())) },
+			func(c *call, g val) val { return asRead(g).mul(asNotRead(c.in(1).mul(dh(asRead(c.in(0)))))) },
 			func(c *call, g val) val { return c.in(0).conj().apply(partner, g) })
 	}
 }
@@ -55,10 +60,11 @@ func unaryRules(t table) {
 	t.inverseSlope("Acosh", out0, func(_, y val) val { return y.apply("Sinh") })
 	t.inverseSlope("Atanh", in0, func(x, _ val) val { return x.square().oneMinus() })
 
-	t.fusedSlope("Inv Reciprocal Tanh", func(y val) val { return y.times(-2) })
-	t.fusedSlope("Sigmoid", func(y val) val { return y.times(2).oneMinus() })
-	t.fusedSlope("Sqrt", func(y val) val { return y.number(-0.5).div(y.square()) })
-	t.fusedSlope("Rsqrt", func(y val) val { return y.square().times(-1.5) })
+	t.fusedSlope("Tanh", false, func(y val) val { return y.times(-2) })
+	t.fusedSlope("Sigmoid", false, func(y val) val { return y.times(2).oneMinus() })
+	t.fusedSlope("Inv Reciprocal", true, func(y val) val { return y.times(-2) })
+	t.fusedSlope("Sqrt", true, func(y val) val { return y.number(-0.5).div(y.square()) })
+	t.fusedSlope("Rsqrt", true, func(y val) val { return y.square().times(-1.5) })
 
 	complexRules(t)
 }
