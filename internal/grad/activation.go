@@ -1,8 +1,6 @@
 package grad
 
-import (
-	"math"
-)
+import "math"
 
 func activationRules(t table) {
 	// Each partner OpGrad(g, v) is linear in g. bend is its derivative in v, per unit of g.

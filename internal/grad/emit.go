@@ -114,6 +114,14 @@ func (v val) cast(dtype tensor.DType) val {
 
 func (v val) castLike(w val) val { return v.cast(w.dtype()) }
 
+// widened takes a 16-bit float to float32, for the ops that have no narrower type.
+func (v val) widened() val {
+	if v.dtype().IsHalf() {
+		return v.cast(tensor.Float32)
+	}
+	return v
+}
+
 func (v val) apply(op string, more ...val) val { return v.op(op, append([]val{v}, more...)...) }
 
 func (v val) add(w val) val      { return v.op("AddV2", v, w) }
@@ -129,11 +137,10 @@ func (v val) times(x float64) val { return v.mul(v.number(x)) }
 func (v val) oneMinus() val       { return v.number(1).sub(v) }
 func (v val) isZero() val         { return v.equal(v.number(0)) }
 
-func (v val) neg() val        { return v.op("Neg", v) }
-func (v val) square() val     { return v.op("Square", v) }
-func (v val) reciprocal() val { return v.op("Reciprocal", v) }
-func (v val) exp() val        { return v.op("Exp", v) }
-func (v val) log() val        { return v.op("Log", v) }
+func (v val) neg() val    { return v.op("Neg", v) }
+func (v val) square() val { return v.op("Square", v) }
+func (v val) exp() val    { return v.op("Exp", v) }
+func (v val) log() val    { return v.op("Log", v) }
 
 // choose picks yes where the condition v holds, and no elsewhere.
 func (v val) choose(yes, no val) val { return v.op("SelectV2", v, yes, no) }

@@ -1,8 +1,6 @@
 package grad_test
 
-import (
-	"github.com/runnel-ml/runnel/internal/tensor"
-)
+import "github.com/runnel-ml/runnel/internal/tensor"
 
 // example is some ops that take the same attributes and inputs. An input is written as:
 //
@@ -61,6 +59,8 @@ var reductionExamples = []example{
 	{"Sum Mean Max Prod", attrs{"keep_dims": true}, "2x3 l0"},
 	{"Sum Mean Max Prod", nil, "2x3 i[0,1]"},
 	{"Sum Mean Max Prod", nil, ". i[]"},
+	{"Sum Prod", nil, "0x3 i0"},
+	{"Sum Mean Prod", nil, "3x0 i0"},
 	{"Cumsum Cumprod CumulativeLogsumexp", nil, "2x3 i1"},
 	{"Cumsum Cumprod CumulativeLogsumexp", attrs{"exclusive": true, "reverse": true}, "3x2 i-2"},
 	{"NthElement TopKV2", nil, "2x4 i2"},
@@ -119,8 +119,11 @@ var arrayExamples = []example{
 	{"GatherV2", attrs{"batch_dims": 1}, "2x2x3 i[[2,2],[0,1]] i2"},
 	{"GatherV2", attrs{"batch_dims": -1}, "2x3 l[[2,2],[0,1]] l1"},
 	{"GatherNd", nil, "3x2x2 i[[2,1],[0,0],[2,1]]"},
+	{"GatherNd", nil, "3x2x2 l[2,1]"},
+	{"GatherNd", nil, "3x2 i[[],[]]"},
 	{"ScatterNd", nil, "i[[2],[0],[2]] 3x2 i[4,2]"},
 	{"TensorScatterAdd TensorScatterSub TensorScatterMax TensorScatterMin ScatterNdNonAliasingAdd", nil, "3x2 i[[2],[0],[2]] 3x2"},
+	{"TensorScatterAdd TensorScatterMax TensorScatterUpdate", nil, "3 i[2,0] 2"},
 	{"TensorScatterUpdate", nil, "3x2 i[[2],[0]] 2x2"},
 	{"DynamicPartition", attrs{"num_partitions": 3}, "2x2x2 i[[2,0],[0,2]]"},
 	{"DynamicStitch ParallelDynamicStitch", attrs{"N": 2}, "i[2,0] i1 2x2 2"},
@@ -191,6 +194,7 @@ var layerExamples = []example{
 	{"ResizeBilinear ResizeBicubic ResizeNearestNeighbor", attrs{"half_pixel_centers": true}, "1x2x3x2 i[3,2]"},
 	{"ScaleAndTranslate", nil, "1x3x3x1 i[2,4] f[0.7,1.2] f[0.5,0]"},
 	{"CropAndResize", nil, "2x3x3x1 2x4 i[1,0] i[2,1]"},
+	{"CropAndResize", attrs{"method": "nearest"}, "1x3x3x1 1x4 i[0] i[2,2]"},
 	{"RGBToHSV HSVToRGB", nil, "4x3"},
 	{"AdjustContrastv2", nil, "2x2x2 ."},
 }

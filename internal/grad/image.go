@@ -1,19 +1,22 @@
 package grad
 
-import (
-	"github.com/runnel-ml/runnel/internal/tensor"
-)
+import "github.com/runnel-ml/runnel/internal/tensor"
 
 // imageSize returns the height and width of a batch of images.
 func (v val) imageSize() val { return v.shape().span(1, 3) }
 
+// resizeBack is the partial that takes g to the size of the first input.
+func resizeBack(op string) partial {
+	return func(c *call, g val) val { return c.sibling(op, g, c.in(0).imageSize()) }
+}
+
 func imageRules(t table) {
 	for _, op := range []string{"ResizeBilinear", "ResizeBicubic"} {
-		t.each(op, in0, through(op+"Grad", upstream, 0))
-		t.each(op+"Grad", shapesOnly, func(c *call, g val) val { return c.sibling(op, g, c.in(0).imageSize()) }, flat(1))
+		t.each(op, in0, func(c *call, g val) val { return c.sibling(op+"Grad", g, c.in(0).widened()).castLike(c.in(0)) })
+		t.each(op+"Grad", shapesOnly, resizeBack(op), flat(1))
 	}
-	t.each("ResizeNearestNeighbor", shapesOnly, func(c *call, g val) val { return c.sibling("ResizeNearestNeighborGrad", g, c.in(0).imageSize()) })
-	t.each("ResizeNearestNeighborGrad", shapesOnly, func(c *call, g val) val { return c.sibling("ResizeNearestNeighbor", g, c.in(0).imageSize()) })
+	t.each("ResizeNearestNeighbor", shapesOnly, resizeBack("ResizeNearestNeighborGrad"))
+	t.each("ResizeNearestNeighborGrad", shapesOnly, resizeBack("ResizeNearestNeighbor"))
 	t.each("ScaleAndTranslate", inputs, func(c *call, g val) val {
 		return c.sibling("ScaleAndTranslateGrad", g, c.in(0).castLike(g), c.in(2), c.in(3)).castLike(c.in(0))
 	})

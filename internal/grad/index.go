@@ -1,18 +1,19 @@
 package grad
 
-import (
-	"github.com/runnel-ml/runnel/internal/tensor"
-)
+import "github.com/runnel-ml/runnel/internal/tensor"
 
 func indexRules(t table) {
 	t.define("Gather GatherV2 ResourceGather", parameters, gatherRule)
 	t.each("GatherNd ResourceGatherNd", in1, func(c *call, g val) val {
 		indices := c.in(1).asIndices()
+		if len(indices.partial().Dims) < 2 { // ScatterNd takes no lone index
+			indices, g = indices.expand(0), g.expand(0)
+		}
 		return c.sibling("ScatterNd", indices, g, c.in(0).contentShape().castLike(indices))
 	})
-	t.each("ScatterNd", in0, nil, through("GatherNd", upstream, 0))
+	t.each("ScatterNd", in0, nil, func(c *call, g val) val { return c.sibling("GatherNd", g, c.in(0).asTuples()) })
 
-	picked := through("GatherNd", upstream, 1)
+	picked := func(c *call, g val) val { return c.sibling("GatherNd", g, c.in(1).asTuples()) }
 	t.each("TensorScatterAdd ScatterNdNonAliasingAdd", in1, unchanged, nil, picked)
 	t.each("TensorScatterSub", in1, unchanged, nil, func(c *call, g val) val { return picked(c, g).neg() })
 	t.each("TensorScatterUpdate", in1, func(c *call, g val) val { return c.again(g, c.in(1), c.in(2).zerosLike()) }, nil, picked)
@@ -38,6 +39,18 @@ func indexRules(t table) {
 		}
 	})
 	t.define("ExtractImagePatches ExtractVolumePatches StatelessShuffle", parameters, func(c *call) { c.trace(0, 0) })
+}
+
+// asTuples readies a scatter's indices for GatherNd, to which a vector is one index and not many.
+func (v val) asTuples() val {
+	switch p := v.partial(); {
+	case len(p.Dims) == 1:
+		return v.expand(-1)
+	case p.Ranked:
+		return v
+	}
+	added := v.rank().equal(v.int(1)).cast(tensor.Int32)
+	return v.reshape(v.join(v.shape(), v.ones(added)))
 }
 
 // asIndices widens int16 indices, which few ops take.

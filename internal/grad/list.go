@@ -1,8 +1,6 @@
 package grad
 
-import (
-	"github.com/runnel-ml/runnel/internal/tensor"
-)
+import "github.com/runnel-ml/runnel/internal/tensor"
 
 // The gradient of a list is a list of the same length, in which an item that is not set is zeros.
 

@@ -1,10 +1,6 @@
 package grad
 
-import (
-	"strings"
-
-	"github.com/runnel-ml/runnel/internal/tensor"
-)
+import "strings"
 
 func normalizationRules(t table) {
 	for _, version := range []string{"", "V2", "V3"} {
@@ -27,7 +23,7 @@ func normalizationRules(t table) {
 func batchNormRule(c *call, fused string) {
 	training := c.flag("is_training")
 	movingWanted := c.wanted[3] || c.wanted[4]
-	if c.flowsInto(1, 2, 3, 4) || !training && (movingWanted || channelsFirst(c)) {
+	if c.flowsInto(1, 2, 3, 4) || c.in(1).dtype().IsHalf() || !training && (movingWanted || channelsFirst(c)) {
 		c.differentiate(batchNormFormula)
 		return
 	}
@@ -76,8 +72,12 @@ func inverseDeviation(c *call, variance val) val {
 	return variance.plus(float64(c.Node.Attr.Float("epsilon"))).apply("Rsqrt")
 }
 
-func batchNormFormula(c *call, in []val) []val {
-	x := in[0].cast(tensor.Float32)
+func batchNormFormula(c *call, narrow []val) []val {
+	in := make([]val, len(narrow))
+	for i, v := range narrow {
+		in[i] = v.widened()
+	}
+	x := in[0]
 	ch := newChannels(c, x)
 	mean, variance := ch.moments(c, x, in[3], in[4])
 	y := x.sub(mean).mul(inverseDeviation(c, variance).mul(in[1].reshape(ch.spread))).add(in[2].reshape(ch.spread))
@@ -91,12 +91,16 @@ func batchNormFormula(c *call, in []val) []val {
 			movingVariance = movingVariance.times(rate).add(in[4].times(1 - rate))
 		}
 	}
-	return []val{y.castLike(in[0]), movingMean, movingVariance, mean, variance}
+	out := []val{y, movingMean, movingVariance, mean, variance}
+	for i, v := range out {
+		out[i] = v.castLike(c.out(i))
+	}
+	return out
 }
 
 // batchNormGradFormula, in training, takes the statistics from x and not from the saved ones.
 func batchNormGradFormula(c *call, in []val) []val {
-	g, x := in[0].cast(tensor.Float32), in[1].cast(tensor.Float32)
+	g, x := in[0].widened(), in[1].widened()
 	ch := newChannels(c, x)
 	mean, variance := ch.moments(c, x, in[3], in[4])
 	inverse := inverseDeviation(c, variance)

@@ -1,8 +1,6 @@
 package grad
 
-import (
-	"strings"
-)
+import "strings"
 
 func productRules(t table) {
 	t.define("MatMul SparseMatMul", inputs, func(c *call) {
@@ -102,6 +100,6 @@ func einsumPartial(c *call, i int) val {
 		return g
 	}
 	shape, at := x.shape(), strings.Index(target, ellipsis)
-	added := c.op("Fill", c.join(g.rank().sub(x.rank())), c.int(1))
+	added := c.ones(g.rank().sub(x.rank()))
 	return g.sumToShape(c.join(shape.span(0, at), added, shape.from(at))).reshape(shape)
 }

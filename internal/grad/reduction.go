@@ -85,15 +85,22 @@ func keptShape(shape, axes val) val {
 
 // reducedCount returns, in g's type, how many elements a reduction takes to each of its outputs.
 func (c *call) reducedCount(g val) val {
+	x := c.in(0)
 	axes, known := c.reducedAxes()
+	if !known {
+		return x.shape().gather(x.fromFront(c.in(1)).flat()).product().castLike(g)
+	}
 	n := 1
 	for _, axis := range axes {
-		n = tensor.MulDims(n, c.in(0).knownDim(axis))
+		n = tensor.MulDims(n, x.knownDim(axis))
 	}
-	if known && n >= 0 {
+	if n >= 0 {
 		return g.number(float64(max(n, 1)))
 	}
-	return c.in(0).shape().gather(c.in(0).fromFront(c.in(1)).flat()).product().apply("Maximum", c.int(1)).castLike(g)
+	if len(axes) == 1 {
+		return x.dim(axes[0]).castLike(g)
+	}
+	return x.shape().gather(c.vector(axes...)).product().castLike(g)
 }
 
 // productOfOthers multiplies, for each element, the others that are reduced with it. It does not

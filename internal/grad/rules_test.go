@@ -191,6 +191,10 @@ func (h *bench) noteRules(p problem, seen map[string]bool) {
 	_, _ = grad.Backprop(b, recorder.Operations, pick(outputs, p.isWeighted), nil, pick(inputs, p.isWanted))
 }
 
+func allExamples() []example {
+	return slices.Concat(pointwiseExamples, reductionExamples, arrayExamples, matrixExamples, layerExamples, sparseExamples)
+}
+
 func TestRulesAgainstFiniteDifferences(t *testing.T) {
 	seen, ran, listed := map[string]bool{}, 0, 0
 	check := func(name string, run program, inputs string) {
@@ -202,7 +206,7 @@ func TestRulesAgainstFiniteDifferences(t *testing.T) {
 			}
 		})
 	}
-	for _, e := range slices.Concat(pointwiseExamples, reductionExamples, arrayExamples, matrixExamples, layerExamples, sparseExamples) {
+	for _, e := range allExamples() {
 		for op := range strings.FieldsSeq(e.ops) {
 			check(op, single(op, e.attrs), e.inputs)
 		}
@@ -216,6 +220,24 @@ func TestRulesAgainstFiniteDifferences(t *testing.T) {
 	for _, op := range grad.Names() {
 		if grad.Lookup(op) == grad.Defined && !seen[op] && !conventional(op) && !slices.Contains(checkedElsewhere, op) {
 			t.Errorf("no example checks the rule of %s", op)
+		}
+	}
+}
+
+// TestHalfPrecision requires each op that takes a 16-bit float to have gradients of that type.
+func TestHalfPrecision(t *testing.T) {
+	h := newBench(t)
+	for _, e := range allExamples() {
+		for op := range strings.FieldsSeq(e.ops) {
+			for _, dtype := range []tensor.DType{tensor.Float16, tensor.BFloat16} {
+				p, refusal := h.weigh(h.parse(single(op, e.attrs), e.inputs, dtype), 1)
+				if refusal != nil {
+					continue
+				}
+				if _, err := h.reverse(p, showAll); err != nil {
+					t.Errorf("%s on %v: %v", op, dtype, err)
+				}
+			}
 		}
 	}
 }

@@ -167,6 +167,9 @@ func (e emitter) join(parts ...val) val {
 	return e.vector(all...)
 }
 
+// ones returns the shape that has n sizes of 1.
+func (e emitter) ones(n val) val { return e.op("Fill", e.join(n), e.int(1)) }
+
 // product multiplies the elements of a vector of sizes.
 func (v val) product() val {
 	if known, ok := v.shapeElements(); ok {

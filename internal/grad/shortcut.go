@@ -1,8 +1,6 @@
 package grad
 
-import (
-	"strings"
-)
+import "strings"
 
 // shortcut gives ops that have rules a direct way to their tangents. Some of those given may be none.
 func (t table) shortcut(ops string, push func(c *call, tangents []val) []val) {

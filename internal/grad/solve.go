@@ -105,7 +105,8 @@ func solveSylvester(s, g val) val {
 
 // rows and columns slice the last two axes, between int32 scalars.
 func (v val) rows(lo, hi val) val {
-	return v.opWith("StridedSlice", attrs{"ellipsis_mask": 1}, v, v.join(v.int(0), lo, v.int(0)), v.join(v.int(0), hi, v.int(end)), v.vector(1, 1, 1))
+	from, to := v.join(v.int(0), lo, v.int(0)), v.join(v.int(0), hi, v.int(end))
+	return v.opWith("StridedSlice", attrs{"ellipsis_mask": 1}, v, from, to, v.vector(1, 1, 1))
 }
 
 func (v val) columns(lo, hi val) val {

@@ -43,7 +43,7 @@ func sparseRules(t table) {
 
 // broadcastAt reads v at the int64 indices of a sparse tensor to whose shape v broadcasts.
 func (v val) broadcastAt(indices val) val {
-	shape := v.join(v.op("Fill", v.join(indices.dim(1).sub(v.rank())), v.int(1)), v.shape())
+	shape := v.join(v.ones(indices.dim(1).sub(v.rank())), v.shape())
 	return v.reshape(shape).apply("GatherNd", indices.apply("Minimum", shape.plus(-1).castLike(indices)))
 }
 

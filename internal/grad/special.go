@@ -1,8 +1,6 @@
 package grad
 
-import (
-	"math"
-)
+import "math"
 
 // ratio is v/x, or limit where x is zero.
 func (v val) ratio(x val, limit float64) val {
@@ -44,15 +42,19 @@ func besselRules(t table) {
 
 func gammaRules(t table) {
 	density := func(a, x val) val { return a.plus(-1).apply("Xlogy", x).sub(x).sub(a.apply("Lgamma")).exp() }
+	byShape := func(a, x val) val { return a.widened().apply("IgammaGradA", x.widened()).castLike(a) }
 	t.slope("Lgamma", in0, func(x, _ val) val { return x.apply("Digamma") })
-	t.slope("Digamma", in0, func(x, _ val) val { return x.number(1).apply("Polygamma", x) })
+	t.slope("Digamma", in0, func(x, _ val) val {
+		wide := x.widened()
+		return wide.number(1).apply("Polygamma", wide).castLike(x)
+	})
 	t.binary("Polygamma", inputs, nil, func(g, n, x, _ val) val { return g.mul(n.plus(1).apply("Polygamma", x)) })
 	t.binary("Zeta", inputs, nil, func(g, s, q, _ val) val { return g.mul(s.neg().mul(s.plus(1).apply("Zeta", q))) })
 	t.binary("Igamma", inputs,
-		func(g, a, x, _ val) val { return g.mul(a.apply("IgammaGradA", x)) },
+		func(g, a, x, _ val) val { return g.mul(byShape(a, x)) },
 		func(g, a, x, _ val) val { return g.mul(density(a, x)) })
 	t.binary("Igammac", inputs,
-		func(g, a, x, _ val) val { return g.neg().mul(a.apply("IgammaGradA", x)) },
+		func(g, a, x, _ val) val { return g.neg().mul(byShape(a, x)) },
 		func(g, a, x, _ val) val { return g.neg().mul(density(a, x)) })
 	t.binary("IgammaGradA", inputs, nil, func(g, a, x, _ val) val {
 		return g.mul(density(a, x)).mul(x.log().sub(a.apply("Digamma")))

@@ -1,8 +1,6 @@
 package grad
 
-import (
-	"strings"
-)
+import "strings"
 
 // stopRules lists the ops through which no gradient flows though their types would allow one.
 // Ops on shapes, comparisons, and ops on integers or strings stop gradients by their types.

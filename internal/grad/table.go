@@ -106,7 +106,7 @@ func Lookup(op string) Support {
 	case r.backward != nil:
 		return Defined
 	}
-	if def := opdef.Lookup(op); def != nil && !(mayDiffer(def, def.InputArg) && mayDiffer(def, def.OutputArg)) {
+	if def := opdef.Lookup(op); def != nil && (!mayDiffer(def, def.InputArg) || !mayDiffer(def, def.OutputArg)) {
 		return Stops
 	}
 	return Missing

@@ -1,8 +1,6 @@
 package grad
 
-import (
-	"strings"
-)
+import "strings"
 
 // pointwise defines a holomorphic or real function y of x, element by element.
 func (t table) pointwise(ops string, r reads, back func(g, x, y val) val) {

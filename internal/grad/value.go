@@ -5,6 +5,8 @@
 // A complex gradient g weighs a value y as Re(conj(g)·y), as in TensorFlow.
 package grad
 
+//go:generate go run ./gen ../../docs/gradients.md
+
 import (
 	"sync/atomic"
 

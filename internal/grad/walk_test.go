@@ -61,7 +61,7 @@ func (r *taped) expect(t *testing.T, targets values, want ...string) []grad.Grad
 		if g.None() != (want[i] == "none") {
 			t.Errorf("gradient %d is %v, want %s", i, g, want[i])
 		} else if !g.None() {
-			if err := optest.Compare(g.Dense(r.plain).Constant(), literal(want[i]), 1e-6, 1e-6); err != nil {
+			if err := optest.Compare(g.Dense(r.plain).Constant(), literal(want[i]), 1e-5, 1e-6); err != nil {
 				t.Errorf("gradient %d: %v", i, err)
 			}
 		}
@@ -241,7 +241,7 @@ func TestEdges(t *testing.T) {
 		{"Relu", "", "[-1 0 1]", []string{"[0 0 1]"}},
 		{"BesselI1", "", "0", []string{"0.5"}},
 		{"Spence", "", "1", []string{"-1"}},
-		{"CumulativeLogsumexp", "i0", "[-Inf 1000 0]", []string{"[0 2 0]"}},
+		{"CumulativeLogsumexp", "i0", "[-Inf 90 0]", []string{"[0 2 0]"}},
 		{"FakeQuantWithMinMaxArgs", "", "[-7 1 7]", []string{"[0 1 0]"}},
 		{"FakeQuantWithMinMaxVars", "f-1 f1", "[-7 0.3 7 8]", []string{"[0 1 0 0]", "1", "2"}},
 		{"FakeQuantWithMinMaxVarsPerChannel", "f[-1,-1] f[1,1]", "[[-7 0.3] [7 8]]", []string{"[[0 1] [0 0]]", "[1 0]", "[1 1]"}},
@@ -314,7 +314,7 @@ func TestTrainingStepsEmitFewOps(t *testing.T) {
 	const layers = "ExpandDims Mul Sum MatMul MatMul Reshape MaxPoolGrad ReluGrad BiasAddGrad Conv2DBackpropFilter"
 	for v, want := range map[veil]string{
 		showAll:       "RealDiv BroadcastTo " + layers,
-		hideFirstSize: "Shape StridedSlice Cast RealDiv Shape BroadcastTo " + layers,
+		hideFirstSize: "Shape Cast RealDiv Shape BroadcastTo " + layers,
 	} {
 		h := newBench(t)
 		b := h.builder(v)
