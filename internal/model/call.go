@@ -86,7 +86,7 @@ func (s *Signature) Bind(inputs, outputs []string) (*Call, error) {
 			return nil, err
 		}
 	} else if len(s.Outputs) == 0 && s.Guessed {
-		return nil, status.Invalidf("the graph has no likely output, so name the tensors to compute")
+		return nil, status.Invalidf("the model has no signature and no likely output: name the tensors to compute, or export it with a signature")
 	}
 	feeds, err := c.chooseFeeds()
 	if err != nil {

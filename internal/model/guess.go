@@ -24,10 +24,13 @@ func (m *Model) guessedSignature(meta *pb.MetaGraphDef) *Signature {
 			}
 		}
 	}
-	saverInput, _ := graph.ParseName(meta.GetSaverDef().GetFilenameTensorName())
+	saver, saverNodes := meta.GetSaverDef(), map[string]bool{}
+	for _, name := range []string{saver.GetFilenameTensorName(), saver.GetSaveTensorName(), saver.GetRestoreOpName()} {
+		saverNodes[graph.ParseEndpoint(name).Node] = true
+	}
 	for _, node := range nodes {
 		switch {
-		case inSaver(node.Name) || node.Name == saverInput:
+		case inSaver(node.Name) || saverNodes[node.Name]:
 		case graph.IsPlaceholder(node.Op):
 			s.Inputs = append(s.Inputs, newPort(g, node.Name, node.Name+":0", tensor.Invalid, tensor.Partial{}))
 		case !used[node.Name] && !isBookkeeping(g, node):

@@ -89,6 +89,11 @@ func (c Recorded) Decode() (map[string]*pb.AttrValue, Tensors, error) {
 
 // Check runs the case, and says how the result differs from TensorFlow's.
 func (c Recorded) Check(registry *kernel.Registry) error {
+	return c.CheckWith(func(n *kernel.Node, inputs Tensors) (Tensors, error) { return execute(newRun(), registry, n, inputs) })
+}
+
+// CheckWith is Check for another way to run a node.
+func (c Recorded) CheckWith(run func(n *kernel.Node, inputs Tensors) (Tensors, error)) error {
 	attrs, inputs, err := c.Decode()
 	if err != nil {
 		return err
@@ -104,7 +109,7 @@ func (c Recorded) Check(registry *kernel.Registry) error {
 	var got Tensors
 	n, err := opdef.Bind(opdef.Lookup(c.Op), c.Op, attrs)
 	if err == nil {
-		got, err = execute(newRun(), registry, n, inputs)
+		got, err = run(n, inputs)
 	}
 	if err := judge(got, err, want, code, c.Rtol, c.Atol); err != nil {
 		return fmt.Errorf("%w\n  attributes: %s\n  inputs: %v\n  %s", err, c.AttrsText, inputs, c.Message)
