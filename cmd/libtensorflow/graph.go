@@ -223,6 +223,11 @@ func TF_AddGradientsWithPrefix(p *C.TF_Graph, prefix *C.const_char, ys *C.TF_Out
 	if seeds != nil {
 		weights = outputsOf(seeds, yCount)
 	}
-	g := graphs.get(p)
-	writeSome(out, xCount, must(g.AddGradients(goString(prefix), outputsOf(ys, yCount), outputsOf(xs, xCount), weights)), g.output)
+	g, targets, sources := graphs.get(p), outputsOf(ys, yCount), outputsOf(xs, xCount)
+	severed := must(g.SeveredInputs(targets, sources))
+	for _, in := range severed {
+		warn("as in TensorFlow, no gradient flows from %q back to %q; list each y before the ys that it is computed from",
+			in.Node.Name(), in.Node.Inputs()[in.Index])
+	}
+	writeSome(out, xCount, must(g.AddGradients(goString(prefix), targets, sources, weights, severed...)), g.output)
 }

@@ -7,7 +7,11 @@ package main
 */
 import "C"
 
-import "github.com/runnel-ml/runnel/internal/status"
+import (
+	"fmt"
+
+	"github.com/runnel-ml/runnel/internal/status"
+)
 
 // failure is the panic that ends a call with an error.
 type failure struct{ err error }
@@ -61,6 +65,10 @@ func setStatus(s *C.TF_Status, err error) {
 	} else {
 		C.TF_SetStatus(s, C.TF_Code(status.CodeOf(err)), temporary(err.Error()))
 	}
+}
+
+func warn(format string, args ...any) {
+	C.rn_log(C.TF_WARNING, temporary(fmt.Sprintf(format, args...)))
 }
 
 // errorOf returns the error that a status holds, or nil.

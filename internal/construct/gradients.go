@@ -14,8 +14,9 @@ const lateOutputsAttr = "_late_outputs"
 // AddGradients adds nodes that compute the gradient of the sum of ys with respect to each of xs.
 // seeds, unless it is nil, weights each y. The nodes' names start with prefix, which must be unused,
 // or, if that is empty, with "gradients" made unique. It is an error if no y depends on some x.
-// Where only stopped gradients lead to an x, its gradient is zeros.
-func (g *Graph) AddGradients(prefix string, ys, xs, seeds []Output) ([]Output, error) {
+// Where only stopped gradients lead to an x, its gradient is zeros. None flows back through severed.
+func (g *Graph) AddGradients(prefix string, ys, xs, seeds []Output, severed ...Input) (_ []Output, err error) {
+	defer status.Recover(&err)
 	if err := cmp.Or(g.Check(ys...), g.Check(xs...), g.Check(seeds...)); err != nil {
 		return nil, err
 	}
@@ -40,13 +41,23 @@ func (g *Graph) AddGradients(prefix string, ys, xs, seeds []Output) ([]Output, e
 		return nil, err
 	}
 	weights := mapSlice(seeds, func(seed Output) grad.Gradient { return grad.Gradient{Values: seed} })
-	gradients, err := g.Gradients(b, ys, xs, weights)
+	operations, err := g.operations(ys)
+	if err != nil {
+		return nil, err
+	}
+	if sever(b, operations, severed); b.err != nil {
+		return nil, b.err
+	}
+	gradients, err := grad.Backprop(b, operations, values(ys), weights, values(xs))
 	if err != nil {
 		return nil, err
 	}
 	dense := make([]grad.Value, len(xs))
 	for i, x := range xs {
 		dense[i] = denseOrZeros(b, gradients[i], x)
+		if o, _ := dense[i].(Output); slices.Contains(seeds, o) { // a seed may be fed, and then cannot be fetched
+			dense[i] = first(apply(b, "Identity", nil, o))
+		}
 	}
 	if b.err != nil {
 		return nil, b.err

@@ -173,6 +173,12 @@ func (r Request) check(g *Graph) error {
 	if err := g.Check(r.Fetches...); err != nil {
 		return err
 	}
+	fed := setOf(r.Feeds)
+	for _, o := range r.Fetches {
+		if fed[o] {
+			return status.Invalidf("%q is both fed and fetched", o)
+		}
+	}
 	return g.checkNodes(r.Targets...)
 }
 
