@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync/atomic"
 	"unsafe"
+
+	"github.com/runnel-ml/runnel/internal/hugepage"
 )
 
 // scratch is one thread's working memory.
@@ -56,7 +58,7 @@ func (b *buffer) get(n int) []float32 {
 }
 
 func aligned(n int) []float32 {
-	s := make([]float32, n+maxLanes)
+	s := hugepage.Make[float32](n + maxLanes)
 	skip := int(-uintptr(unsafe.Pointer(&s[0])) / 4 % maxLanes)
 	return s[skip : skip+n : skip+n]
 }

@@ -48,7 +48,7 @@ var layers = [][]string{
 	{"internal/format"},
 	{"internal/vfs"},
 	{"internal/tensor"},
-	{"internal/status", "internal/pb", "internal/tftest"},
+	{"internal/status", "internal/hugepage", "internal/pb", "internal/tftest"},
 }
 
 // selfContained packages work on slices, and import nothing else of the module.

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"unsafe"
 
+	"github.com/runnel-ml/runnel/internal/hugepage"
 	"github.com/runnel-ml/runnel/internal/status"
 )
 
@@ -63,7 +64,7 @@ func allocate(dtype DType, shape Shape, count int) *Tensor {
 func alignedBytes(size int) []byte {
 	size = (size + alignment - 1) &^ (alignment - 1)
 	// Go's size classes align multiples of 64 already; the language does not promise it.
-	if memory := make([]byte, size); size == 0 || misalignment(memory) == 0 {
+	if memory := hugepage.Make[byte](size); size == 0 || misalignment(memory) == 0 {
 		return memory
 	}
 	memory := make([]byte, size+alignment)
