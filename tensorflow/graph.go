@@ -49,7 +49,7 @@ func (g *Graph) add(args OpSpec) (*binding.Operation, error) {
 		return nil, err
 	}
 	spec := construct.Spec{
-		Op: args.Type, Name: args.Name, Device: args.Device, Attrs: maps.Clone(args.Attrs),
+		Op: args.Type, Name: args.Name, AnyName: true, Device: args.Device, Attrs: maps.Clone(args.Attrs),
 		Args: make([]construct.Arg, len(args.Input)), Controls: binding.Map(args.ControlDependencies, (*Operation).node),
 	}
 	for i, input := range args.Input {

@@ -24,14 +24,15 @@ type Model struct {
 	file       *savedmodel.File
 	meta       *pb.MetaGraphDef
 	session    *session.Session
+	env        *kernel.Env
 	signatures []*Signature
 	variables  map[string]*Variable  // by node
 	resources  map[string]grad.Value // the handles that nodes make, by node
 	used       []*Variable
-	library    func() (*renamedLibrary, error)
+	relinker   func() (*relinker, error)
 
 	mu     sync.Mutex
-	traces map[string]*Trace // by signature and inputs; nil once the model is closed
+	traces map[string]*lifted // by signature and inputs; nil once the model is closed
 }
 
 // Signature is one way to call a model.
@@ -43,7 +44,7 @@ type Signature struct {
 // LoadModel loads a SavedModel, whose ops may read only its own folder while it starts.
 func LoadModel(ctx context.Context, dir string, tags []string) (_ *Model, err error) {
 	defer status.Recover(&err)
-	m := &Model{variables: map[string]*Variable{}, resources: map[string]grad.Value{}, traces: map[string]*Trace{}}
+	m := &Model{variables: map[string]*Variable{}, resources: map[string]grad.Value{}, traces: map[string]*lifted{}}
 	if m.file, err = savedmodel.Read(vfs.System{}, dir); err != nil {
 		return nil, err
 	}
@@ -60,23 +61,23 @@ func LoadModel(ctx context.Context, dir string, tags []string) (_ *Model, err er
 	if err != nil {
 		return nil, err
 	}
-	env := kernel.NewEnv(own)
-	if m.session, err = session.New(m.meta.GraphDef, session.Options{Env: env}); err != nil {
+	m.env = kernel.NewEnv(own)
+	if m.session, err = session.New(m.meta.GraphDef, session.Options{Env: m.env}); err != nil {
 		return nil, err
 	}
-	if err := m.start(ctx, env); err != nil {
+	if err := m.start(ctx); err != nil {
 		return nil, errors.Join(err, m.Close())
 	}
-	m.library = sync.OnceValues(func() (*renamedLibrary, error) { return renameFunctions(m.meta.GraphDef.GetLibrary()) })
+	m.relinker = sync.OnceValues(func() (*relinker, error) { return newRelinker(m.meta.GraphDef.GetLibrary()) })
 	return m, nil
 }
 
-func (m *Model) start(ctx context.Context, env *kernel.Env) error {
+func (m *Model) start(ctx context.Context) error {
 	startup, err := m.file.Startup(m.meta)
 	if err != nil {
 		return err
 	}
-	if err := startup.Run(ctx, m.session, env); err != nil {
+	if err := startup.Run(ctx, m.session, m.env); err != nil {
 		return err
 	}
 	g, needed := m.session.Graph(), map[string]bool{}
@@ -89,30 +90,34 @@ func (m *Model) start(ctx context.Context, env *kernel.Env) error {
 			needed[node.Name] = true
 		}
 	}
-	frozen := frozenVariables(m.meta)
+	frozen, err := frozenVariables(m.file, m.meta)
+	if err != nil {
+		return err
+	}
 	var others []string
 	for _, node := range m.meta.GraphDef.GetNode() {
 		if savedmodel.IsVariable(node) {
-			if err := m.addVariable(node, env, frozen[node.Name], needed[node.Name]); err != nil {
+			if err := m.addVariable(node, frozen[node.Name], needed[node.Name]); err != nil {
 				return err
 			}
-		} else if outputs := g.Signature(node.Op).GetOutputArg(); needed[node.Name] && makesResource(node, outputs) {
+		} else if needed[node.Name] && makesHandle(g.Signature(node.Op)) {
 			others = append(others, node.Name)
 		}
 	}
 	return m.addResources(ctx, others)
 }
 
-func makesResource(node *pb.NodeDef, outputs []*pb.OpDef_ArgDef) bool {
-	return len(node.Input) == 0 && len(outputs) == 1 && tensor.DType(outputs[0].Type) == tensor.Resource
+func makesHandle(def *pb.OpDef) bool {
+	outputs := def.GetOutputArg()
+	return namesResource(def) && len(outputs) == 1 && tensor.DType(outputs[0].Type) == tensor.Resource
 }
 
-func (m *Model) addVariable(def *pb.NodeDef, env *kernel.Env, frozen, needed bool) error {
+func (m *Model) addVariable(def *pb.NodeDef, frozen, needed bool) error {
 	node, err := m.session.Graph().Bind(def.Name, def.Op, def.Attr)
 	if err != nil {
 		return err
 	}
-	state, err := env.Resources.Variable(node)
+	state, err := m.env.Resources.Variable(node)
 	if err != nil {
 		return err
 	}

@@ -1,14 +1,12 @@
 package binding
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"maps"
 	"slices"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/runnel-ml/runnel/internal/construct"
+	"github.com/runnel-ml/runnel/internal/eager"
 	"github.com/runnel-ml/runnel/internal/grad"
 	"github.com/runnel-ml/runnel/internal/graph"
 	"github.com/runnel-ml/runnel/internal/model"
@@ -24,9 +22,10 @@ func request(inputs, outputs []model.Port) graph.Request {
 }
 
 // Call applies a signature through b, and returns a value for each of its outputs, or nil if b fails.
-func (m *Model) Call(b grad.Builder, s *Signature, inputs map[string]grad.Value) []grad.Value {
+// engine is where it will run, if that is known.
+func (m *Model) Call(b grad.Builder, engine *eager.Context, s *Signature, inputs map[string]grad.Value) []grad.Value {
 	fed, args, err := m.arrange(b, s, inputs)
-	var t *Trace
+	var t *lifted
 	if err == nil {
 		t, err = m.trace(s, fed)
 	}
@@ -34,7 +33,17 @@ func (m *Model) Call(b grad.Builder, s *Signature, inputs map[string]grad.Value)
 		b.Fail(fmt.Errorf("signature %q: %w", s.Key, err))
 		return nil
 	}
+	if t.suffix != "" && engine != nil {
+		m.env.Resources.ShareWith(engine.Env().Resources, t.suffix)
+	}
 	return t.Call(b, args)
+}
+
+// lifted is a signature as a function.
+type lifted struct {
+	*Trace
+	// suffix is set if the function finds some of the model's resources by their names, which end with it.
+	suffix string
 }
 
 // arrange returns the inputs that are fed, with their values.
@@ -73,7 +82,7 @@ func (m *Model) spec(port model.Port) Spec {
 	return Spec{port.Key, port.DType, shape}
 }
 
-func (m *Model) trace(s *Signature, fed []model.Port) (*Trace, error) {
+func (m *Model) trace(s *Signature, fed []model.Port) (*lifted, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.traces == nil {
@@ -92,9 +101,9 @@ func (m *Model) trace(s *Signature, fed []model.Port) (*Trace, error) {
 }
 
 // lift makes a function of the part of the graph that a request needs. The model's resources are its captures.
-func (m *Model) lift(wanted graph.Request, specs []Spec) (_ *Trace, err error) {
+func (m *Model) lift(wanted graph.Request, specs []Spec) (_ *lifted, err error) {
 	defer status.Recover(&err)
-	library, err := m.library()
+	relinker, err := m.relinker()
 	if err != nil {
 		return nil, err
 	}
@@ -118,10 +127,12 @@ func (m *Model) lift(wanted graph.Request, specs []Spec) (_ *Trace, err error) {
 	for i, feed := range wanted.Feeds {
 		replace(graph.ParseEndpoint(feed), args[i].(construct.Output))
 	}
-	def := &pb.GraphDef{Library: library.def, Versions: m.meta.GraphDef.Versions}
+	def := &pb.GraphDef{Library: relinker.library, Versions: m.meta.GraphDef.Versions}
+	byName, written := relinker.namesResources, m.usedByReference(nodes)
 	for _, node := range nodes {
-		if m.resources[node.Name] == nil {
-			def.Node = append(def.Node, library.relink(node))
+		if m.resources[node.Name] == nil || written[node.Name] {
+			byName = byName || namesResource(opdef.Lookup(node.Op))
+			def.Node = append(def.Node, relinker.relink(node, node.Name))
 			continue
 		}
 		standIn, err := m.standIn(body, node)
@@ -134,7 +145,25 @@ func (m *Model) lift(wanted graph.Request, specs []Spec) (_ *Trace, err error) {
 	if err != nil {
 		return nil, err
 	}
-	return finish(body, "signature", Map(imported.Outputs, func(o construct.Output) grad.Value { return o }))
+	t := new(lifted)
+	if byName {
+		t.suffix = relinker.suffix
+	}
+	t.Trace, err = finish(body, "signature", Map(imported.Outputs, func(o construct.Output) grad.Value { return o }))
+	return t, err
+}
+
+// usedByReference returns the nodes whose outputs go to reference arguments, as a TensorFlow 1 variable's does when it is assigned.
+func (m *Model) usedByReference(nodes []*pb.NodeDef) map[string]bool {
+	used := map[string]bool{}
+	for _, node := range nodes {
+		for i, arg := range m.session.Graph().Signature(node.Op).GetInputArg() {
+			if arg.IsRef && i < len(node.Input) {
+				used[graph.ParseEndpoint(node.Input[i]).Node] = true
+			}
+		}
+	}
+	return used
 }
 
 // standIn returns what takes the place of a node that makes a resource: its handle, or for a reference its value.
@@ -148,60 +177,4 @@ func (m *Model) standIn(body *construct.Body, node *pb.NodeDef) (construct.Outpu
 		Op: "ReadVariableOp", Unique: true, Inputs: []construct.Output{handle}, Attrs: opdef.Values{"dtype": v.dtype},
 	})
 	return read.Output(0), err
-}
-
-// renamedLibrary is a model's functions with a digest in their names. Different models often use
-// the same names, and a context or a graph has room for only one function of each.
-type renamedLibrary struct {
-	def   *pb.FunctionDefLibrary
-	names map[string]string
-}
-
-func renameFunctions(library *pb.FunctionDefLibrary) (*renamedLibrary, error) {
-	encoded, err := proto.MarshalOptions{Deterministic: true}.Marshal(library)
-	if err != nil {
-		return nil, err
-	}
-	digest := sha256.Sum256(encoded)
-	l := &renamedLibrary{def: new(pb.FunctionDefLibrary), names: map[string]string{}}
-	for _, f := range library.GetFunction() {
-		l.names[f.GetSignature().GetName()] = fmt.Sprintf("%s_%x", f.GetSignature().GetName(), digest[:4])
-	}
-	for _, f := range library.GetFunction() {
-		if f = proto.CloneOf(f); f.GetSignature() != nil {
-			f.Signature.Name, f.NodeDef = l.names[f.Signature.Name], Map(f.NodeDef, l.relink)
-			l.def.Function = append(l.def.Function, f)
-		}
-	}
-	for _, g := range library.GetGradient() {
-		l.def.Gradient = append(l.def.Gradient, &pb.GradientDef{FunctionName: l.rename(g.GetFunctionName()), GradientFunc: l.rename(g.GetGradientFunc())})
-	}
-	return l, nil
-}
-
-func (l *renamedLibrary) rename(name string) string {
-	if renamed, found := l.names[name]; found {
-		return renamed
-	}
-	return name
-}
-
-// relink returns a node that calls the functions by their new names.
-func (l *renamedLibrary) relink(node *pb.NodeDef) *pb.NodeDef {
-	return &pb.NodeDef{Name: node.GetName(), Op: l.rename(node.GetOp()), Input: node.GetInput(), Attr: l.relinkAttrs(node.GetAttr())}
-}
-
-func (l *renamedLibrary) relinkAttrs(attrs map[string]*pb.AttrValue) map[string]*pb.AttrValue {
-	refer := func(f *pb.NameAttrList) *pb.NameAttrList {
-		return &pb.NameAttrList{Name: l.rename(f.GetName()), Attr: l.relinkAttrs(f.GetAttr())}
-	}
-	attrs = maps.Clone(attrs)
-	for name, value := range attrs {
-		if f := value.GetFunc(); f != nil {
-			attrs[name] = &pb.AttrValue{Value: &pb.AttrValue_Func{Func: refer(f)}}
-		} else if list := value.GetList().GetFunc(); len(list) > 0 {
-			attrs[name] = listAttr(&pb.AttrValue_ListValue{Func: Map(list, refer)})
-		}
-	}
-	return attrs
 }

@@ -1,36 +1,51 @@
 package binding
 
 import (
+	"math"
 	"slices"
 	"strings"
 
 	"google.golang.org/protobuf/encoding/protowire"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/runnel-ml/runnel/internal/graph"
 	"github.com/runnel-ml/runnel/internal/pb"
+	"github.com/runnel-ml/runnel/internal/savedmodel"
+	"github.com/runnel-ml/runnel/internal/vfs"
 )
 
-// The schemas leave these fields out, so that only those who train pay for parsing them.
+// The loader drops what these fields lead to, so that only those who train pay for reading it.
 const (
-	objectsField      = 1 // of SavedObjectGraph
-	variableField     = 7 // of SavedObject
-	trainableField    = 3 // of SavedVariable
-	bytesListField    = 2 // of CollectionDef
-	listValuesField   = 1 // of BytesList
-	variableNameField = 1 // of VariableDef
+	metaGraphsField      = 2    // of SavedModel
+	collectionsField     = 4    // of MetaGraphDef
+	objectGraphField     = 7    // of MetaGraphDef
+	keyField, valueField = 1, 2 // of a map's entry
+	objectsField         = 1    // of SavedObjectGraph
+	variableField        = 7    // of SavedObject
+	trainableField       = 3    // of SavedVariable
+	bytesListField       = 2    // of CollectionDef
+	listValuesField      = 1    // of BytesList
+	variableNameField    = 1    // of VariableDef
 )
 
 // frozenVariables returns the nodes of the variables that the model marks as not trainable.
-func frozenVariables(meta *pb.MetaGraphDef) map[string]bool {
-	frozen := map[string]bool{}
-	for _, node := range collected(meta, "variables") {
+// It finds no marks in a model that is stored as text.
+func frozenVariables(file *savedmodel.File, meta *pb.MetaGraphDef) (map[string]bool, error) {
+	if strings.HasSuffix(file.Path, ".pbtxt") {
+		return nil, nil
+	}
+	content, err := vfs.ReadFile(vfs.System{}, file.Path, math.MaxInt32)
+	graphs, index := fields(content, metaGraphsField), slices.Index(file.MetaGraphs, meta)
+	if err != nil || index >= len(graphs) {
+		return nil, err
+	}
+	frozen, encoded := map[string]bool{}, graphs[index]
+	for _, node := range collected(encoded, "variables") {
 		frozen[node] = true
 	}
-	for _, node := range collected(meta, "trainable_variables") {
+	for _, node := range collected(encoded, "trainable_variables") {
 		frozen[node] = false
 	}
-	objects := fields(encoded(meta.GetObjectGraphDef()), objectsField)
+	objects := fields(encoded, objectGraphField, objectsField)
 	for _, call := range meta.GetGraphDef().GetNode() {
 		bound := meta.GetObjectGraphDef().GetConcreteFunctions()[call.GetAttr()["f"].GetFunc().GetName()].GetBoundInputs()
 		inputs := slices.DeleteFunc(slices.Clone(call.GetInput()), func(name string) bool { return strings.HasPrefix(name, "^") })
@@ -44,31 +59,30 @@ func frozenVariables(meta *pb.MetaGraphDef) map[string]bool {
 			}
 		}
 	}
-	return frozen
+	return frozen, nil
 }
 
 // collected returns the nodes of the variables in one of a TensorFlow 1 model's collections.
-func collected(meta *pb.MetaGraphDef, collection string) (nodes []string) {
-	for _, list := range fields(encoded(meta.GetCollectionDef()[collection]), bytesListField) {
-		for _, variable := range fields(list, listValuesField) {
-			for _, name := range fields(variable, variableNameField) {
-				node, _ := graph.ParseName(string(name))
-				nodes = append(nodes, node)
-			}
+func collected(meta []byte, collection string) (nodes []string) {
+	for _, entry := range fields(meta, collectionsField) {
+		if keys := fields(entry, keyField); len(keys) != 1 || string(keys[0]) != collection {
+			continue
+		}
+		for _, name := range fields(entry, valueField, bytesListField, listValuesField, variableNameField) {
+			node, _ := graph.ParseName(string(name))
+			nodes = append(nodes, node)
 		}
 	}
 	return nodes
 }
 
-func encoded(message proto.Message) []byte {
-	wire, _ := proto.Marshal(message) // what was decoded can be encoded
-	return wire
-}
-
-// fields returns the contents of each field with a number, up to any damage.
-func fields(message []byte, number protowire.Number) (found [][]byte) {
+// fields returns the contents of each field that a path of numbers leads to, up to any damage.
+func fields(message []byte, path ...protowire.Number) (found [][]byte) {
+	if len(path) == 0 {
+		return [][]byte{message}
+	}
 	for {
-		got, kind, tagSize := protowire.ConsumeTag(message)
+		number, kind, tagSize := protowire.ConsumeTag(message)
 		_, _, size := protowire.ConsumeField(message)
 		if size < 0 {
 			return found
@@ -77,8 +91,8 @@ func fields(message []byte, number protowire.Number) (found [][]byte) {
 		if kind == protowire.BytesType {
 			content, _ = protowire.ConsumeBytes(content)
 		}
-		if message = message[size:]; got == number {
-			found = append(found, content)
+		if message = message[size:]; number == path[0] {
+			found = append(found, fields(content, path[1:]...)...)
 		}
 	}
 }

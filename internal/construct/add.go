@@ -3,6 +3,7 @@ package construct
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/runnel-ml/runnel/internal/opdef"
 	"github.com/runnel-ml/runnel/internal/pb"
@@ -23,6 +24,8 @@ type Spec struct {
 	// Name is the op's if it is empty. One that is taken is refused, unless Unique is set.
 	Name   string
 	Unique bool
+	// AnyName accepts, as TensorFlow does while building, a name that a GraphDef may not have.
+	AnyName bool
 	// Args has an element for each input argument of the op. Inputs, in its place, has them flattened.
 	Args   []Arg
 	Inputs []Output
@@ -131,6 +134,9 @@ func (g *Graph) nameFor(spec Spec) (string, error) {
 		name = g.unique(name, func(name string) bool { return g.byName[name] != nil })
 	} else if g.byName[name] != nil {
 		return "", status.Invalidf("the graph already has a node named %q", name)
+	}
+	if spec.AnyName && !strings.ContainsAny(name, ":^") { // those would change the meaning of an input
+		return name, nil
 	}
 	return name, checkName(name)
 }

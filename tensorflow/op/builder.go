@@ -22,6 +22,28 @@ func (s *Scope) builder() autodiff.Builder {
 	return b
 }
 
+// caller is builder for ops that may have functions as attributes, as those of a custom gradient may.
+func (s *Scope) caller() grad.Builder {
+	if s.isEager() {
+		return registrar{s.builder(), s.root.context}
+	}
+	return s.builder()
+}
+
+// registrar puts the functions among an op's attributes into an eager context, and their names in their place.
+type registrar struct {
+	autodiff.Builder
+	context *binding.Context
+}
+
+func (r registrar) Apply(op string, attrs opdef.Values, inputs ...grad.Value) *grad.Operation {
+	attrs, functions := construct.NameFunctions(attrs)
+	for _, f := range functions {
+		r.Fail(r.context.Register(f))
+	}
+	return r.Builder.Apply(op, attrs, inputs...)
+}
+
 // unrecorded is a scope as a grad.Builder, without its recorders.
 type unrecorded struct{ *Scope }
 
@@ -63,10 +85,6 @@ func (b unrecorded) Apply(op string, attrs opdef.Values, inputs ...grad.Value) *
 		return applied
 	case b.graph != nil:
 		return b.applyInGraph(op, attrs, inputs)
-	}
-	attrs, functions := construct.NameFunctions(attrs)
-	for _, f := range functions {
-		b.fail(b.root.context.Register(f))
 	}
 	var room [4]*eager.Handle
 	outputs, node := b.execute(op, attrs, inputs, room[:0])
@@ -124,7 +142,7 @@ func (s *Scope) applyInGraph(op string, attrs opdef.Values, inputs []grad.Value)
 // addNode adds a node to the scope's graph, or returns nil. Without a name it gets a free one.
 func (s *Scope) addNode(op, name string, attrs opdef.Values, inputs []grad.Value) *construct.Node {
 	spec := construct.Spec{
-		Op: op, Name: s.qualify(cmp.Or(name, op)), Unique: name == "" || s.traced,
+		Op: op, Name: s.qualify(cmp.Or(name, op)), Unique: name == "" || s.traced, AnyName: !s.traced,
 		Inputs: s.useAll(inputs), Attrs: attrs, Controls: s.controls, Device: s.device,
 	}
 	if s.Err() != nil {

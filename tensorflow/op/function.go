@@ -98,7 +98,7 @@ func (f *Function) Call(s *Scope, inputs ...tf.Output) []tf.Output {
 			return body(s, inputs)
 		}
 	}
-	return s.results(trace.Call(s.builder(), args), len(trace.Outputs))
+	return s.results(trace.Call(s.caller(), args), len(trace.Outputs))
 }
 
 // countResults runs body in a scope that has failed, where no op does anything.

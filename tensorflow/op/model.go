@@ -58,7 +58,7 @@ func (m *Model) Call(s *Scope, signature string, inputs map[string]tf.Output) ma
 	if s.Err() != nil {
 		return nil
 	}
-	results := m.open().Call(s.builder(), found, args)
+	results := m.open().Call(s.caller(), s.root.engine, found, args)
 	if s.Err() != nil {
 		return nil
 	}

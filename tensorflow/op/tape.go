@@ -78,7 +78,7 @@ func (t *Tape) gradients(s *Scope, y []tf.Output, sources []grad.Value, dy []tf.
 		}
 	}
 	seeds := binding.Map(weights, func(w grad.Value) grad.Gradient { return grad.Gradient{Values: w} })
-	gradients, err := t.tape.Gradient(s.builder(), targets, seeds, sources)
+	gradients, err := t.tape.Gradient(s.caller(), targets, seeds, sources)
 	s.fail(err)
 	return gradients
 }
