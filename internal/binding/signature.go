@@ -145,11 +145,23 @@ func (m *Model) lift(wanted graph.Request, specs []Spec) (_ *lifted, err error) 
 	if err != nil {
 		return nil, err
 	}
+	b := body.Builder()
+	results := Map(imported.Outputs, func(o construct.Output) grad.Value {
+		if !o.DType().IsRef() {
+			return o
+		} else if read := b.Apply("Identity", nil, o); read != nil {
+			return read.Outputs[0]
+		}
+		return nil
+	})
+	if b.Err() != nil {
+		return nil, b.Err()
+	}
 	t := new(lifted)
 	if byName {
 		t.suffix = relinker.suffix
 	}
-	t.Trace, err = finish(body, "signature", Map(imported.Outputs, func(o construct.Output) grad.Value { return o }))
+	t.Trace, err = finish(body, "signature", results)
 	return t, err
 }
 
