@@ -42,6 +42,21 @@ func TestTensorFlowRunsTheExport(t *testing.T) {
 	}
 }
 
+func TestSavedCustomGradients(t *testing.T) {
+	s, dir := newSketch(t), t.TempDir()
+	tftest.Run(t, "testdata/custom_gradient.py", dir)
+	sess, meta, err := LoadSavedModel(t.Context(), s.Graph, dir, []string{"serve"}, session.Options{})
+	s.must(err)
+	defer sess.Close()
+	signature := meta.SignatureDef["serving_default"]
+	x, err := s.Output(signature.Inputs["x"].GetName())
+	s.must(err)
+	y, err := s.Output(signature.Outputs["output_0"].GetName())
+	s.must(err)
+	want := 2 * 2 * 3 * math.Exp(1) * 3 * math.Exp(0.7)
+	s.expect("once and again", s.fetch(sess, feeds{x: tensor.Scalar(0.7)}, s.gradient(y, x), s.gradient(y, x)), want, want)
+}
+
 // modelCase is the part of a corpus model's description that these tests use.
 type modelCase struct {
 	Model           string
@@ -98,7 +113,7 @@ func zooDir(tb testing.TB, name string) string {
 
 // A small step against the gradient g must lower the loss by about the step times |g|².
 func TestGradientsOfLoadedModels(t *testing.T) {
-	for _, name := range []string{"mlp", "dlrm", "lstm"} {
+	for _, name := range []string{"mlp", "dlrm", "lstm", "efficientnet_b0"} {
 		t.Run(name, func(t *testing.T) {
 			s, dir := newSketch(t), zooDir(t, name)
 			c := s.readCase(dir)

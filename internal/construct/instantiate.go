@@ -56,6 +56,7 @@ func (s site) instantiate(args []fact) (b *Body, err error) {
 	for name, backward := range s.custom {
 		b.byName[name].backward = backward
 	}
+	s.restoreGradients(b)
 	return b, nil
 }
 

@@ -13,7 +13,8 @@ import (
 
 // library is a table of functions. Nil is the empty one.
 type library struct {
-	parent *library // searched second
+	parent *library         // searched second
+	model  *pb.MetaGraphDef // the one that the functions came from, if any
 
 	mu sync.RWMutex
 	shelf

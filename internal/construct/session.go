@@ -62,7 +62,7 @@ func NewSession(g *Graph, options session.Options) (*Session, error) {
 // session in which its variables are restored and its init op has run.
 func LoadSavedModel(ctx context.Context, g *Graph, dir string, tags []string, options session.Options) (_ *Session, _ *pb.MetaGraphDef, err error) {
 	defer status.Recover(&err)
-	file, err := savedmodel.Read(vfs.System{}, dir)
+	file, err := savedmodel.ReadWhole(vfs.System{}, dir)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -78,7 +78,7 @@ func LoadSavedModel(ctx context.Context, g *Graph, dir string, tags []string, op
 	if err != nil {
 		return nil, nil, err
 	}
-	if _, err := g.Import(meta.GraphDef, ImportOptions{Lazy: true, IgnoreColocation: true}); err != nil {
+	if _, err := g.Import(meta.GraphDef, ImportOptions{Lazy: true, IgnoreColocation: true, model: meta}); err != nil {
 		return nil, nil, err
 	}
 	s, err := NewSession(g, options)

@@ -17,9 +17,9 @@ const minShare = 64 << 10
 
 // unmarshalBinary is proto.Unmarshal with the nodes and functions, which are nearly
 // all of a model and much of its start-up time, shared among the cores.
-func unmarshalBinary(content []byte, root proto.Message) error {
+func unmarshalBinary(content []byte, root proto.Message, whole bool) error {
 	var pieces []piece
-	if err := divide(piece{content, root}, &pieces); err != nil {
+	if err := divide(piece{content, root, whole}, &pieces); err != nil {
 		return err
 	}
 	errs := make([]error, min(runtime.GOMAXPROCS(0), len(content)/minShare+1))
@@ -47,10 +47,11 @@ func unmarshalBinary(content []byte, root proto.Message) error {
 type piece struct {
 	encoded []byte
 	into    proto.Message
+	whole   bool // keeps the fields that the schema lacks
 }
 
 func (p piece) decode() error {
-	return proto.UnmarshalOptions{Merge: true, DiscardUnknown: true, RecursionLimit: maxNesting}.Unmarshal(p.encoded, p.into)
+	return proto.UnmarshalOptions{Merge: true, DiscardUnknown: !p.whole, RecursionLimit: maxNesting}.Unmarshal(p.encoded, p.into)
 }
 
 // divide decodes the messages round the nodes and functions, and leaves those in pieces.
@@ -73,11 +74,11 @@ func divide(p piece, pieces *[]piece) error {
 		}
 		var err error
 		if inner == nil {
-			err = piece{field, p.into}.decode()
+			err = piece{field, p.into, p.whole}.decode()
 		} else {
 			_, _, tagSize := protowire.ConsumeTag(field)
 			content, _ := protowire.ConsumeBytes(field[tagSize:])
-			err = divide(piece{content, inner}, pieces)
+			err = divide(piece{content, inner, p.whole}, pieces)
 		}
 		if err != nil {
 			return err

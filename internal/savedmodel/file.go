@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"google.golang.org/protobuf/encoding/prototext"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
 
@@ -39,7 +40,13 @@ type File struct {
 }
 
 // Read reads a SavedModel, given its folder or its main file, or a GraphDef. Each may be binary or text.
-func Read(files vfs.FS, path string) (*File, error) {
+// It discards the fields that the schemas lack, which running a model does not need.
+func Read(files vfs.FS, path string) (*File, error) { return read(files, path, false) }
+
+// ReadWhole is Read that keeps every field of a binary file, for training and for export.
+func ReadWhole(files vfs.FS, path string) (*File, error) { return read(files, path, true) }
+
+func read(files vfs.FS, path string, whole bool) (*File, error) {
 	path, err := mainFile(files, path)
 	if err != nil {
 		return nil, err
@@ -58,7 +65,7 @@ func Read(files vfs.FS, path string) (*File, error) {
 	}
 	f := &File{Path: path, files: files}
 	f.Dir, _ = vfs.Split(path)
-	if err := f.decode(content); err != nil {
+	if err := f.decode(content, whole); err != nil {
 		return nil, status.Errorf(status.DataLoss, "%s is truncated, damaged, or not a TensorFlow model: %w", path, err)
 	}
 	return f, nil
@@ -88,11 +95,11 @@ func exists(files vfs.FS, name string) bool {
 }
 
 // decode goes by content, since people give frozen graphs the name of a SavedModel's file, and the reverse.
-func (f *File) decode(content []byte) error {
+func (f *File) decode(content []byte, whole bool) error {
 	if len(content) == 0 {
 		return errors.New("it is empty")
 	}
-	unmarshal := unmarshalBinary
+	unmarshal := func(content []byte, root proto.Message) error { return unmarshalBinary(content, root, whole) }
 	f.Frozen = content[0] != 0x08 && content[0] != 0x12 // the tags of a SavedModel's two fields
 	if field, isText := firstTextField(content); isText {
 		unmarshal = prototext.UnmarshalOptions{DiscardUnknown: true, RecursionLimit: maxNesting, Resolver: anyTypes{}}.Unmarshal
