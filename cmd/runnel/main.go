@@ -45,6 +45,13 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		// Only a command that can run has its arguments checked, and so refuses an unknown shell.
 		completion.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 	}
+	root.InitDefaultHelpCmd()
+	if help, _, err := root.Find([]string{"help"}); err == nil {
+		help.Args = func(_ *cobra.Command, topic []string) error {
+			_, _, err := root.Find(topic)
+			return err
+		}
+	}
 
 	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {

@@ -145,6 +145,7 @@ func TestErrors(t *testing.T) {
 	}{
 		{[]string{"walk"}, exitUsage, "unknown command"},
 		{[]string{"completion", "csh"}, exitUsage, "unknown command"},
+		{[]string{"help", "nope"}, exitUsage, "unknown command"},
 		{[]string{"run", digits, "-i", "image="}, exitUsage, "names no file"},
 		{[]string{"run"}, exitUsage, "want one MODEL"},
 		{[]string{"run", digits, "--fast"}, exitUsage, "runnel run --help"},

@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-
-	"github.com/runnel-ml/runnel/internal/cpu"
 )
 
 // Decoder reads one image.
@@ -194,11 +192,26 @@ type Options struct {
 	// MinFraction is the share of rows that a truncated file must otherwise hold. The rest are black.
 	MinFraction float32
 	// Team does the work, and may be nil. If it is cancelled the pixels are undefined.
-	Team *cpu.Team
+	Team Team
 }
+
+// Team spreads work over threads, as cpu.Team does.
+type Team interface {
+	For(n, cost int, work func(lo, hi int))
+	Cancelled() bool
+}
+
+// alone is the team of the calling goroutine.
+type alone struct{}
+
+func (alone) For(n, _ int, work func(lo, hi int)) { work(0, max(n, 0)) }
+func (alone) Cancelled() bool                     { return false }
 
 // Decode fills pixels, which holds the window's rows. It may be called once.
 func (d *Decoder) Decode(pixels []byte, o Options) error {
+	if o.Team == nil {
+		o.Team = alone{}
+	}
 	if o.Channels == 1 && len(d.components) == 4 {
 		return errors.New("CMYK cannot be converted to grey")
 	}
