@@ -8,7 +8,7 @@ FUZZTIME ?= 30s
 PREFIX ?= /usr/local
 
 MODULES := $(patsubst %/go.mod,%,$(shell find . -name go.mod -not -path '*/testdata/*'))
-CONCURRENT := . ./internal/cpu/... ./internal/exec/... ./internal/session/... ./internal/model/... \
+CONCURRENT := . ./internal/eager/... ./internal/cpu/... ./internal/exec/... ./internal/session/... ./internal/model/... \
 	./cmd/runnel ./internal/format/bundle ./internal/ops/lookup ./internal/ops/queue ./internal/ops/variable
 PLATFORMS := linux/arm64 darwin/arm64 windows/amd64 freebsd/amd64 wasip1/wasm
 

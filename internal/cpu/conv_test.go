@@ -232,7 +232,9 @@ func TestPools(t *testing.T) {
 		s.each(func(target, _, source int) {
 			for c, x := range in[source*n:][:n] {
 				i := target*n + c
-				highest[i], mean[i], counts[i] = max(highest[i], float64(x)), mean[i]+float64(x), counts[i]+1
+				if mean[i], counts[i] = mean[i]+float64(x), counts[i]+1; float64(x) > highest[i] {
+					highest[i] = float64(x)
+				}
 			}
 		})
 		for i := range mean {

@@ -91,7 +91,7 @@ func (w *slider) lineByRuns(s *scratch, args windowArgs, in *lines, top, y0, y1 
 }
 
 // MaxPool sets out, of shape [N, OH, OW, channels], to the maximum of each window
-// of in. NaN propagates. A window wholly in the padding gives the lowest finite value.
+// of in, ignoring NaN. A window wholly in the padding gives the lowest finite value.
 func MaxPool(t *Team, w Window, channels int, in []float32, g Geometry, out []float32) {
 	t.pool(windowMax, newLayer(w, g, in, channels, out, channels), channels, in, out)
 }

@@ -120,7 +120,11 @@ func (args *windowArgs) start(kernel int, sums []float32) {
 func (args *windowArgs) accumulate(kernel, lanes int, sums, in []float32, weights int) {
 	switch kernel {
 	case windowMax:
-		binaryGo(OpMax, sums, sums, in)
+		for c, x := range in[:len(sums)] {
+			if x > sums[c] {
+				sums[c] = x
+			}
+		}
 	case windowMean:
 		binaryGo(OpAdd, sums, sums, in)
 	default:

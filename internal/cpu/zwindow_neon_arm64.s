@@ -67,37 +67,37 @@ tapCount4:
 	ADD R7<<2, R11, R11
 	TBZ $0, R5, skip5
 	FMOVQ 0(R11), F7
-	WORD $0x4e27f400 // fmax v0 v0 v7
+	WORD $0x4e20c4e0 // fmaxnm v0 v7 v0
 skip5:
 	ADD R4, R11
 	TBZ $1, R5, skip6
 	FMOVQ 0(R11), F7
-	WORD $0x4e27f421 // fmax v1 v1 v7
+	WORD $0x4e21c4e1 // fmaxnm v1 v7 v1
 skip6:
 	ADD R4, R11
 	TBZ $2, R5, skip7
 	FMOVQ 0(R11), F7
-	WORD $0x4e27f442 // fmax v2 v2 v7
+	WORD $0x4e22c4e2 // fmaxnm v2 v7 v2
 skip7:
 	ADD R4, R11
 	TBZ $3, R5, skip8
 	FMOVQ 0(R11), F7
-	WORD $0x4e27f463 // fmax v3 v3 v7
+	WORD $0x4e23c4e3 // fmaxnm v3 v7 v3
 skip8:
 	ADD R4, R11
 	TBZ $4, R5, skip9
 	FMOVQ 0(R11), F7
-	WORD $0x4e27f484 // fmax v4 v4 v7
+	WORD $0x4e24c4e4 // fmaxnm v4 v7 v4
 skip9:
 	ADD R4, R11
 	TBZ $5, R5, skip10
 	FMOVQ 0(R11), F7
-	WORD $0x4e27f4a5 // fmax v5 v5 v7
+	WORD $0x4e25c4e5 // fmaxnm v5 v7 v5
 skip10:
 	ADD R4, R11
 	TBZ $6, R5, skip11
 	FMOVQ 0(R11), F7
-	WORD $0x4e27f4c6 // fmax v6 v6 v7
+	WORD $0x4e26c4e6 // fmaxnm v6 v7 v6
 skip11:
 	ADD $16, R9
 	SUBS $1, R10
@@ -155,7 +155,7 @@ tapCount14:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VLD1 (R25), V7.S[2]
-	WORD $0x4e27f400 // fmax v0 v0 v7
+	WORD $0x4e20c4e0 // fmaxnm v0 v7 v0
 skip15:
 	ADD R4, R10
 	TBZ $1, R5, skip16
@@ -166,7 +166,7 @@ skip15:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VLD1 (R25), V7.S[2]
-	WORD $0x4e27f421 // fmax v1 v1 v7
+	WORD $0x4e21c4e1 // fmaxnm v1 v7 v1
 skip16:
 	ADD R4, R10
 	TBZ $2, R5, skip17
@@ -177,7 +177,7 @@ skip16:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VLD1 (R25), V7.S[2]
-	WORD $0x4e27f442 // fmax v2 v2 v7
+	WORD $0x4e22c4e2 // fmaxnm v2 v7 v2
 skip17:
 	ADD R4, R10
 	TBZ $3, R5, skip18
@@ -188,7 +188,7 @@ skip17:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VLD1 (R25), V7.S[2]
-	WORD $0x4e27f463 // fmax v3 v3 v7
+	WORD $0x4e23c4e3 // fmaxnm v3 v7 v3
 skip18:
 	ADD R4, R10
 	TBZ $4, R5, skip19
@@ -199,7 +199,7 @@ skip18:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VLD1 (R25), V7.S[2]
-	WORD $0x4e27f484 // fmax v4 v4 v7
+	WORD $0x4e24c4e4 // fmaxnm v4 v7 v4
 skip19:
 	ADD R4, R10
 	TBZ $5, R5, skip20
@@ -210,7 +210,7 @@ skip19:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VLD1 (R25), V7.S[2]
-	WORD $0x4e27f4a5 // fmax v5 v5 v7
+	WORD $0x4e25c4e5 // fmaxnm v5 v7 v5
 skip20:
 	ADD R4, R10
 	TBZ $6, R5, skip21
@@ -221,7 +221,7 @@ skip20:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VLD1 (R25), V7.S[2]
-	WORD $0x4e27f4c6 // fmax v6 v6 v7
+	WORD $0x4e26c4e6 // fmaxnm v6 v7 v6
 skip21:
 	ADD $16, R8
 	SUBS $1, R9

@@ -42,6 +42,7 @@ const (
 	opVDiv
 	opVMin // a NaN in src[1] propagates; one in src[0] need not
 	opVMax
+	opVMaxNumber // a NaN in src[0] is ignored
 	opVAnd
 	opVOr
 	opVXor

@@ -16,7 +16,7 @@ type encoding struct {
 var neonEncodings = map[opcode]encoding{
 	opVAdd: {"fadd", 0x4e20d400}, opVSub: {"fsub", 0x4ea0d400},
 	opVMul: {"fmul", 0x6e20dc00}, opVDiv: {"fdiv", 0x6e20fc00},
-	opVMin: {"fmin", 0x4ea0f400}, opVMax: {"fmax", 0x4e20f400},
+	opVMin: {"fmin", 0x4ea0f400}, opVMax: {"fmax", 0x4e20f400}, opVMaxNumber: {"fmaxnm", 0x4e20c400},
 	opVAnd: {"and", 0x4e201c00}, opVOr: {"orr", 0x4ea01c00}, opVXor: {"eor", 0x6e201c00},
 	opVIntAdd: {"add", 0x4ea08400}, opVIntSub: {"sub", 0x6ea08400},
 	opVZipLow32: {"zip1", 0x4e803800}, opVZipHigh32: {"zip2", 0x4e807800},

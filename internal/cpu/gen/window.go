@@ -14,7 +14,7 @@ const (
 // A window is a kernel that slides over a row of pixels, each channel on its own.
 type window struct {
 	*builder
-	op            opcode // opVFMA for a convolution; opVMax or opVAdd for a pool
+	op            opcode // opVFMA for a convolution; opVMaxNumber or opVAdd for a pool
 	width, stride int
 }
 
@@ -25,7 +25,7 @@ func writeWindows(f *file) {
 			w.kernel()
 		})
 	}
-	add("maxPool", "windowMax", window{op: opVMax, width: 1, stride: 1})
+	add("maxPool", "windowMax", window{op: opVMaxNumber, width: 1, stride: 1})
 	add("avgPool", "windowMean", window{op: opVAdd, width: 1, stride: 1})
 	add("depthwise", "windowAny", window{op: opVFMA, width: 1, stride: 1})
 	for _, width := range []int{3, 5, 7} {
@@ -60,7 +60,7 @@ func (w window) kernel() {
 
 func (w window) start(s span) vec {
 	first := 0.0
-	if w.op == opVMax {
+	if w.op == opVMaxNumber {
 		first = -math.MaxFloat32
 	}
 	sums := w.filled(1, first)
@@ -90,8 +90,10 @@ func (w window) accumulate(s span, sums vec, tap, weights, in, inStep, mask *reg
 				case k < 0 || k >= w.width:
 				case w.op == opVFMA:
 					w.into(sum, opVFMA, 0, value, filter[k:k+1], sum)
+				case w.op == opVMaxNumber:
+					w.into(sum, w.op, 0, value, sum)
 				default:
-					w.combine(sum, w.op, sum, value)
+					w.into(sum, w.op, 0, sum, value)
 				}
 			}
 		})

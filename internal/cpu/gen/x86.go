@@ -11,7 +11,8 @@ var x86Scalars = []string{"AX", "BX", "CX", "DX", "SI", "R8", "R9", "R10", "R11"
 
 var x86Names = map[opcode]string{
 	opVAdd: "VADDPS", opVSub: "VSUBPS", opVMul: "VMULPS", opVDiv: "VDIVPS", opVMin: "VMINPS", opVMax: "VMAXPS",
-	opVAnd: "VANDPS", opVOr: "VORPS", opVXor: "VXORPS", opVIntAdd: "VPADDD", opVIntSub: "VPSUBD",
+	opVMaxNumber: "VMAXPS",
+	opVAnd:       "VANDPS", opVOr: "VORPS", opVXor: "VXORPS", opVIntAdd: "VPADDD", opVIntSub: "VPSUBD",
 	opVZipLow32: "VUNPCKLPS", opVZipHigh32: "VUNPCKHPS", opVZipLow64: "VUNPCKLPD", opVZipHigh64: "VUNPCKHPD",
 	opVSqrt: "VSQRTPS", opVIntToFloat: "VCVTDQ2PS", opVMove: "VMOVAPS",
 	opVShiftLeft: "VPSLLD", opVShiftRight: "VPSRAD",

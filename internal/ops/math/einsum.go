@@ -39,6 +39,8 @@ func einsumShape(s *kernel.Shapes) {
 			size := shapes[i][axis]
 			if before, seen := sizes[label]; seen && label.Broadcasts() {
 				size = s.Broadcast(tensor.Shape{before}, tensor.Shape{size})[0]
+			} else if seen && before >= 0 && size >= 0 && before != size {
+				s.Fail("label %c needs dimension %d at axis %d of the input shaped %v", rune(label), before, axis, shapes[i])
 			} else if seen {
 				size = s.Merge("the sizes labelled "+string(rune(label)), before, size)
 			}

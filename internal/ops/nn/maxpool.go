@@ -49,7 +49,12 @@ func windowMaxima[T tensor.Real](p pooling, lo, hi int) {
 	for out := lo * p.OutPixels(); out < hi*p.OutPixels(); out++ {
 		pixels = p.pixels(pixels, out)
 		for _, pixel := range pixels {
-			maxTo(y[out*p.Channels:][:p.Channels], x[pixel*p.Channels:])
+			highest := y[out*p.Channels:][:p.Channels]
+			for c, v := range x[pixel*p.Channels:][:p.Channels] {
+				if v > highest[c] { // which ignores NaN
+					highest[c] = v
+				}
+			}
 		}
 	}
 }

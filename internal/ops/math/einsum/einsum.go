@@ -22,8 +22,12 @@ type Equation struct {
 func Parse(text string) (Equation, error) {
 	inputs, output, found := strings.Cut(text, "->")
 	e := Equation{Inputs: strings.Split(inputs, ","), Output: output}
-	if !found || strings.Contains(output, "->") || len(e.Inputs) > 2 {
-		return Equation{}, status.Invalidf("the equation %q must have one or two inputs, one arrow and an output", text)
+	// TensorFlow.js tells Einsum's errors apart by phrases in their messages.
+	if !found || strings.Contains(output, "->") {
+		return Equation{}, status.Invalidf("the equation %q is malformed. Expecting exactly one arrow", text)
+	}
+	if len(e.Inputs) > 2 {
+		return Equation{}, status.Invalidf("the equation %q has more than 2 input tensors", text)
 	}
 	for _, term := range append([]string{output}, e.Inputs...) {
 		if strings.ContainsAny(Named(term), ".,") {
@@ -53,7 +57,7 @@ func (l Label) Broadcasts() bool { return l < 0 }
 // Labels gives a label to each dimension of inputs of these ranks, and of the output.
 func (e Equation) Labels(ranks ...int) (inputs [][]Label, output []Label, err error) {
 	if len(ranks) != len(e.Inputs) {
-		return nil, nil, status.Invalidf("the equation %q takes %d inputs, but there are %d", e, len(e.Inputs), len(ranks))
+		return nil, nil, status.Invalidf("the equation %q does not fit. Expected %d inputs but got: %d", e, len(e.Inputs), len(ranks))
 	}
 	widest := 0
 	for i, term := range e.Inputs {
