@@ -24,7 +24,7 @@ func TestTensorFlowRunsTheExport(t *testing.T) {
 	s := newSketch(t)
 	x, v := s.constant(tensor.Vector(0.3, -0.2, 0.9)), s.variable("v")
 	reads := s.call(counter(v))
-	fetches := append(reads, s.add(Spec{Op: "ReadVariableOp", Attrs: doubles(), Inputs: one(v), Controls: []*Node{reads[0].Node}}))
+	fetches := append(slices.Clone(reads), s.add(Spec{Op: "ReadVariableOp", Attrs: doubles(), Inputs: one(v), Controls: []*Node{reads[0].Node}}))
 	labels := []string{"after", "before", "last write"}
 	for name, program := range programs() {
 		dx := s.gradient(program(s, x), x)

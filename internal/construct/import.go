@@ -12,7 +12,7 @@ import (
 	"github.com/runnel-ml/runnel/internal/status"
 )
 
-// ControlIndex, as the index of an Endpoint or an Output in an input map, means the node itself as a control input.
+// ControlIndex is the index, in an input map, that means the node itself as a control input.
 const ControlIndex = -1
 
 // lastLegacyProducer wrote a Placeholder of unknown shape as a scalar.
