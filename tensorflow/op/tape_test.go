@@ -50,7 +50,7 @@ func TestDerivatives(t *testing.T) {
 		"forward":              {forwardDerivative(cube), "27"},
 		"forward over reverse": {forwardDerivative(derivative(cube)), "18"},
 		"reverse over forward": {derivative(forwardDerivative(cube)), "18"},
-		"stopped":              {derivative(func(s *op.Scope, x tf.Output) tf.Output { return op.StopGradient(s, x) }), "0"},
+		"stopped":              {derivative(op.StopGradient), "0"},
 		"call":                 {derivative(called(cube)), "27"},
 		"call twice":           {derivative(derivative(called(cube))), "18"},
 		"call forward":         {forwardDerivative(called(cube)), "27"},

@@ -15,6 +15,34 @@ type AssertAttr func(attrs)
 // AssertSummarize sets summarize, which is 3 by default.
 func AssertSummarize(value int64) AssertAttr { return set("summarize", value) }
 
+// Copy applies the op Copy(input: T), which gives output: T.
+func Copy(scope *Scope, input tf.Output, optional ...CopyAttr) (output tf.Output) {
+	return scope.apply("Copy", with(nil, optional), input).Output(0)
+}
+
+// CopyAttr is an option of [Copy].
+type CopyAttr func(attrs)
+
+// CopyTensorName sets tensor_name, which is "" by default.
+func CopyTensorName(value string) CopyAttr { return set("tensor_name", value) }
+
+// CopyDebugOpsSpec sets debug_ops_spec, which is [] by default.
+func CopyDebugOpsSpec(value []string) CopyAttr { return set("debug_ops_spec", value) }
+
+// CopyHost applies the op CopyHost(input: T), which gives output: T.
+func CopyHost(scope *Scope, input tf.Output, optional ...CopyHostAttr) (output tf.Output) {
+	return scope.apply("CopyHost", with(nil, optional), input).Output(0)
+}
+
+// CopyHostAttr is an option of [CopyHost].
+type CopyHostAttr func(attrs)
+
+// CopyHostTensorName sets tensor_name, which is "" by default.
+func CopyHostTensorName(value string) CopyHostAttr { return set("tensor_name", value) }
+
+// CopyHostDebugOpsSpec sets debug_ops_spec, which is [] by default.
+func CopyHostDebugOpsSpec(value []string) CopyHostAttr { return set("debug_ops_spec", value) }
+
 // DebugGradientIdentity applies the op DebugGradientIdentity(input: T), which gives output: T.
 func DebugGradientIdentity(scope *Scope, input tf.Output) (output tf.Output) {
 	return scope.apply("DebugGradientIdentity", nil, input).Output(0)
@@ -25,9 +53,19 @@ func DeepCopy(scope *Scope, x tf.Output) (y tf.Output) {
 	return scope.apply("DeepCopy", nil, x).Output(0)
 }
 
+// DeviceIndex applies the op DeviceIndex(), which gives index: int32.
+func DeviceIndex(scope *Scope, device_names []string) (index tf.Output) {
+	return scope.apply("DeviceIndex", attrs{"device_names": device_names}).Output(0)
+}
+
 // EnsureShape applies the op EnsureShape(input: T), which gives output: T.
 func EnsureShape(scope *Scope, input tf.Output, shape tf.Shape) (output tf.Output) {
 	return scope.apply("EnsureShape", attrs{"shape": shape}, input).Output(0)
+}
+
+// FakeParam applies the op FakeParam(), which gives output: dtype.
+func FakeParam(scope *Scope, dtype tf.DataType, shape tf.Shape) (output tf.Output) {
+	return scope.apply("FakeParam", attrs{"dtype": dtype, "shape": shape}).Output(0)
 }
 
 // GuaranteeConst applies the op GuaranteeConst(input: T), which gives output: T.
