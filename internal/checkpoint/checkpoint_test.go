@@ -21,7 +21,7 @@ func must[T any](value T, err error) T {
 }
 
 func TestFind(t *testing.T) {
-	variable := func(name string) *Variable { return &Variable{name, tensor.Scalar(name)} }
+	variable := func(name string) *Variable { return &Variable{Name: name, Value: tensor.Scalar(name)} }
 	tied := variable("embedding")
 	tree := must(NewTree(map[string]*Variable{
 		"in/table": tied, "out/table": tied, "a.b": variable("twin"), "w": variable("twin"), "w/slot": variable("slot"),

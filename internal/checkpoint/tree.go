@@ -29,8 +29,9 @@ type (
 
 // Variable is a value to save.
 type Variable struct {
-	Name  string
-	Value *tensor.Tensor
+	Name      string
+	Value     *tensor.Tensor
+	Trainable bool
 }
 
 // Tree is the object graph that some paths spell out. Object 0 is its root.
@@ -71,6 +72,14 @@ func (t *Tree) Object(path string) int32 {
 		id, t.Objects = int32(len(t.Objects)), append(t.Objects, new(Object))
 		t.link(path, id)
 	}
+	return id
+}
+
+// AddChild adds an object that no path finds, so its name may be anything.
+func (t *Tree) AddChild(parent int32, name string) int32 {
+	id := int32(len(t.Objects))
+	t.Objects = append(t.Objects, new(Object))
+	t.Objects[parent].Children = append(t.Objects[parent].Children, &Edge{NodeId: id, LocalName: name})
 	return id
 }
 

@@ -25,6 +25,8 @@ var layers = [][]string{
 	{"internal/report", "internal/opgen"},
 	{"internal/bench", "internal/monitoring", "internal/opcatalog", "internal/oplist"},
 	{"extend"},
+	{"examples"},
+	{"train"},
 	{"tensorflow"},
 	{"internal/binding"},
 	{root},

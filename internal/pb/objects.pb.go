@@ -553,50 +553,6 @@ func (x *TensorSpecProto) GetDtype() DataType {
 	return DataType_DT_INVALID
 }
 
-type VariableDef struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	VariableName  string                 `protobuf:"bytes,1,opt,name=variable_name,json=variableName,proto3" json:"variable_name,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *VariableDef) Reset() {
-	*x = VariableDef{}
-	mi := &file_runnel_wire_objects_proto_msgTypes[8]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *VariableDef) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*VariableDef) ProtoMessage() {}
-
-func (x *VariableDef) ProtoReflect() protoreflect.Message {
-	mi := &file_runnel_wire_objects_proto_msgTypes[8]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use VariableDef.ProtoReflect.Descriptor instead.
-func (*VariableDef) Descriptor() ([]byte, []int) {
-	return file_runnel_wire_objects_proto_rawDescGZIP(), []int{8}
-}
-
-func (x *VariableDef) GetVariableName() string {
-	if x != nil {
-		return x.VariableName
-	}
-	return ""
-}
-
 var File_runnel_wire_objects_proto protoreflect.FileDescriptor
 
 const file_runnel_wire_objects_proto_rawDesc = "" +
@@ -641,9 +597,7 @@ const file_runnel_wire_objects_proto_rawDesc = "" +
 	"\x0fTensorSpecProto\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x123\n" +
 	"\x05shape\x18\x02 \x01(\v2\x1d.runnel.wire.TensorShapeProtoR\x05shape\x12+\n" +
-	"\x05dtype\x18\x03 \x01(\x0e2\x15.runnel.wire.DataTypeR\x05dtype\"2\n" +
-	"\vVariableDef\x12#\n" +
-	"\rvariable_name\x18\x01 \x01(\tR\fvariableNameB)Z'github.com/runnel-ml/runnel/internal/pbb\x06proto3"
+	"\x05dtype\x18\x03 \x01(\x0e2\x15.runnel.wire.DataTypeR\x05dtypeB)Z'github.com/runnel-ml/runnel/internal/pbb\x06proto3"
 
 var (
 	file_runnel_wire_objects_proto_rawDescOnce sync.Once
@@ -657,7 +611,7 @@ func file_runnel_wire_objects_proto_rawDescGZIP() []byte {
 	return file_runnel_wire_objects_proto_rawDescData
 }
 
-var file_runnel_wire_objects_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_runnel_wire_objects_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_runnel_wire_objects_proto_goTypes = []any{
 	(*SavedObject)(nil),               // 0: runnel.wire.SavedObject
 	(*SavedUserObject)(nil),           // 1: runnel.wire.SavedUserObject
@@ -667,28 +621,27 @@ var file_runnel_wire_objects_proto_goTypes = []any{
 	(*TupleValue)(nil),                // 5: runnel.wire.TupleValue
 	(*DictValue)(nil),                 // 6: runnel.wire.DictValue
 	(*TensorSpecProto)(nil),           // 7: runnel.wire.TensorSpecProto
-	(*VariableDef)(nil),               // 8: runnel.wire.VariableDef
-	nil,                               // 9: runnel.wire.DictValue.FieldsEntry
-	(*TrackableObjectGraph_TrackableObject_ObjectReference)(nil), // 10: runnel.wire.TrackableObjectGraph.TrackableObject.ObjectReference
-	(*VersionDef)(nil),       // 11: runnel.wire.VersionDef
-	(DataType)(0),            // 12: runnel.wire.DataType
-	(*TensorShapeProto)(nil), // 13: runnel.wire.TensorShapeProto
+	nil,                               // 8: runnel.wire.DictValue.FieldsEntry
+	(*TrackableObjectGraph_TrackableObject_ObjectReference)(nil), // 9: runnel.wire.TrackableObjectGraph.TrackableObject.ObjectReference
+	(*VersionDef)(nil),       // 10: runnel.wire.VersionDef
+	(DataType)(0),            // 11: runnel.wire.DataType
+	(*TensorShapeProto)(nil), // 12: runnel.wire.TensorShapeProto
 }
 var file_runnel_wire_objects_proto_depIdxs = []int32{
-	10, // 0: runnel.wire.SavedObject.children:type_name -> runnel.wire.TrackableObjectGraph.TrackableObject.ObjectReference
+	9,  // 0: runnel.wire.SavedObject.children:type_name -> runnel.wire.TrackableObjectGraph.TrackableObject.ObjectReference
 	1,  // 1: runnel.wire.SavedObject.user_object:type_name -> runnel.wire.SavedUserObject
 	2,  // 2: runnel.wire.SavedObject.variable:type_name -> runnel.wire.SavedVariable
 	3,  // 3: runnel.wire.SavedObject.bare_concrete_function:type_name -> runnel.wire.SavedBareConcreteFunction
-	11, // 4: runnel.wire.SavedUserObject.version:type_name -> runnel.wire.VersionDef
-	12, // 5: runnel.wire.SavedVariable.dtype:type_name -> runnel.wire.DataType
-	13, // 6: runnel.wire.SavedVariable.shape:type_name -> runnel.wire.TensorShapeProto
+	10, // 4: runnel.wire.SavedUserObject.version:type_name -> runnel.wire.VersionDef
+	11, // 5: runnel.wire.SavedVariable.dtype:type_name -> runnel.wire.DataType
+	12, // 6: runnel.wire.SavedVariable.shape:type_name -> runnel.wire.TensorShapeProto
 	7,  // 7: runnel.wire.StructuredValue.tensor_spec_value:type_name -> runnel.wire.TensorSpecProto
 	5,  // 8: runnel.wire.StructuredValue.tuple_value:type_name -> runnel.wire.TupleValue
 	6,  // 9: runnel.wire.StructuredValue.dict_value:type_name -> runnel.wire.DictValue
 	4,  // 10: runnel.wire.TupleValue.values:type_name -> runnel.wire.StructuredValue
-	9,  // 11: runnel.wire.DictValue.fields:type_name -> runnel.wire.DictValue.FieldsEntry
-	13, // 12: runnel.wire.TensorSpecProto.shape:type_name -> runnel.wire.TensorShapeProto
-	12, // 13: runnel.wire.TensorSpecProto.dtype:type_name -> runnel.wire.DataType
+	8,  // 11: runnel.wire.DictValue.fields:type_name -> runnel.wire.DictValue.FieldsEntry
+	12, // 12: runnel.wire.TensorSpecProto.shape:type_name -> runnel.wire.TensorShapeProto
+	11, // 13: runnel.wire.TensorSpecProto.dtype:type_name -> runnel.wire.DataType
 	4,  // 14: runnel.wire.DictValue.FieldsEntry.value:type_name -> runnel.wire.StructuredValue
 	15, // [15:15] is the sub-list for method output_type
 	15, // [15:15] is the sub-list for method input_type
@@ -721,7 +674,7 @@ func file_runnel_wire_objects_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_runnel_wire_objects_proto_rawDesc), len(file_runnel_wire_objects_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   10,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1,4 +1,4 @@
-// Package savedmodel reads SavedModels and frozen graphs, and starts them in a session.
+// Package savedmodel reads SavedModels and frozen graphs, starts them in a session, and writes SavedModels.
 package savedmodel
 
 import (

@@ -45,7 +45,7 @@ type Startup struct {
 
 // Startup works out how to start one of the file's MetaGraphs.
 func (f *File) Startup(meta *pb.MetaGraphDef) (*Startup, error) {
-	s := &Startup{file: f, meta: meta, prefix: vfs.Join(f.Dir, "variables", "variables"), feeds: map[string]*tensor.Tensor{}}
+	s := &Startup{file: f, meta: meta, prefix: variablesPrefix(f.Dir), feeds: map[string]*tensor.Tensor{}}
 	assets, err := assetsOf(meta)
 	if err != nil {
 		return nil, status.Errorf(status.DataLoss, "%s has a damaged list of assets: %w", f.Path, err)
