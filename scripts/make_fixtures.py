@@ -1,4 +1,4 @@
-"""Writes the small models and checkpoints that the tests of loading use.
+"""Writes the small models and checkpoints that the tests of loading and training use.
 
 Run it from the repository's root, with a Python that has TensorFlow 2.19 and Keras 3.
 """
@@ -62,6 +62,17 @@ def write_keras_in_module(folder: Path) -> None:
     save(module, serve, folder)
 
 
+def write_keras3(folder: Path) -> None:
+    """A Keras 3 export to fine-tune. It stores each weight twice, and some are not trainable."""
+    keras.utils.set_random_seed(1)
+    layers = keras.layers
+    image = keras.Input([6, 6, 2], name="image")
+    stack = [layers.Conv2D(4, 3), layers.BatchNormalization(), layers.ReLU(), layers.Flatten(), layers.Dense(3)]
+    shutil.rmtree(folder, ignore_errors=True)
+    keras.Sequential([image, *stack], name="net").export(str(folder), verbose=False)
+    (folder / "fingerprint.pb").unlink()
+
+
 def write_checkpoints(folder: Path) -> None:
     """The same tensors, one of them in two slices, in each of the two formats."""
     folder.mkdir(parents=True, exist_ok=True)
@@ -79,6 +90,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         write_grader(grader)
     write_keras_in_module(Path("internal/model/testdata/keras_in_module"))
+    write_keras3(Path("train/testdata/keras3"))
     write_checkpoints(Path("internal/format/bundle/testdata"))
 
 
