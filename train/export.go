@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"path/filepath"
 	"strconv"
+	"strings"
 
 	"github.com/runnel-ml/runnel/internal/binding"
-	"github.com/runnel-ml/runnel/internal/checkpoint"
 	"github.com/runnel-ml/runnel/internal/savedmodel"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/vfs"
@@ -96,18 +96,21 @@ func ExportModel(s *op.Scope, dir string, model *op.Model) error {
 	return write(content, err, dir)
 }
 
-func rewrite(s *op.Scope, model *binding.Model) (_ *savedmodel.Content, err error) {
+func rewrite(s *op.Scope, model *binding.Model) (*savedmodel.Content, error) {
 	if model == nil {
 		return nil, status.Invalidf("the model is nil")
 	}
-	byNode := Variables{}
+	byNode, used := Variables{}, map[*binding.Variable]bool{}
+	for _, v := range model.Variables() {
+		_, _, used[v] = v.State().Describe()
+	}
 	for _, node := range model.MetaGraph().GetGraphDef().GetNode() {
-		if v := model.Variable(node.Name); v != nil {
+		if v := model.Variable(node.Name); used[v] {
 			byNode[node.Name] = (*op.Variable)(v)
 		}
 	}
-	var values map[string]*checkpoint.Variable
-	if values, err = (snapshot{}).takeAll(s, byNode); err != nil {
+	values, err := snapshot{}.takeAll(s, byNode)
+	if err != nil {
 		return nil, err
 	}
 	own, err := vfs.Confine(model.File().Path)
@@ -122,7 +125,7 @@ func write(content *savedmodel.Content, err error, dir string) error {
 		err = status.Invalidf("the folder's name is empty")
 	}
 	if err == nil {
-		dir, err = filepath.Abs(dir)
+		dir, err = vfs.Abs(dir)
 	}
 	if err != nil {
 		return binding.Error(err)
@@ -130,7 +133,7 @@ func write(content *savedmodel.Content, err error, dir string) error {
 	if target, err := filepath.EvalSymlinks(dir); err == nil { // replace the model, not a link to it
 		dir = target
 	}
-	return binding.Error(content.Write(vfs.Local{}, dir))
+	return binding.Error(content.Write(vfs.System{}, strings.TrimSuffix(dir, "/")))
 }
 
 // Trainable returns the floating-point variables of a model that it does not mark as fixed, as

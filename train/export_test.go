@@ -226,7 +226,14 @@ func TestEveryPublishedModelKeepsNewValues(t *testing.T) {
 			for _, v := range train.Trainable(loaded) {
 				v.Assign(s, op.AddV2(s, v.Read(s), op.OnesLike(s, v.Read(s))))
 			}
-			check(t, train.ExportModel(s, to, loaded))
+			err = train.ExportModel(s, to, loaded)
+			if strings.Contains(dir, "half_plus_two_main_op") { // its init op sets every variable
+				if err == nil || !strings.Contains(err.Error(), "would be lost") {
+					t.Errorf("got %v", err)
+				}
+				return
+			}
+			check(t, err)
 			again := must(op.LoadModel(t.Context(), to, recorded.Tags...))
 			defer again.Close()
 			for i, v := range train.Trainable(loaded) {

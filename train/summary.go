@@ -13,7 +13,7 @@ type SummaryWriter struct{ file *files.EventFile }
 
 // NewSummaryWriter starts a new event file in dir, which it makes if need be.
 func NewSummaryWriter(dir string) (*SummaryWriter, error) {
-	file, err := files.CreateEventFile(vfs.Local{}, dir)
+	file, err := files.CreateEventFile(vfs.System{}, dir)
 	if err != nil {
 		return nil, binding.Error(err)
 	}

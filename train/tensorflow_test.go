@@ -206,7 +206,7 @@ func compareExport(t *testing.T, dir string) func(*testing.T, findings) {
 func compareFineTuning(t *testing.T, dir string) func(*testing.T, findings) {
 	subjects, want := []subject{keras3Subject()}, map[string]tensors{}
 	if os.Getenv("RUNNEL_CORPUS") != "" {
-		for _, name := range []string{"features/keras2_decoder", "features/keras3_causal_attention"} {
+		for _, name := range []string{"features/keras2_decoder", "features/keras3_causal_attention", "models/mlnet_mnist_conv"} {
 			subjects = append(subjects, recordedSubject(t, filepath.Join(os.Getenv("RUNNEL_CORPUS"), name)))
 		}
 	}

@@ -53,7 +53,7 @@ func (vs Variables) With(prefix string, others Variables) Variables {
 func (vs Variables) Save(s *op.Scope, prefix string) error {
 	items, err := vs.items(s, nil)
 	if err == nil {
-		err = bundle.Write(vfs.Local{}, prefix, items)
+		err = bundle.Write(vfs.System{}, prefix, items)
 	}
 	return binding.Error(err)
 }
@@ -94,7 +94,7 @@ func (vs Variables) read(prefix string) (map[*op.Variable]*tensor.Tensor, error)
 	if err := vs.check(); err != nil {
 		return nil, err
 	}
-	reader, err := bundle.Open(vfs.Local{}, prefix)
+	reader, err := bundle.Open(vfs.System{}, prefix)
 	if err != nil {
 		return nil, err
 	}
@@ -190,7 +190,7 @@ type Checkpoints struct {
 }
 
 func (c Checkpoints) series() checkpoint.Series {
-	return checkpoint.Series{Files: vfs.Local{}, Dir: cmp.Or(c.Dir, "."), Keep: c.Keep}
+	return checkpoint.Series{Files: vfs.System{}, Dir: cmp.Or(c.Dir, "."), Keep: c.Keep}
 }
 
 // Save writes the next checkpoint, deletes those that are too old, and returns the new one's prefix.

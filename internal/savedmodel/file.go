@@ -37,6 +37,7 @@ type File struct {
 	MetaGraphs []*pb.MetaGraphDef
 
 	files vfs.FS
+	whole bool // it was read with ReadWhole
 }
 
 // Read reads a SavedModel, given its folder or its main file, or a GraphDef. Each may be binary or text.
@@ -63,7 +64,7 @@ func read(files vfs.FS, path string, whole bool) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &File{Path: path, files: files}
+	f := &File{Path: path, files: files, whole: whole}
 	f.Dir, _ = vfs.Split(path)
 	if err := f.decode(content, whole); err != nil {
 		return nil, status.Errorf(status.DataLoss, "%s is truncated, damaged, or not a TensorFlow model: %w", path, err)

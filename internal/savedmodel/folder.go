@@ -28,7 +28,10 @@ type Content struct {
 // A model that is there already stays whole until the new one is, and for good if Write fails.
 func (c *Content) Write(files vfs.FS, dir string) error {
 	names, err := files.List(dir)
+	_, isLocal := vfs.LocalPath(dir)
 	switch {
+	case errors.Is(err, fs.ErrNotExist) && !isLocal: // an object store renames a folder file by file
+		return c.writeInto(files, dir)
 	case errors.Is(err, fs.ErrNotExist):
 		return c.writeBeside(files, dir, func(draft string) error { return files.Rename(draft, dir) })
 	case err != nil:

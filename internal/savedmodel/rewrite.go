@@ -1,7 +1,6 @@
 package savedmodel
 
 import (
-	"cmp"
 	"errors"
 	"io/fs"
 	"maps"
@@ -35,7 +34,7 @@ func (f *File) Rewrite(meta *pb.MetaGraphDef, own vfs.FS, values map[string]*che
 		c.mainName = textName
 	}
 	var now File
-	if now.decode(c.main) != nil || !slices.ContainsFunc(now.MetaGraphs, func(m *pb.MetaGraphDef) bool { return proto.Equal(m, meta) }) {
+	if now.decode(c.main, f.whole) != nil || !slices.ContainsFunc(now.MetaGraphs, func(m *pb.MetaGraphDef) bool { return proto.Equal(m, meta) }) {
 		return nil, status.Errorf(status.FailedPrecondition, "%s has changed since the model was loaded", f.Path)
 	}
 	for _, path := range companions {
@@ -50,12 +49,37 @@ func (f *File) Rewrite(meta *pb.MetaGraphDef, own vfs.FS, values map[string]*che
 		return nil, err
 	}
 	defer reader.Close()
-	sources, err := locateVariables(meta, reader)
+	g, err := graph.New(meta.GraphDef)
+	if err != nil {
+		return nil, err
+	}
+	if err := f.checkInitOp(meta, g, values); err != nil {
+		return nil, err
+	}
+	sources, err := locateVariables(meta, g, reader)
 	if err != nil {
 		return nil, err
 	}
 	c.variables, err = replaceValues(reader, sources, values)
 	return c, err
+}
+
+// checkInitOp refuses a model that would throw its trained values away each time it is loaded.
+func (f *File) checkInitOp(meta *pb.MetaGraphDef, g *graph.Graph, values map[string]*checkpoint.Variable) error {
+	startup, err := f.Startup(meta)
+	if err != nil || startup.init == "" {
+		return err
+	}
+	nodes, err := g.Select(graph.Request{Feeds: startup.Request().Feeds, Targets: []string{startup.init}})
+	for _, node := range nodes {
+		if !isAssignment(node) {
+			continue
+		}
+		if name, _ := graph.ParseName(node.Input[0]); values[name] != nil && values[name].Trainable {
+			return status.Errorf(status.FailedPrecondition, "the model's init op resets variable %q, so a new value would be lost on loading", name)
+		}
+	}
+	return err
 }
 
 // copyIn reads a file or a folder of the model, if it has one.
@@ -82,11 +106,7 @@ func (c *Content) copyIn(files vfs.FS, dir, path string, depth int) error {
 
 // locateVariables returns the node to which each stored tensor belongs. Keras 3 stores a weight
 // twice, once for the restore op and once for Python's objects, and both belong to the same node.
-func locateVariables(meta *pb.MetaGraphDef, reader *bundle.Reader) (map[stored]string, error) {
-	g, err := graph.New(meta.GraphDef)
-	if err != nil {
-		return nil, err
-	}
+func locateVariables(meta *pb.MetaGraphDef, g *graph.Graph, reader *bundle.Reader) (map[stored]string, error) {
 	nodes, err := restoredFrom(meta.SaverDef, g)
 	if err != nil {
 		return nil, err
@@ -102,7 +122,7 @@ func locateVariables(meta *pb.MetaGraphDef, reader *bundle.Reader) (map[stored]s
 
 // replaceValues returns all that a checkpoint holds, with the new values in place of the old.
 func replaceValues(reader *bundle.Reader, nodes map[stored]string, values map[string]*checkpoint.Variable) (items []bundle.Item, err error) {
-	unsaved, parts := maps.Clone(values), map[string][]string{}
+	saved, parts := map[*checkpoint.Variable]bool{}, map[string][]string{}
 	for place := range nodes {
 		parts[place.key] = append(parts[place.key], place.slice)
 	}
@@ -111,18 +131,17 @@ func replaceValues(reader *bundle.Reader, nodes map[stored]string, values map[st
 			parts[key] = []string{""}
 		}
 		for _, spec := range slices.Sorted(slices.Values(parts[key])) {
-			node := nodes[stored{key, spec}]
-			item, err := replaceValue(reader, key, spec, values[node])
+			v := values[nodes[stored{key, spec}]]
+			item, err := replaceValue(reader, key, spec, v)
 			if err != nil {
 				return nil, err
 			}
-			items = append(items, item)
-			delete(unsaved, node)
+			items, saved[v] = append(items, item), true
 		}
 	}
-	for _, node := range slices.Sorted(maps.Keys(unsaved)) {
-		if v := unsaved[node]; v.Trainable { // the init op fills others, such as the paths of assets
-			return nil, status.Errorf(status.Unimplemented, "the model's checkpoint has no place for variable %q", cmp.Or(v.Name, node))
+	for _, node := range slices.Sorted(maps.Keys(values)) {
+		if v := values[node]; v.Trainable && !saved[v] { // the init op fills others, such as the paths of assets
+			return nil, status.Errorf(status.Unimplemented, "the model's checkpoint has no place for variable %q", node)
 		}
 	}
 	return items, nil

@@ -116,9 +116,13 @@ func (b body) element(input string, i int) string {
 	return b.lists[name][i]
 }
 
+func isAssignment(node *pb.NodeDef) bool {
+	return (node.Op == "AssignVariableOp" || node.Op == "Assign") && len(dataInputs(node)) == 2
+}
+
 func (b body) findAssignments(found map[stored]string) {
 	for _, node := range b.nodes {
-		if node.Op != "AssignVariableOp" && node.Op != "Assign" || len(dataInputs(node)) != 2 {
+		if !isAssignment(node) {
 			continue
 		}
 		variable, _ := b.source(node.Input[0])
