@@ -39,7 +39,8 @@ def fit(weights, optimizer, first_step):
                 x = tf.nn.max_pool2d(tf.nn.relu(tf.nn.conv2d(x, kernel, 1, "SAME") + bias), 2, 2, "VALID")
             logits = tf.reshape(x, [len(labels), -1]) @ weights[4] + weights[5] + tf.gather(weights[6], words)
             loss = tf.reduce_mean(tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits))
-        optimizer.apply(tape.gradient(loss, weights), weights)
+        # Given a sparse gradient that repeats a row, Keras 3's Adam squares the parts and not their sum.
+        optimizer.apply([tf.convert_to_tensor(g) for g in tape.gradient(loss, weights)], weights)
         return loss
 
     batches = list(zip(start("images"), start("words"), start("labels"), strict=True))
