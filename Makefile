@@ -32,7 +32,7 @@ define finish_lib
 		cmd/libtensorflow/tensorflow.pc.in >"$(1)/pkgconfig/tensorflow.pc"
 endef
 
-.PHONY: help build lib install test race test-arm64 fuzz cross lint lint-go lint-python format generate check-generated clean
+.PHONY: help build lib install test test-lib race test-arm64 fuzz cross lint lint-go lint-python format generate check-generated clean
 
 build: ## Build the command line as build/runnel
 	CGO_ENABLED=0 go build -o build/runnel ./cmd/runnel
@@ -50,6 +50,9 @@ install: lib ## Install the C library and its headers under PREFIX
 
 test: ## Run the tests; RUNNEL_CORPUS, RUNNEL_ZOO, RUNNEL_TF_PYTHON and RUNNEL_SLOW_TESTS add more
 	go test ./...
+
+test-lib: lib ## Run the C library's tests and example; they need a C and a C++ compiler
+	RUNNEL_LIB=$(CURDIR)/build/lib go test -count=1 ./cmd/libtensorflow
 
 race: ## Run the concurrent packages' quick tests under the race detector
 	go test -race -short $(CONCURRENT)

@@ -52,7 +52,7 @@ func setAttrOrFail(p *C.TF_OperationDescription, name *C.char, s *C.TF_Status, c
 //export TF_NewOperation
 func TF_NewOperation(g *C.TF_Graph, op, name *C.const_char) *C.TF_OperationDescription {
 	defer guard(nil)
-	spec := construct.Spec{Op: goString(op), Name: goString(name), Args: []construct.Arg{}, Attrs: opdef.Values{}}
+	spec := construct.Spec{Op: goString(op), Name: goString(name), AnyName: true, Args: []construct.Arg{}, Attrs: opdef.Values{}}
 	return descriptions.add(&description{graph: graphs.get(g), spec: spec})
 }
 

@@ -31,4 +31,6 @@
 // engine, [keep] copies it, and [export] goes the other way.
 package main
 
+//go:generate sh ../../scripts/list_unbuilt.sh
+
 func main() {}

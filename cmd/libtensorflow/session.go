@@ -115,7 +115,7 @@ func TF_LoadSessionFromSavedModel(options *C.const_TF_SessionOptions, runOptions
 	inner, meta, err := construct.LoadSavedModel(ctx, g.Graph, goString(dir), goStrings(tags, tagCount), engineOptions(config))
 	check(err)
 	if metaGraph != nil {
-		if err := attempt(func() { fill(metaGraph, must(savedmodel.Encoded(vfs.Local{}, goString(dir), meta))) }); err != nil {
+		if err := attempt(func() { fill(metaGraph, must(savedmodel.Encoded(vfs.System{}, goString(dir), meta))) }); err != nil {
 			_ = inner.Close() // the first error says more
 			check(err)
 		}

@@ -449,7 +449,7 @@ TF_CAPI_EXPORT void TF_PRun(TF_DeprecatedSession* session, const char* handle,
     TF_Status* status);
 TF_CAPI_EXPORT TF_DeviceList* TF_DeprecatedSessionListDevices(TF_DeprecatedSession* session,
     TF_Status* status);
-// Clears the named resource containers, or the default one, in every open session, and closes it.
+// Closes every session of the process, which releases all of their resources.
 TF_CAPI_EXPORT void TF_Reset(const TF_SessionOptions* opt, const char** containers, int ncontainers,
     TF_Status* status);
 
