@@ -2,6 +2,7 @@ package eager
 
 import (
 	"cmp"
+	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -15,6 +16,7 @@ import (
 	"github.com/runnel-ml/runnel/internal/pb"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
+	"github.com/runnel-ml/runnel/internal/userop"
 )
 
 const (
@@ -33,6 +35,7 @@ type prepared struct {
 	// makesResource says that the op only names a variable. It has no inputs and no effect,
 	// so it need not wait its turn, and its handle can take the variable's ID.
 	makesResource bool
+	missing       error // why the CPU cannot run the op, which a custom device may
 	callees       map[string]*pb.FunctionDef
 	idle          atomic.Pointer[kernel.Context]
 }
@@ -107,8 +110,8 @@ func (c *Context) prepare(op *Op) (*prepared, error) {
 	k := cache.kernels[string(key)]
 	cache.mu.RUnlock()
 	if k == nil {
-		if k, err = c.newKernel(cache, op); err != nil {
-			return nil, err
+		if k, err = c.newKernel(cache, op); err != nil || k.missing != nil { // a plugin may yet bring the kernel
+			return k, err
 		}
 		k.key = string(key)
 		cache.add(k)
@@ -143,8 +146,8 @@ func (c *Context) newKernel(cache *opCache, op *Op) (*prepared, error) {
 	k := &prepared{context: c, node: node, makesResource: node.Op == "VarHandleOp"}
 	if cache.isFunction || slices.Contains(engineOps(), node.Op) {
 		err = k.prepareCall()
-	} else {
-		k.impl, err = c.registry.Resolve(node)
+	} else if k.impl, k.missing = c.registry.Resolve(node); errors.Is(k.missing, userop.ErrNoKernel) {
+		k.missing = status.Errorf(status.NotFound, "%w", k.missing)
 	}
 	return k, err
 }

@@ -1,6 +1,7 @@
 package eager
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -21,8 +22,8 @@ type Op struct {
 	Attrs opdef.Values
 	// Inputs has list arguments flattened.
 	Inputs []*Handle
-	// Device may be nil: then it is that of a custom device's value or a resource among the inputs,
-	// or else the first CPU.
+	// Device may be nil: then it is that of a resource or a custom device's value among the inputs,
+	// or else the first CPU. A CPU copies the values of custom devices, and yields to their resources.
 	Device *Device
 	// Executor may be nil, for the context's.
 	Executor *Executor
@@ -47,6 +48,8 @@ func (c *Context) Execute(ctx context.Context, op *Op, dst []*Handle) ([]*Handle
 	switch {
 	case device.custom != nil:
 		dst, err = delegate(ctx, op, device, dst)
+	case k.missing != nil:
+		err = k.missing
 	case executor.async && !k.makesResource:
 		dst, err = k.enqueue(ctx, executor, op.Inputs, device, dst)
 	default:
@@ -57,26 +60,30 @@ func (c *Context) Execute(ctx context.Context, op *Op, dst []*Handle) ([]*Handle
 
 // Place returns the device on which op runs.
 func (op *Op) Place() (*Device, error) {
-	device := op.Device
-	if device != nil && device.custom != nil {
-		return device, nil
+	if op.Device != nil && op.Device.custom != nil {
+		return op.Device, nil
 	}
+	var custom, resource *Device
 	for _, input := range op.Inputs {
-		switch {
-		case input.device.custom == nil:
-			if input.dtype == tensor.Resource && device == nil {
-				device = input.device
+		if input.device.custom != nil {
+			if custom != nil && custom != input.device {
+				return nil, status.Invalidf("the inputs are on two custom devices, %s and %s", custom.Name, input.device.Name)
 			}
-		case device != nil && device.custom != nil && device != input.device:
-			return nil, status.Invalidf("the inputs are on two custom devices, %s and %s", device.Name, input.device.Name)
-		default:
-			device = input.device
+			custom = input.device
+		}
+		if input.dtype == tensor.Resource && resource == nil {
+			resource = input.device
 		}
 	}
-	if device == nil {
-		return host, nil
+	if resource != nil && resource == custom {
+		return resource, nil
 	}
-	return device, nil
+	return cmp.Or(op.Device, resource, custom, host), nil
+}
+
+// WaitBefore waits for what has been queued before op, for a custom device that is about to run it at once.
+func (c *Context) WaitBefore(ctx context.Context, op *Op) error {
+	return cmp.Or(op.Executor, c.executor).Wait(ctx)
 }
 
 // delegate gives a custom device a copy of op, so that the caller's need not live on the heap.

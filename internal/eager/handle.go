@@ -36,6 +36,12 @@ type Foreign interface {
 	Dims() (tensor.Shape, error)
 }
 
+// Described is a Foreign that can say more than its Dims do.
+type Described interface {
+	Shape() tensor.Partial
+	Content() (tensor.DType, tensor.Partial)
+}
+
 // loan counts the references to an owner's memory, through all the handles that share it.
 type loan struct {
 	owner Owner
@@ -171,6 +177,9 @@ func (h *Handle) Dims() (tensor.Shape, error) {
 
 // Shape is Dims for grad.Value: nothing is known of a value that failed.
 func (h *Handle) Shape() tensor.Partial {
+	if value, ok := h.Owner().(Described); ok {
+		return value.Shape()
+	}
 	dims, err := h.Dims()
 	return tensor.Partial{Dims: dims, Ranked: err == nil}
 }
@@ -203,6 +212,9 @@ func resourceOf(t *tensor.Tensor) tensor.Object {
 
 // Content implements grad.Handle.
 func (h *Handle) Content() (tensor.DType, tensor.Partial) {
+	if value, ok := h.Owner().(Described); ok {
+		return value.Content()
+	}
 	if variable := h.Variable(); variable != nil {
 		dtype, dims, initialized := variable.Describe()
 		return dtype, tensor.Partial{Dims: dims, Ranked: initialized}

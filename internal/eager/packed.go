@@ -3,6 +3,7 @@ package eager
 import (
 	"context"
 
+	"github.com/runnel-ml/runnel/internal/grad"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
@@ -12,6 +13,11 @@ import (
 func (c *Context) Pack(parts []*Handle) (*Handle, error) {
 	if len(parts) == 0 {
 		return nil, status.Invalidf("there are no handles to pack")
+	}
+	for _, part := range parts {
+		if packer, ok := part.device.custom.(Packer); ok {
+			return packer.Pack(parts)
+		}
 	}
 	held := make(packed, len(parts))
 	for i, part := range parts {
@@ -24,6 +30,11 @@ func (c *Context) Pack(parts []*Handle) (*Handle, error) {
 		part.Retain()
 	}
 	return c.composite.Wrap(parts[0].dtype, held), nil
+}
+
+// Packer is a CustomDevice that takes over Pack when one of the parts is on it.
+type Packer interface {
+	Pack(parts []*Handle) (*Handle, error)
 }
 
 type packed []*Handle
@@ -62,3 +73,10 @@ func (composite) CopyOut(*Handle, *Device) (*Handle, error) {
 }
 
 func (composite) Close() error { return nil }
+
+// Anew returns h's value under an ID of its own, and with a reference of its own, so that a tape tells the two apart.
+func (h *Handle) Anew() *Handle {
+	other := *h
+	other.id = grad.NewIDs(1)
+	return other.Retain()
+}

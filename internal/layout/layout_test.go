@@ -32,7 +32,7 @@ var layers = [][]string{
 	{root},
 	{"internal/handoff"},
 	{"internal/model", "internal/tensorio"},
-	{"internal/autodiff"},
+	{"internal/autodiff", "internal/parallel"},
 	{"internal/eager"},
 	{"internal/construct"},
 	{"internal/savedmodel"},

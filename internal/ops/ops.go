@@ -7,6 +7,7 @@ import (
 	"github.com/runnel-ml/runnel/internal/kernel"
 	"github.com/runnel-ml/runnel/internal/ops/array"
 	"github.com/runnel-ml/runnel/internal/ops/basic"
+	"github.com/runnel-ml/runnel/internal/ops/collective"
 	"github.com/runnel-ml/runnel/internal/ops/dataset"
 	"github.com/runnel-ml/runnel/internal/ops/files"
 	"github.com/runnel-ml/runnel/internal/ops/image"
@@ -37,6 +38,7 @@ func Families() []Family {
 	return []Family{
 		{"array", array.Register},
 		{"basic", basic.Register},
+		{"collective", collective.Register},
 		{"dataset", dataset.Register},
 		{"files", files.Register},
 		{"image", image.Register},

@@ -2,7 +2,6 @@ package userop
 
 import (
 	"crypto/sha256"
-	"fmt"
 	"sync"
 
 	"google.golang.org/protobuf/proto"
@@ -24,10 +23,16 @@ type instance struct {
 
 func (*instance) TypeName() string { return "kernel" }
 
-func (k *Kernel) instantiated(n *kernel.Node) Compute {
+// Constructor makes a kernel that has state, and the function that ends it.
+type Constructor func() (compute Compute, end func(), err error)
+
+// Lasting returns a kernel that is constructed when n first runs in a session or an eager
+// context, and ended when that closes.
+func Lasting(n *kernel.Node, construct Constructor) Compute {
 	// Eager nodes all have the name of their op, and differ only in their attributes.
 	attrs, _ := proto.MarshalOptions{Deterministic: true}.Marshal(&pb.NameAttrList{Name: n.Op, Attr: n.Attr.Given()})
-	key := kernel.Key{Kind: "kernel", Container: fmt.Sprintf("%p %x", k.Def, sha256.Sum256(attrs)), Name: n.Name}
+	digest := sha256.Sum256(attrs)
+	key := kernel.Key{Kind: "kernel", Container: string(digest[:]), Name: n.Name}
 	return func(c *kernel.Context) error {
 		resources := c.Resources
 		if resources == nil { // the node is being folded into a constant
@@ -38,7 +43,7 @@ func (k *Kernel) instantiated(n *kernel.Node) Compute {
 		if err != nil {
 			return err
 		}
-		if err := i.use(k, n); err != nil {
+		if err := i.use(construct); err != nil {
 			return err
 		}
 		defer i.users.Done()
@@ -47,14 +52,14 @@ func (k *Kernel) instantiated(n *kernel.Node) Compute {
 }
 
 // use makes the kernel if need be, and counts one more user of it.
-func (i *instance) use(k *Kernel, n *kernel.Node) error {
+func (i *instance) use(construct Constructor) error {
 	i.mu.Lock()
 	defer i.mu.Unlock()
 	if i.closed {
 		return status.Errorf(status.Canceled, "the kernel has been closed")
 	}
 	if i.compute == nil {
-		compute, end, err := k.New(n)
+		compute, end, err := construct()
 		if err != nil {
 			return err
 		}

@@ -23,11 +23,8 @@ type Kernel struct {
 	Def *pb.KernelDef
 	// Blocks says that Compute may wait for another node.
 	Blocks bool
-	// Compute serves every node, if New is nil.
-	Compute Compute
-	// New makes the kernel of one node, when that first runs in a session or an eager context.
-	// Its end is called when that closes.
-	New func(n *kernel.Node) (compute Compute, end func(), err error)
+	// Prepare is called for a node each time that it is compiled.
+	Prepare func(n *kernel.Node) (Compute, error)
 }
 
 // Compute gives each of a node's outputs to Emit. Runs in flight call it at the same time.
@@ -116,10 +113,12 @@ func (e entry) choose(n *kernel.Node) (kernel.Kernel, error) {
 		return nil, status.Invalidf("%w op %s with %s", ErrNoKernel, n.Op, describeTypes(n))
 	case best.Def.Priority <= 0 && best.Def.Label == "" && registry.Supports(n.Op, n.Attr.Type(registry.Lookup(n.Op).TypeAttr())):
 		return nil, nil
-	case best.New == nil:
-		return checked(best.Compute), nil
 	}
-	return checked(best.instantiated(n)), nil
+	compute, err := best.Prepare(n)
+	if err != nil {
+		return nil, err
+	}
+	return checked(compute), nil
 }
 
 func fits(def *pb.KernelDef, n *kernel.Node) bool {

@@ -1,0 +1,101 @@
+package collective
+
+import (
+	"sync"
+	"time"
+
+	"github.com/runnel-ml/runnel/internal/kernel"
+	"github.com/runnel-ml/runnel/internal/status"
+	"github.com/runnel-ml/runnel/internal/tensor"
+)
+
+type meetingKey struct{ group, instance int }
+
+// meeting is one use of a key. Its members wait until it is done, so their tensors stay valid.
+type meeting struct {
+	members []member
+	done    chan struct{}
+	result  *tensor.Tensor
+	err     error
+}
+
+// hall holds the meetings that lack members. Whoever takes one out must end it.
+type hall struct {
+	mu   sync.Mutex
+	open map[meetingKey]*meeting
+}
+
+func (*hall) TypeName() string { return "set of collectives" }
+
+func (m *meeting) end(result *tensor.Tensor, err error) {
+	m.result, m.err = result, err
+	close(m.done)
+}
+
+// Close implements io.Closer.
+func (h *hall) Close() error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, m := range h.open {
+		m.end(nil, status.Errorf(status.Canceled, "closed while a collective lacked members"))
+	}
+	clear(h.open)
+	return nil
+}
+
+// attend waits for the rest of the group. If one member fails or gives up, all that have come fail.
+func attend(c *kernel.Context, key meetingKey, self member) (*tensor.Tensor, error) {
+	h, err := kernel.Obtain(c.Resources, kernel.Key{Kind: "collective"}, func() (*hall, error) {
+		return &hall{open: map[meetingKey]*meeting{}}, nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	m, complete := h.join(key, self)
+	if complete {
+		m.end(combine(m.members))
+	}
+	var timeout <-chan time.Time
+	seconds := c.Attr.Float("timeout_seconds")
+	if seconds > 0 {
+		const longest = 1e9
+		timeout = time.After(time.Duration(min(float64(seconds), longest) * float64(time.Second)))
+	}
+	select {
+	case <-m.done:
+	case <-c.Ctx.Done():
+		h.abandon(key, m, c.Interrupted())
+	case <-timeout:
+		h.abandon(key, m, status.Errorf(status.DeadlineExceeded, "the %d members of group %d did not all reach instance %d in %v s",
+			self.groupSize, key.group, key.instance, seconds))
+	}
+	<-m.done
+	return m.result, m.err
+}
+
+func (h *hall) join(key meetingKey, self member) (m *meeting, complete bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if m = h.open[key]; m == nil {
+		m = &meeting{done: make(chan struct{})}
+	}
+	delete(h.open, key)
+	m.members = append(m.members, self)
+	if err := m.members[0].agrees(self); err != nil {
+		m.end(nil, err)
+		return m, false
+	}
+	if len(m.members) < self.groupSize {
+		h.open[key] = m
+	}
+	return m, len(m.members) == self.groupSize
+}
+
+func (h *hall) abandon(key meetingKey, m *meeting, err error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.open[key] == m {
+		delete(h.open, key)
+		m.end(nil, err)
+	}
+}
