@@ -67,34 +67,6 @@ UNBUILT_VOID(TFE_ContextUpdateServerDef, (ptr a, int b, ptr c, size_t d, TF_Stat
 UNBUILT_VOID(TFE_ContextUpdateServerDefWithTimeout, (ptr a, int b, ptr c, size_t d, int64_t e, TF_Status* status))
 UNBUILT_VOID(TFE_InitializeLocalOnlyContext, (ptr a, int b, ptr c, size_t d, TF_Status* status))
 
-// env
-UNBUILT_VOID(TF_AppendWritableFile, (ptr a, ptr b, size_t c, TF_Status* status))
-UNBUILT_VOID(TF_CloseWritableFile, (ptr a, TF_Status* status))
-UNBUILT_VOID(TF_CreateDir, (ptr a, TF_Status* status))
-UNBUILT_VOID(TF_DefaultThreadOptions, (ptr a))
-UNBUILT_VOID(TF_DeleteDir, (ptr a, TF_Status* status))
-UNBUILT_VOID(TF_DeleteFile, (ptr a, TF_Status* status))
-UNBUILT_VOID(TF_DeleteRecursively, (ptr a, ptr b, ptr c, TF_Status* status))
-UNBUILT_VOID(TF_FileStat, (ptr a, ptr b, TF_Status* status))
-UNBUILT_VOID(TF_FlushWritableFile, (ptr a, TF_Status* status))
-UNBUILT(ptr, TF_GetChildren, (ptr a, TF_Status* status))
-UNBUILT(ptr, TF_GetLocalTempDirectories, (void))
-UNBUILT(ptr, TF_GetSymbolFromLibrary, (ptr a, ptr b, TF_Status* status))
-UNBUILT(ptr, TF_GetTempFileName, (ptr a))
-UNBUILT_VOID(TF_JoinThread, (ptr a))
-UNBUILT(ptr, TF_LoadSharedLibrary, (ptr a, TF_Status* status))
-UNBUILT_VOID(TF_NewWritableFile, (ptr a, ptr b, TF_Status* status))
-UNBUILT(uint64_t, TF_NowMicros, (void))
-UNBUILT(uint64_t, TF_NowNanos, (void))
-UNBUILT(uint64_t, TF_NowSeconds, (void))
-UNBUILT(ptr, TF_StartThread, (ptr a, ptr b, ptr c, ptr d))
-UNBUILT_VOID(TF_StringStreamDone, (ptr a))
-UNBUILT(bool, TF_StringStreamNext, (ptr a, ptr b))
-UNBUILT_VOID(TF_SyncWritableFile, (ptr a, TF_Status* status))
-
-// filesystem
-UNBUILT_VOID(TF_RegisterFilesystemPlugin, (ptr a, TF_Status* status))
-
 // graph
 UNBUILT(ptr, TF_GraphImportGraphDefWithResultsNoSerialization, (ptr a, ptr b, ptr c, TF_Status* status))
 
