@@ -24,6 +24,7 @@ var layers = [][]string{
 	{"cmd", "internal/layout"},
 	{"internal/report", "internal/opgen"},
 	{"internal/bench", "internal/monitoring", "internal/opcatalog", "internal/oplist"},
+	{"internal/fscheck"},
 	{"extend"},
 	{"examples"},
 	{"train"},
