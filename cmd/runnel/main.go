@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	_ "github.com/runnel-ml/runnel/extend/s3" // models and files may be at s3:// names
 	"github.com/runnel-ml/runnel/internal/report"
 	"github.com/runnel-ml/runnel/internal/status"
 )

@@ -1,13 +1,13 @@
 package main
 
 import (
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/runnel-ml/runnel/internal/model"
 	"github.com/runnel-ml/runnel/internal/tensorio"
+	"github.com/runnel-ml/runnel/internal/vfs"
 )
 
 // splitNamed cuts NAME=VALUE where the model knows the name, since either side may hold "=".
@@ -36,14 +36,14 @@ func splitNamed(argument string, resolve func(string) (model.Port, error), plaus
 }
 
 func isSource(text string) bool {
-	_, err := os.Stat(text)
+	_, err := vfs.System{}.Stat(text)
 	return err == nil || strings.IndexAny(text, `[{"`) == 0
 }
 
 // isTarget tells a path such as ./a=b.npy or a=b/out.npy from a misspelt name, by its folder.
 func isTarget(path string) bool {
 	folder, _ := filepath.Split(path)
-	info, err := os.Stat(folder)
+	info, err := vfs.System{}.Stat(folder)
 	return err == nil && info.IsDir()
 }
 

@@ -28,7 +28,9 @@ func Upload(t *testing.T, local, dir string) {
 	}))
 }
 
-func weights(value int64) []bundle.Item { return []bundle.Item{{Name: "w", Value: tensor.Scalar(value)}} }
+func weights(value int64) []bundle.Item {
+	return []bundle.Item{{Name: "w", Value: tensor.Scalar(value)}}
+}
 
 func (f folder) restores(prefix string, want int64) {
 	f.Helper()

@@ -58,7 +58,7 @@ var layers = [][]string{
 var selfContained = []string{"internal/cpu"}
 
 // heavy is what a program must not link just by importing the root package.
-var heavy = []string{"github.com/spf13", "google.golang.org/grpc", "net/http", "testing"}
+var heavy = []string{"github.com/aws", "github.com/spf13", "google.golang.org/grpc", "net/http", "testing"}
 
 // mayUseCgo lists the only packages that may import "C".
 var mayUseCgo = []string{"cmd/libtensorflow"}

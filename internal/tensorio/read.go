@@ -22,6 +22,7 @@ import (
 	"github.com/runnel-ml/runnel/internal/pb"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
+	"github.com/runnel-ml/runnel/internal/vfs"
 )
 
 // Spec is what an input takes.
@@ -54,7 +55,7 @@ type Options struct {
 // types and shapes where nothing is lost. The source is a file's path or a JSON value.
 // With several inputs to choose from, it must name those that it feeds.
 func Read(source string, inputs Specs, options Options) (Tensors, error) {
-	data, err := os.ReadFile(source)
+	data, err := readFile(source)
 	if err != nil {
 		return readInline(source, inputs, err)
 	}
@@ -79,6 +80,14 @@ func readInline(source string, inputs Specs, fileErr error) (Tensors, error) {
 		return nil, fmt.Errorf(`%w; to give text inline, quote it as JSON: '"like this"'`, fileErr)
 	}
 	return nil, fileErr
+}
+
+// readFile reads a path, which may be a pipe, or a URI.
+func readFile(name string) ([]byte, error) {
+	if local, isLocal := vfs.LocalPath(name); isLocal {
+		return os.ReadFile(local)
+	}
+	return vfs.ReadFile(vfs.System{}, name, tensor.MaxBytes())
 }
 
 func extension(path string) string { return strings.ToLower(filepath.Ext(path)) }
@@ -189,7 +198,7 @@ func decodeProto(data []byte) (*tensor.Tensor, error) {
 
 // ReadLabels returns the lines of a text file, which name a classifier's classes in order.
 func ReadLabels(path string) ([]string, error) {
-	data, err := os.ReadFile(path)
+	data, err := readFile(path)
 	if err != nil {
 		return nil, err
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/runnel-ml/runnel/internal/format/npy"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
+	"github.com/runnel-ml/runnel/internal/vfs"
 )
 
 // Output is a file to write, in the format of its extension.
@@ -90,8 +91,15 @@ type draft struct{ path, target string }
 type drafts []draft
 
 func (d *drafts) add(path string, write func(io.Writer) error) error {
-	target := path
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+	target, isLocal := vfs.LocalPath(path)
+	if !isLocal {
+		written, err := vfs.WriteDraft(vfs.System{}, path, write)
+		if err == nil {
+			*d = append(*d, draft{written.Temporary(), path})
+		}
+		return err
+	}
+	if resolved, err := filepath.EvalSymlinks(target); err == nil {
 		target = resolved
 	}
 	next := draft{filepath.Join(filepath.Dir(target), ".runnel-"+rand.Text()), target}
@@ -108,7 +116,7 @@ func (d *drafts) add(path string, write func(io.Writer) error) error {
 
 func (d *drafts) commit() error {
 	for ; len(*d) > 0; *d = (*d)[1:] {
-		if err := os.Rename((*d)[0].path, (*d)[0].target); err != nil {
+		if err := (vfs.System{}).Rename((*d)[0].path, (*d)[0].target); err != nil {
 			return err
 		}
 	}
@@ -117,7 +125,7 @@ func (d *drafts) commit() error {
 
 func (d *drafts) discard() {
 	for _, left := range *d {
-		os.Remove(left.path)
+		_ = vfs.System{}.Remove(left.path)
 	}
 }
 
