@@ -22,11 +22,13 @@ const (
 // they have their own. A package may import those of lower layers, and those of its own entry.
 var layers = [][]string{
 	{"cmd", "internal/layout"},
+	{"internal/serving", "examples"},
 	{"internal/report", "internal/opgen"},
 	{"internal/bench", "internal/monitoring", "internal/opcatalog", "internal/oplist"},
 	{"internal/fscheck"},
 	{"extend"},
-	{"examples"},
+	{"cluster"},
+	{"internal/cluster"},
 	{"train"},
 	{"tensorflow"},
 	{"internal/binding"},
@@ -38,24 +40,29 @@ var layers = [][]string{
 	{"internal/construct"},
 	{"internal/savedmodel"},
 	{"internal/session"},
+	{"internal/partition"},
 	{"internal/exec"},
 	{"internal/compile"},
 	{"internal/grad", "internal/userop"},
 	{"internal/optest"},
 	{"internal/ops"},
 	{"internal/kernel"},
+	{"internal/rendezvous"},
 	{"internal/graph"},
 	{"internal/opdef"},
 	{"internal/cpu"},
-	{"internal/checkpoint"},
+	{"internal/checkpoint", "internal/rpc"},
 	{"internal/format"},
 	{"internal/vfs"},
 	{"internal/tensor"},
+	{"internal/limits"},
 	{"internal/status", "internal/hugepage", "internal/pb", "internal/tftest"},
 }
 
-// selfContained packages work on slices, and import nothing else of the module.
+// selfContained packages work on slices, and import nothing of the module but its allocator.
 var selfContained = []string{"internal/cpu"}
+
+const allocator = "internal/hugepage"
 
 // heavy is what a program must not link just by importing the root package.
 var heavy = []string{"github.com/aws", "github.com/spf13", "google.golang.org/grpc", "net/http", "testing"}
@@ -135,7 +142,7 @@ func TestImportsPointDown(t *testing.T) {
 			if !isLocal || targetEntry == entry || targetEntry == "" {
 				continue
 			}
-			if targetDepth <= depth || withinAny(pkg, selfContained) {
+			if targetDepth <= depth || withinAny(pkg, selfContained) && target != allocator {
 				t.Errorf("%s may not import %s", pkg, target)
 			}
 		}

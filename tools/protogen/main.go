@@ -1,15 +1,19 @@
-// Command protogen compiles DIR/schema/*.proto to Go files in DIR, without protoc.
+// Command protogen compiles the .proto files of DIR/schema and DIR/*/schema, without protoc.
+// Each Go file goes beside its schema folder.
 package main
 
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"log"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/bufbuild/protocompile"
@@ -33,7 +37,11 @@ func main() {
 }
 
 func generate(dir string) error {
-	request, err := compile(filepath.Join(dir, "schema"))
+	sources, err := findSources(dir)
+	if err != nil {
+		return err
+	}
+	request, err := compile(sources)
 	if err != nil {
 		return err
 	}
@@ -51,7 +59,9 @@ func generate(dir string) error {
 		return errors.New(response.GetError())
 	}
 	for _, file := range response.File {
-		name := filepath.Join(dir, path.Base(file.GetName()))
+		base := path.Base(file.GetName())
+		source := sources[importRoot+strings.TrimSuffix(base, ".pb.go")+".proto"]
+		name := filepath.Join(filepath.Dir(source), "..", base)
 		if err := os.WriteFile(name, []byte(file.GetContent()), 0o644); err != nil {
 			return err
 		}
@@ -59,21 +69,33 @@ func generate(dir string) error {
 	return nil
 }
 
-func compile(schemaDir string) (*pluginpb.CodeGeneratorRequest, error) {
-	sources, err := filepath.Glob(filepath.Join(schemaDir, "*.proto"))
-	if err != nil {
-		return nil, err
+// findSources maps the name by which each schema is imported to its file.
+func findSources(dir string) (map[string]string, error) {
+	sources := map[string]string{}
+	for _, pattern := range []string{"schema/*.proto", "*/schema/*.proto"} {
+		files, err := filepath.Glob(filepath.Join(dir, pattern))
+		if err != nil {
+			return nil, err
+		}
+		for _, file := range files {
+			name := importRoot + filepath.Base(file)
+			if other, taken := sources[name]; taken {
+				return nil, fmt.Errorf("%s and %s have the same name", other, file)
+			}
+			sources[name] = file
+		}
 	}
-	request := &pluginpb.CodeGeneratorRequest{}
-	for _, source := range sources {
-		request.FileToGenerate = append(request.FileToGenerate, importRoot+filepath.Base(source))
-	}
+	return sources, nil
+}
+
+func compile(sources map[string]string) (*pluginpb.CodeGeneratorRequest, error) {
+	request := &pluginpb.CodeGeneratorRequest{FileToGenerate: slices.Sorted(maps.Keys(sources))}
 	open := func(name string) (io.ReadCloser, error) {
-		base, ours := strings.CutPrefix(name, importRoot)
+		file, ours := sources[name]
 		if !ours {
 			return nil, fs.ErrNotExist
 		}
-		return os.Open(filepath.Join(schemaDir, base))
+		return os.Open(file)
 	}
 	compiler := protocompile.Compiler{
 		Resolver: protocompile.WithStandardImports(&protocompile.SourceResolver{Accessor: open}),
