@@ -3,9 +3,7 @@ package session
 import (
 	"context"
 	"errors"
-	"runtime"
 	"slices"
-	"sync"
 	"sync/atomic"
 
 	"github.com/runnel-ml/runnel/internal/compile"
@@ -31,9 +29,7 @@ type variant struct {
 	plan    *compile.Plan
 	pattern pattern
 	epoch   uint64
-
-	mu   sync.Mutex
-	idle []*exec.Runner
+	idle    idleRunners
 }
 
 // Prepare checks the names of a run, and that Runnel has every op that it needs.
@@ -100,10 +96,12 @@ func (c *Callable) withRunner(ctx context.Context, feeds []*tensor.Tensor, resul
 	if err := c.checkArguments(ctx, feeds, results); err != nil {
 		return err
 	}
-	if err := c.session.begin(); err != nil {
-		return err
+	own := lastLane.Get().(*lane)
+	defer lastLane.Put(own)
+	if !c.session.gate.enter(own.index) {
+		return status.Errorf(status.FailedPrecondition, "the model or session is closed")
 	}
-	defer c.session.end()
+	defer c.session.gate.leave(own.index)
 	v := c.current.Load()
 	if !c.serves(v, feeds) {
 		var err error
@@ -111,10 +109,13 @@ func (c *Callable) withRunner(ctx context.Context, feeds []*tensor.Tensor, resul
 			return err
 		}
 	}
-	runner := v.take(c.session.program)
+	runner := v.idle.take(own)
+	if runner == nil {
+		runner = exec.NewRunner(v.plan, c.session.program.Env, c.session.program.Threads)
+	}
 	err := use(runner)
 	if err == nil || !errors.Is(err, status.ErrPanic) {
-		v.give(runner)
+		v.idle.give(own, runner)
 	}
 	return err
 }
@@ -150,7 +151,7 @@ func (c *Callable) recompile(ctx context.Context, feeds []*tensor.Tensor) (*vari
 	if c.serves(last, feeds) {
 		return last, nil
 	}
-	v := &variant{epoch: c.session.program.Env.Resources.Epoch()}
+	v := &variant{epoch: c.session.program.Env.Resources.Epoch(), idle: make(idleRunners, lanes)}
 	if last == nil {
 		v.pattern = firstPattern(feeds, c.declared)
 	} else {
@@ -162,25 +163,4 @@ func (c *Callable) recompile(ctx context.Context, feeds []*tensor.Tensor) (*vari
 	}
 	c.current.Store(v)
 	return v, nil
-}
-
-func (v *variant) take(program *compile.Program) *exec.Runner {
-	v.mu.Lock()
-	if last := len(v.idle) - 1; last >= 0 {
-		runner := v.idle[last]
-		v.idle = slices.Delete(v.idle, last, last+1)
-		v.mu.Unlock()
-		return runner
-	}
-	v.mu.Unlock()
-	return exec.NewRunner(v.plan, program.Env, program.Threads)
-}
-
-// give keeps a runner for the next run. A burst of callers leaves no more behind than can run at once.
-func (v *variant) give(runner *exec.Runner) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	if len(v.idle) < runtime.NumCPU() {
-		v.idle = append(v.idle, runner)
-	}
 }

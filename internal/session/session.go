@@ -5,14 +5,12 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"sync"
 
 	"github.com/runnel-ml/runnel/internal/compile"
 	"github.com/runnel-ml/runnel/internal/graph"
 	"github.com/runnel-ml/runnel/internal/kernel"
 	"github.com/runnel-ml/runnel/internal/ops"
 	"github.com/runnel-ml/runnel/internal/pb"
-	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
 
@@ -31,11 +29,7 @@ type Options struct {
 // Session is a graph with its variables and other state. It is safe for concurrent use.
 type Session struct {
 	program *compile.Program
-
-	mu     sync.Mutex
-	idle   sync.Cond
-	active int
-	closed bool
+	gate    *gate
 }
 
 // New returns a session for def, which must not change afterwards. Device placements are ignored.
@@ -44,12 +38,10 @@ func New(def *pb.GraphDef, options Options) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Session{program: &compile.Program{
+	return &Session{gate: newGate(), program: &compile.Program{
 		Graph: g, Registry: ops.Builtin(), Env: options.Env, Threads: options.Threads, NoOptimize: options.NoOptimize,
 		Values: options.Values,
-	}}
-	s.idle.L = &s.mu
-	return s, nil
+	}}, nil
 }
 
 // Graph returns the session's graph.
@@ -83,31 +75,8 @@ func (s *Session) Run(ctx context.Context, feeds map[string]*tensor.Tensor, fetc
 	return results, nil
 }
 
-func (s *Session) begin() error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.closed {
-		return status.Errorf(status.FailedPrecondition, "the model or session is closed")
-	}
-	s.active++
-	return nil
-}
-
-func (s *Session) end() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.active--; s.active == 0 && s.closed {
-		s.idle.Broadcast()
-	}
-}
-
 // Close waits for the runs in flight, and then releases the session's resources. Later runs fail.
 func (s *Session) Close() error {
-	s.mu.Lock()
-	s.closed = true
-	for s.active > 0 {
-		s.idle.Wait()
-	}
-	s.mu.Unlock()
+	s.gate.close()
 	return s.program.Env.Resources.Close()
 }
