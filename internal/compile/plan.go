@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/runnel-ml/runnel/internal/compile/fused"
 	"github.com/runnel-ml/runnel/internal/compile/ir"
 	"github.com/runnel-ml/runnel/internal/cpu"
 	"github.com/runnel-ml/runnel/internal/kernel"
@@ -108,6 +109,9 @@ func (c *compiler) layOut(g *ir.Graph, jobs *[]func() error, isMain bool) *Plan 
 		}
 		if n.Kind == ir.Op || n.Kind == ir.Const {
 			*jobs = append(*jobs, func() error { return c.prepare(step, n, isMain && !n.Conditional) })
+		}
+		if embeddings, ok := n.Fused.(*fused.Embeddings); ok {
+			*jobs = append(*jobs, embeddings.Reads()...)
 		}
 	}
 	for _, result := range g.Results {
