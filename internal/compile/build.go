@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/runnel-ml/runnel/internal/compile/ir"
+	"github.com/runnel-ml/runnel/internal/compile/unfuse"
 	"github.com/runnel-ml/runnel/internal/graph"
 	"github.com/runnel-ml/runnel/internal/kernel"
 	"github.com/runnel-ml/runnel/internal/opdef"
@@ -228,6 +229,11 @@ func (b *builder) connect(n *ir.Node, inputs []string) error {
 		return err
 	}
 	b.readRefs(n)
+	parts, err := unfuse.Expand(n)
+	if err != nil {
+		return err
+	}
+	b.g.Nodes = append(b.g.Nodes, parts...)
 	for _, callee := range callees(n) {
 		body, err := b.buildFunction(callee, n)
 		if err != nil {

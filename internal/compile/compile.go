@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/runnel-ml/runnel/internal/compile/ir"
+	"github.com/runnel-ml/runnel/internal/compile/unfuse"
 	"github.com/runnel-ml/runnel/internal/cpu"
 	"github.com/runnel-ml/runnel/internal/graph"
 	"github.com/runnel-ml/runnel/internal/kernel"
@@ -127,7 +128,7 @@ func (c *compiler) assume(g *ir.Graph, feeds []Feed) {
 func (p *Program) MissingOps(request graph.Request) ([]string, error) {
 	ops, err := p.Graph.Ops(request)
 	return slices.DeleteFunc(ops, func(op string) bool {
-		return engineOps[op] != ir.Op || p.Registry.Lookup(op) != nil
+		return engineOps[op] != ir.Op || p.Registry.Lookup(op) != nil || unfuse.Has(op)
 	}), err
 }
 

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/runnel-ml/runnel/internal/compile"
+	"github.com/runnel-ml/runnel/internal/compile/unfuse"
 	"github.com/runnel-ml/runnel/internal/kernel"
 	"github.com/runnel-ml/runnel/internal/opdef"
 	"github.com/runnel-ml/runnel/internal/pb"
@@ -144,7 +145,7 @@ func (c *Context) newKernel(cache *opCache, op *Op) (*prepared, error) {
 		return nil, node.Blame(status.Errorf(status.Unimplemented, "ops on references cannot run eagerly; use resource variables"))
 	}
 	k := &prepared{context: c, node: node, makesResource: node.Op == "VarHandleOp"}
-	if cache.isFunction || slices.Contains(engineOps(), node.Op) {
+	if cache.isFunction || slices.Contains(engineOps(), node.Op) || unfuse.Has(node.Op) {
 		err = k.prepareCall()
 	} else if k.impl, k.missing = c.registry.Resolve(node); errors.Is(k.missing, userop.ErrNoKernel) {
 		k.missing = status.Errorf(status.NotFound, "%w", k.missing)
