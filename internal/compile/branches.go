@@ -19,7 +19,7 @@ func markConditional(g *ir.Graph) {
 // pruneBranches removes the v1 branches that a constant predicate never takes, such
 // as the training half of a batch norm. That often leaves a plain graph.
 func (c *compiler) pruneBranches(main *ir.Graph) {
-	if !main.Dataflow || slices.ContainsFunc(main.Nodes, func(n *ir.Node) bool { return n.Kind == ir.ControlTrigger }) {
+	if !main.Dataflow || slices.ContainsFunc(main.Nodes, needsEveryToken) {
 		return
 	}
 	c.simplify(main)

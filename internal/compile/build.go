@@ -253,7 +253,7 @@ func (b *builder) connect(n *ir.Node, inputs []string) error {
 func (b *builder) readRefs(n *ir.Node) {
 	var gate []*ir.Node
 	for i, input := range n.Inputs {
-		if input.DType() == n.InTypes[i] {
+		if input.DType() == n.InTypes[i] || n.Kind == ir.Send { // what is sent is read when it is received
 			continue
 		}
 		if gate == nil && b.g.Dataflow && n.Kind != ir.Merge {

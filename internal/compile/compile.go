@@ -24,6 +24,8 @@ type Program struct {
 	Threads  int
 	// NoOptimize skips every pass, so that each node runs as it was written.
 	NoOptimize bool
+	// Shared says that other programs write the same variables, at any time.
+	Shared bool
 	// Values makes constants of some placeholders of the main graph, by name. Unlike a Const, one may hold a resource.
 	Values map[string]*tensor.Tensor
 	// AfterPass, if set, sees the graph after each pass.

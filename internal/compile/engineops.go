@@ -21,6 +21,8 @@ var engineOps = map[string]ir.Kind{
 	"Exit": ir.Exit, "RefExit": ir.Exit,
 	"NextIteration": ir.NextIteration, "RefNextIteration": ir.NextIteration,
 	"ControlTrigger": ir.ControlTrigger,
+	"_Send":          ir.Send, "_HostSend": ir.Send,
+	"_Recv": ir.Recv, "_HostRecv": ir.Recv,
 }
 
 // EngineOps returns the call and control-flow ops, sorted. They work on every type.
@@ -58,7 +60,8 @@ var outsideOps = map[string]bool{"ReadFile": true, "MatchingFiles": true, "Place
 // classify says whether a node may be dropped when unused, and whether it may be folded or moved.
 func (c *compiler) classify(n *ir.Node) {
 	if n.Kind != ir.Op {
-		n.Pinned, n.Impure = false, false
+		transfers := n.Kind == ir.Send || n.Kind == ir.Recv
+		n.Pinned, n.Impure = transfers, transfers
 		for _, body := range n.Bodies {
 			for _, inner := range body.Nodes {
 				n.Pinned, n.Impure = n.Pinned || inner.Pinned, n.Impure || inner.Impure

@@ -53,13 +53,13 @@ func (c *compiler) bindVariables(main *ir.Graph) {
 	if slices.ContainsFunc(main.Params, func(param *ir.Node) bool { return param.OutTypes[0] == tensor.Resource }) {
 		return // a fed handle could be to any variable
 	}
-	written := writtenVariables(main)
+	written, mayBind := writtenVariables(main), c.mayBind(main)
 	main.Walk(func(g *ir.Graph) {
 		g.Rewrite(func(e *ir.Editor, n *ir.Node) {
 			if !readOnlyOps[n.Op] || len(n.Inputs) == 0 || len(n.OutTypes) != 1 || n.Anchored() || n.Inputs[0].Constant() == nil {
 				return
 			}
-			if variable := variableOf(n.Inputs[0]); variable != nil && !written[variable] {
+			if variable := variableOf(n.Inputs[0]); variable != nil && !written[variable] && mayBind(g, n) {
 				bindRead(e, n, variable)
 			}
 		})

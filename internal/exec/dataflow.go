@@ -7,6 +7,7 @@ import (
 	"github.com/runnel-ml/runnel/internal/compile"
 	"github.com/runnel-ml/runnel/internal/compile/ir"
 	"github.com/runnel-ml/runnel/internal/kernel"
+	"github.com/runnel-ml/runnel/internal/rendezvous"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
@@ -20,6 +21,7 @@ type scheduler struct {
 	*frame
 	*topology
 	ready   []task
+	urgent  []task           // sends and receives, for which other tasks wait
 	outputs []*tensor.Tensor // scratch
 
 	waiting  int // blocking steps in flight
@@ -71,26 +73,45 @@ func (s *scheduler) drain() error {
 	for _, source := range s.sources {
 		s.start(task{source, root})
 	}
-	for next := 0; next < len(s.ready) || s.waiting > 0; {
-		if next == len(s.ready) {
-			done := <-s.finished
-			if s.waiting--; done.err != nil {
-				return done.err
+	var err error
+	for next := 0; err == nil; {
+		switch last := len(s.urgent) - 1; {
+		case last >= 0:
+			t := s.urgent[last]
+			s.urgent = s.urgent[:last]
+			err = s.runTask(t)
+		case next < len(s.ready):
+			err = s.runTask(s.ready[next])
+			if next++; err == nil && next > len(s.ready)/2 {
+				s.ready, next = slices.Delete(s.ready, 0, next), 0
+				err = s.poll()
 			}
-			s.complete(done.task, done.outputs, false)
-			continue
-		}
-		if err := s.runTask(s.ready[next]); err != nil {
-			return err
-		}
-		if next++; next > len(s.ready)/2 {
-			s.ready, next = slices.Delete(s.ready, 0, next), 0
-			if err := s.interrupted(); err != nil {
-				return err
-			}
+		case s.waiting > 0:
+			err = s.collect(<-s.finished)
+		default:
+			return nil
 		}
 	}
-	return nil
+	return err
+}
+
+// poll notices what has happened outside, so that a busy loop starves nothing.
+func (s *scheduler) poll() error {
+	if s.waiting > 0 {
+		select {
+		case done := <-s.finished:
+			return s.collect(done)
+		default:
+		}
+	}
+	return s.interrupted()
+}
+
+func (s *scheduler) collect(done completion) error {
+	if s.waiting--; done.err == nil {
+		s.complete(done.task, done.outputs, slices.Contains(done.outputs, nil))
+	}
+	return done.err
 }
 
 // abandon stops the blocking steps that an error left behind, and waits for them.
@@ -101,13 +122,17 @@ func (s *scheduler) abandon() {
 	for ; s.waiting > 0; s.waiting-- {
 		<-s.finished
 	}
-	s.ready, s.waitCtx, s.stopWait = nil, nil, nil
+	s.ready, s.urgent, s.waitCtx, s.stopWait = nil, nil, nil, nil
 }
 
 func (s *scheduler) start(t task) {
 	t.trip.nodes[s.sites[t.step].index].started = true
 	t.trip.active++
-	s.ready = append(s.ready, t)
+	if isTransfer(&s.plan.Steps[t.step]) {
+		s.urgent = append(s.urgent, t)
+	} else {
+		s.ready = append(s.ready, t)
+	}
 }
 
 func (s *scheduler) runTask(t task) error {
@@ -126,6 +151,8 @@ func (s *scheduler) runTask(t task) error {
 	switch {
 	case step.Kind == ir.Merge:
 		dead = merge(state, inputs, outputs)
+	case isTransfer(step):
+		return s.transfer(t, step, inputs, dead)
 	case dead:
 	case step.Kind == ir.Switch:
 		if err := route(inputs, outputs); err != nil {
@@ -179,17 +206,28 @@ func route(inputs, outputs []*tensor.Tensor) error {
 }
 
 func (s *scheduler) runAside(t task, step *compile.Step, inputs []*tensor.Tensor) {
+	s.run.Step() // made now, so that the copy shares it
+	run, position := s.run, t.trip.position()
+	s.aside(t, func(ctx context.Context) ([]*tensor.Tensor, error) {
+		if run.Ctx, run.Team = ctx, nil; position != (rendezvous.Position{}) {
+			run.Ctx = rendezvous.At(ctx, position)
+		}
+		return kernel.Invoke(&run, step.Node, step.Impl, inputs...)
+	})
+}
+
+// aside gives a task that may block a goroutine.
+func (s *scheduler) aside(t task, work func(context.Context) ([]*tensor.Tensor, error)) {
 	if s.waitCtx == nil {
 		s.waitCtx, s.stopWait = context.WithCancel(s.run.Ctx)
 	}
-	s.run.Step() // made now, so that the copy shares it
-	run := s.run
-	run.Ctx, run.Team = s.waitCtx, nil
 	s.waiting++
-	go func() {
-		outputs, err := kernel.Invoke(&run, step.Node, step.Impl, inputs...)
-		s.finished <- completion{t, outputs, err}
-	}()
+	go func(ctx context.Context) {
+		done := completion{task: t}
+		defer func() { s.finished <- done }()
+		defer status.Recover(&done.err)
+		done.outputs, done.err = work(ctx)
+	}(s.waitCtx)
 }
 
 // complete passes a task's outputs on. Nil ones are dead.

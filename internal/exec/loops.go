@@ -3,12 +3,14 @@ package exec
 import (
 	"slices"
 
+	"github.com/runnel-ml/runnel/internal/rendezvous"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
 
 // loop is one run of a v1 loop, which TensorFlow calls a frame. The whole graph is a loop of one trip.
 type loop struct {
 	*region
+	id         uint64
 	parent     *trip
 	trips      []*trip // in flight, oldest first
 	enters     int     // yet to arrive
@@ -26,6 +28,10 @@ type trip struct {
 	inputs   []*tensor.Tensor
 	active   int // tasks that are ready or running
 	children map[*region]*loop
+}
+
+func (t *trip) position() rendezvous.Position {
+	return rendezvous.Position{Frame: t.loop.id, Iteration: int64(t.number)}
 }
 
 type nodeState struct {
@@ -64,7 +70,7 @@ func (s *scheduler) enter(from *trip, tok token) {
 	inner := s.sites[tok.step].target
 	l := from.children[inner]
 	if l == nil {
-		l = &loop{region: inner, parent: from, enters: inner.enters, exited: map[int]bool{}}
+		l = &loop{region: inner, id: from.position().Enter(inner.name), parent: from, enters: inner.enters, exited: map[int]bool{}}
 		if from.children == nil {
 			from.children = map[*region]*loop{}
 		}

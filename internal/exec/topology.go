@@ -3,6 +3,7 @@ package exec
 import (
 	"github.com/runnel-ml/runnel/internal/compile"
 	"github.com/runnel-ml/runnel/internal/compile/ir"
+	"github.com/runnel-ml/runnel/internal/rendezvous"
 	"github.com/runnel-ml/runnel/internal/status"
 )
 
@@ -26,6 +27,7 @@ type site struct {
 	inputs   int     // where its inputs start among the region's
 	data     [][]edge
 	controls []int
+	key      rendezvous.Key // of a Send or Recv
 }
 
 // edge leads to one input of a step.
@@ -49,6 +51,9 @@ func analyse(plan *compile.Plan) (*topology, error) {
 	}
 	for i, step := range plan.Steps {
 		t.sites[i].data = make([][]edge, len(step.Node.OutTypes))
+		if isTransfer(&step) {
+			t.sites[i].key = rendezvous.KeyOf(step.Node)
+		}
 		for j := range step.Node.OutTypes {
 			t.producer[step.Output+j] = i
 		}

@@ -24,6 +24,7 @@ import (
 	"github.com/runnel-ml/runnel/internal/ops/signal"
 	"github.com/runnel-ml/runnel/internal/ops/sparse"
 	"github.com/runnel-ml/runnel/internal/ops/strings"
+	"github.com/runnel-ml/runnel/internal/ops/transfer"
 	"github.com/runnel-ml/runnel/internal/ops/variable"
 )
 
@@ -55,6 +56,7 @@ func Families() []Family {
 		{"signal", signal.Register},
 		{"sparse", sparse.Register},
 		{"strings", strings.Register},
+		{"transfer", transfer.Register},
 		{"variable", variable.Register},
 	}
 }

@@ -22,6 +22,8 @@ type Options struct {
 	Threads int
 	// NoOptimize runs each node as it was written.
 	NoOptimize bool
+	// Shared says that the resources outlive the session, and that other sessions use them at the same time.
+	Shared bool
 	// Values gives some placeholders, by name, a value for every run. They must not be fed.
 	Values map[string]*tensor.Tensor
 }
@@ -40,7 +42,7 @@ func New(def *pb.GraphDef, options Options) (*Session, error) {
 	}
 	return &Session{gate: newGate(), program: &compile.Program{
 		Graph: g, Registry: ops.Builtin(), Env: options.Env, Threads: options.Threads, NoOptimize: options.NoOptimize,
-		Values: options.Values,
+		Values: options.Values, Shared: options.Shared,
 	}}, nil
 }
 
@@ -78,5 +80,8 @@ func (s *Session) Run(ctx context.Context, feeds map[string]*tensor.Tensor, fetc
 // Close waits for the runs in flight, and then releases the session's resources. Later runs fail.
 func (s *Session) Close() error {
 	s.gate.close()
+	if s.program.Shared {
+		return nil
+	}
 	return s.program.Env.Resources.Close()
 }

@@ -27,6 +27,8 @@ const (
 	Exit
 	NextIteration
 	ControlTrigger
+	Send
+	Recv
 )
 
 // Graph is a list of nodes, each after its inputs except across a loop's back edge.

@@ -1,11 +1,11 @@
 package lookup
 
 import (
-	"encoding/binary"
 	"math/bits"
 	"slices"
 	"sync"
 
+	"github.com/runnel-ml/runnel/internal/format/murmur"
 	"github.com/runnel-ml/runnel/internal/kernel"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
@@ -232,20 +232,4 @@ func (t *dense[K]) export() (keys, values *tensor.Tensor, err error) {
 	return t.keys.Clone(), t.values.Clone(), nil
 }
 
-// hashString is MurmurHash64A with TensorFlow's seed.
-func hashString(s string) uint64 {
-	const multiplier, shift, seed = 0xc6a4a7935bd1e995, 47, 0xDECAFCAFFE
-	var word [8]byte
-	hash := seed ^ uint64(len(s))*multiplier
-	for ; len(s) >= len(word); s = s[len(word):] {
-		copy(word[:], s)
-		k := binary.LittleEndian.Uint64(word[:]) * multiplier
-		hash = (hash ^ (k^k>>shift)*multiplier) * multiplier
-	}
-	if s != "" {
-		clear(word[copy(word[:], s):])
-		hash = (hash ^ binary.LittleEndian.Uint64(word[:])) * multiplier
-	}
-	hash = (hash ^ hash>>shift) * multiplier
-	return hash ^ hash>>shift
-}
+func hashString(s string) uint64 { return murmur.Sum64([]byte(s)) }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/dchest/siphash"
 	"github.com/dgryski/go-farm"
+	"github.com/runnel-ml/runnel/internal/format/murmur"
 	"github.com/runnel-ml/runnel/internal/kernel"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
@@ -12,7 +13,7 @@ import (
 
 func hashOps() []kernel.Op {
 	return []kernel.Op{
-		{Name: "StringToHashBucket", Shape: kernel.Unchanged, New: newBuckets(murmur)},
+		{Name: "StringToHashBucket", Shape: kernel.Unchanged, New: newBuckets(murmur.Sum64)},
 		{Name: "StringToHashBucketFast", Shape: kernel.Unchanged, New: newBuckets(farm.Fingerprint64)},
 		{Name: "StringToHashBucketStrong", Shape: kernel.Unchanged, New: newKeyedBuckets},
 		{Name: "Fingerprint", Shape: fingerprintShape, Run: fingerprint},
@@ -41,23 +42,6 @@ func newKeyedBuckets(n *kernel.Node) (kernel.Kernel, error) {
 		return nil, status.Invalidf("the key must have 2 elements, but has %d", len(key))
 	}
 	return newBuckets(func(data []byte) uint64 { return siphash.Hash(uint64(key[0]), uint64(key[1]), data) })(n)
-}
-
-// murmur is MurmurHash64A with TensorFlow's seed.
-func murmur(data []byte) uint64 {
-	const seed, multiplier, shift = 0xdecafcaffe, 0xc6a4a7935bd1e995, 47
-	hash := seed ^ uint64(len(data))*multiplier
-	for ; len(data) >= 8; data = data[8:] {
-		word := binary.LittleEndian.Uint64(data) * multiplier
-		hash = (hash ^ (word^word>>shift)*multiplier) * multiplier
-	}
-	if len(data) > 0 {
-		var tail [8]byte
-		copy(tail[:], data)
-		hash = (hash ^ binary.LittleEndian.Uint64(tail[:])) * multiplier
-	}
-	hash = (hash ^ hash>>shift) * multiplier
-	return hash ^ hash>>shift
 }
 
 const fingerprintSize = 8

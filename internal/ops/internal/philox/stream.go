@@ -37,7 +37,7 @@ func Reserve(c *kernel.Context, blocks uint64) (Generator, error) {
 	}
 	// Nodes of different functions may share a name, so the seeds are part of the key.
 	seeds := strconv.FormatInt(seed, 36) + "," + strconv.FormatInt(seed2, 36)
-	s, err := kernel.Obtain(c.Resources, kernel.Key{Kind: kernel.RandomStream, Container: seeds, Name: c.Name},
+	s, err := kernel.Obtain(c.Resources, kernel.Key{Kind: kernel.RandomStream, Container: c.Attr.String("container"), Name: seeds + "," + c.Name},
 		func() (*stream, error) { return &stream{next: Seeded(c.Node)}, nil })
 	if err != nil {
 		return Generator{}, err
