@@ -67,7 +67,7 @@ func (x OptimizerOptions_GlobalJitLevel) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use OptimizerOptions_GlobalJitLevel.Descriptor instead.
 func (OptimizerOptions_GlobalJitLevel) EnumDescriptor() ([]byte, []int) {
-	return file_runnel_wire_config_proto_rawDescGZIP(), []int{3, 0}
+	return file_runnel_wire_config_proto_rawDescGZIP(), []int{7, 0}
 }
 
 type RunOptions_TraceLevel int32
@@ -113,19 +113,23 @@ func (x RunOptions_TraceLevel) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use RunOptions_TraceLevel.Descriptor instead.
 func (RunOptions_TraceLevel) EnumDescriptor() ([]byte, []int) {
-	return file_runnel_wire_config_proto_rawDescGZIP(), []int{4, 0}
+	return file_runnel_wire_config_proto_rawDescGZIP(), []int{8, 0}
 }
 
 type ConfigProto struct {
-	state                     protoimpl.MessageState `protogen:"open.v1"`
-	DeviceCount               map[string]int32       `protobuf:"bytes,1,rep,name=device_count,json=deviceCount,proto3" json:"device_count,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
-	IntraOpParallelismThreads int32                  `protobuf:"varint,2,opt,name=intra_op_parallelism_threads,json=intraOpParallelismThreads,proto3" json:"intra_op_parallelism_threads,omitempty"`
-	InterOpParallelismThreads int32                  `protobuf:"varint,5,opt,name=inter_op_parallelism_threads,json=interOpParallelismThreads,proto3" json:"inter_op_parallelism_threads,omitempty"`
-	GpuOptions                *GPUOptions            `protobuf:"bytes,6,opt,name=gpu_options,json=gpuOptions,proto3" json:"gpu_options,omitempty"`
-	AllowSoftPlacement        bool                   `protobuf:"varint,7,opt,name=allow_soft_placement,json=allowSoftPlacement,proto3" json:"allow_soft_placement,omitempty"`
-	LogDevicePlacement        bool                   `protobuf:"varint,8,opt,name=log_device_placement,json=logDevicePlacement,proto3" json:"log_device_placement,omitempty"`
-	GraphOptions              *GraphOptions          `protobuf:"bytes,10,opt,name=graph_options,json=graphOptions,proto3" json:"graph_options,omitempty"`
-	OperationTimeoutInMs      int64                  `protobuf:"varint,11,opt,name=operation_timeout_in_ms,json=operationTimeoutInMs,proto3" json:"operation_timeout_in_ms,omitempty"`
+	state                     protoimpl.MessageState    `protogen:"open.v1"`
+	DeviceCount               map[string]int32          `protobuf:"bytes,1,rep,name=device_count,json=deviceCount,proto3" json:"device_count,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	IntraOpParallelismThreads int32                     `protobuf:"varint,2,opt,name=intra_op_parallelism_threads,json=intraOpParallelismThreads,proto3" json:"intra_op_parallelism_threads,omitempty"`
+	InterOpParallelismThreads int32                     `protobuf:"varint,5,opt,name=inter_op_parallelism_threads,json=interOpParallelismThreads,proto3" json:"inter_op_parallelism_threads,omitempty"`
+	DeviceFilters             []string                  `protobuf:"bytes,4,rep,name=device_filters,json=deviceFilters,proto3" json:"device_filters,omitempty"`
+	GpuOptions                *GPUOptions               `protobuf:"bytes,6,opt,name=gpu_options,json=gpuOptions,proto3" json:"gpu_options,omitempty"`
+	AllowSoftPlacement        bool                      `protobuf:"varint,7,opt,name=allow_soft_placement,json=allowSoftPlacement,proto3" json:"allow_soft_placement,omitempty"`
+	LogDevicePlacement        bool                      `protobuf:"varint,8,opt,name=log_device_placement,json=logDevicePlacement,proto3" json:"log_device_placement,omitempty"`
+	GraphOptions              *GraphOptions             `protobuf:"bytes,10,opt,name=graph_options,json=graphOptions,proto3" json:"graph_options,omitempty"`
+	OperationTimeoutInMs      int64                     `protobuf:"varint,11,opt,name=operation_timeout_in_ms,json=operationTimeoutInMs,proto3" json:"operation_timeout_in_ms,omitempty"`
+	ClusterDef                *ClusterDef               `protobuf:"bytes,14,opt,name=cluster_def,json=clusterDef,proto3" json:"cluster_def,omitempty"`
+	IsolateSessionState       bool                      `protobuf:"varint,15,opt,name=isolate_session_state,json=isolateSessionState,proto3" json:"isolate_session_state,omitempty"`
+	Experimental              *ConfigProto_Experimental `protobuf:"bytes,16,opt,name=experimental,proto3" json:"experimental,omitempty"`
 	unknownFields             protoimpl.UnknownFields
 	sizeCache                 protoimpl.SizeCache
 }
@@ -181,6 +185,13 @@ func (x *ConfigProto) GetInterOpParallelismThreads() int32 {
 	return 0
 }
 
+func (x *ConfigProto) GetDeviceFilters() []string {
+	if x != nil {
+		return x.DeviceFilters
+	}
+	return nil
+}
+
 func (x *ConfigProto) GetGpuOptions() *GPUOptions {
 	if x != nil {
 		return x.GpuOptions
@@ -216,6 +227,299 @@ func (x *ConfigProto) GetOperationTimeoutInMs() int64 {
 	return 0
 }
 
+func (x *ConfigProto) GetClusterDef() *ClusterDef {
+	if x != nil {
+		return x.ClusterDef
+	}
+	return nil
+}
+
+func (x *ConfigProto) GetIsolateSessionState() bool {
+	if x != nil {
+		return x.IsolateSessionState
+	}
+	return false
+}
+
+func (x *ConfigProto) GetExperimental() *ConfigProto_Experimental {
+	if x != nil {
+		return x.Experimental
+	}
+	return nil
+}
+
+type ClusterDef struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Job           []*JobDef              `protobuf:"bytes,1,rep,name=job,proto3" json:"job,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ClusterDef) Reset() {
+	*x = ClusterDef{}
+	mi := &file_runnel_wire_config_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ClusterDef) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ClusterDef) ProtoMessage() {}
+
+func (x *ClusterDef) ProtoReflect() protoreflect.Message {
+	mi := &file_runnel_wire_config_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ClusterDef.ProtoReflect.Descriptor instead.
+func (*ClusterDef) Descriptor() ([]byte, []int) {
+	return file_runnel_wire_config_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *ClusterDef) GetJob() []*JobDef {
+	if x != nil {
+		return x.Job
+	}
+	return nil
+}
+
+type JobDef struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Tasks         map[int32]string       `protobuf:"bytes,2,rep,name=tasks,proto3" json:"tasks,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *JobDef) Reset() {
+	*x = JobDef{}
+	mi := &file_runnel_wire_config_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *JobDef) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*JobDef) ProtoMessage() {}
+
+func (x *JobDef) ProtoReflect() protoreflect.Message {
+	mi := &file_runnel_wire_config_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use JobDef.ProtoReflect.Descriptor instead.
+func (*JobDef) Descriptor() ([]byte, []int) {
+	return file_runnel_wire_config_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *JobDef) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *JobDef) GetTasks() map[int32]string {
+	if x != nil {
+		return x.Tasks
+	}
+	return nil
+}
+
+type CoordinationServiceConfig struct {
+	state                           protoimpl.MessageState `protogen:"open.v1"`
+	ServiceType                     string                 `protobuf:"bytes,1,opt,name=service_type,json=serviceType,proto3" json:"service_type,omitempty"`
+	ServiceLeader                   string                 `protobuf:"bytes,2,opt,name=service_leader,json=serviceLeader,proto3" json:"service_leader,omitempty"`
+	EnableHealthCheck               bool                   `protobuf:"varint,3,opt,name=enable_health_check,json=enableHealthCheck,proto3" json:"enable_health_check,omitempty"`
+	ClusterRegisterTimeoutInMs      int64                  `protobuf:"varint,4,opt,name=cluster_register_timeout_in_ms,json=clusterRegisterTimeoutInMs,proto3" json:"cluster_register_timeout_in_ms,omitempty"`
+	HeartbeatTimeoutInMs            int64                  `protobuf:"varint,5,opt,name=heartbeat_timeout_in_ms,json=heartbeatTimeoutInMs,proto3" json:"heartbeat_timeout_in_ms,omitempty"`
+	ShutdownBarrierTimeoutInMs      int64                  `protobuf:"varint,7,opt,name=shutdown_barrier_timeout_in_ms,json=shutdownBarrierTimeoutInMs,proto3" json:"shutdown_barrier_timeout_in_ms,omitempty"`
+	AgentDestructionWithoutShutdown bool                   `protobuf:"varint,8,opt,name=agent_destruction_without_shutdown,json=agentDestructionWithoutShutdown,proto3" json:"agent_destruction_without_shutdown,omitempty"`
+	RecoverableJobs                 []string               `protobuf:"bytes,9,rep,name=recoverable_jobs,json=recoverableJobs,proto3" json:"recoverable_jobs,omitempty"`
+	CoordinatedJobList              []*CoordinatedJob      `protobuf:"bytes,10,rep,name=coordinated_job_list,json=coordinatedJobList,proto3" json:"coordinated_job_list,omitempty"`
+	AllowNewIncarnationToReconnect  bool                   `protobuf:"varint,11,opt,name=allow_new_incarnation_to_reconnect,json=allowNewIncarnationToReconnect,proto3" json:"allow_new_incarnation_to_reconnect,omitempty"`
+	ForceDisable                    bool                   `protobuf:"varint,12,opt,name=force_disable,json=forceDisable,proto3" json:"force_disable,omitempty"`
+	unknownFields                   protoimpl.UnknownFields
+	sizeCache                       protoimpl.SizeCache
+}
+
+func (x *CoordinationServiceConfig) Reset() {
+	*x = CoordinationServiceConfig{}
+	mi := &file_runnel_wire_config_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CoordinationServiceConfig) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CoordinationServiceConfig) ProtoMessage() {}
+
+func (x *CoordinationServiceConfig) ProtoReflect() protoreflect.Message {
+	mi := &file_runnel_wire_config_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CoordinationServiceConfig.ProtoReflect.Descriptor instead.
+func (*CoordinationServiceConfig) Descriptor() ([]byte, []int) {
+	return file_runnel_wire_config_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *CoordinationServiceConfig) GetServiceType() string {
+	if x != nil {
+		return x.ServiceType
+	}
+	return ""
+}
+
+func (x *CoordinationServiceConfig) GetServiceLeader() string {
+	if x != nil {
+		return x.ServiceLeader
+	}
+	return ""
+}
+
+func (x *CoordinationServiceConfig) GetEnableHealthCheck() bool {
+	if x != nil {
+		return x.EnableHealthCheck
+	}
+	return false
+}
+
+func (x *CoordinationServiceConfig) GetClusterRegisterTimeoutInMs() int64 {
+	if x != nil {
+		return x.ClusterRegisterTimeoutInMs
+	}
+	return 0
+}
+
+func (x *CoordinationServiceConfig) GetHeartbeatTimeoutInMs() int64 {
+	if x != nil {
+		return x.HeartbeatTimeoutInMs
+	}
+	return 0
+}
+
+func (x *CoordinationServiceConfig) GetShutdownBarrierTimeoutInMs() int64 {
+	if x != nil {
+		return x.ShutdownBarrierTimeoutInMs
+	}
+	return 0
+}
+
+func (x *CoordinationServiceConfig) GetAgentDestructionWithoutShutdown() bool {
+	if x != nil {
+		return x.AgentDestructionWithoutShutdown
+	}
+	return false
+}
+
+func (x *CoordinationServiceConfig) GetRecoverableJobs() []string {
+	if x != nil {
+		return x.RecoverableJobs
+	}
+	return nil
+}
+
+func (x *CoordinationServiceConfig) GetCoordinatedJobList() []*CoordinatedJob {
+	if x != nil {
+		return x.CoordinatedJobList
+	}
+	return nil
+}
+
+func (x *CoordinationServiceConfig) GetAllowNewIncarnationToReconnect() bool {
+	if x != nil {
+		return x.AllowNewIncarnationToReconnect
+	}
+	return false
+}
+
+func (x *CoordinationServiceConfig) GetForceDisable() bool {
+	if x != nil {
+		return x.ForceDisable
+	}
+	return false
+}
+
+type CoordinatedJob struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	NumTasks      int32                  `protobuf:"varint,2,opt,name=num_tasks,json=numTasks,proto3" json:"num_tasks,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CoordinatedJob) Reset() {
+	*x = CoordinatedJob{}
+	mi := &file_runnel_wire_config_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CoordinatedJob) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CoordinatedJob) ProtoMessage() {}
+
+func (x *CoordinatedJob) ProtoReflect() protoreflect.Message {
+	mi := &file_runnel_wire_config_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CoordinatedJob.ProtoReflect.Descriptor instead.
+func (*CoordinatedJob) Descriptor() ([]byte, []int) {
+	return file_runnel_wire_config_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *CoordinatedJob) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *CoordinatedJob) GetNumTasks() int32 {
+	if x != nil {
+		return x.NumTasks
+	}
+	return 0
+}
+
 type GPUOptions struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	AllowGrowth   bool                   `protobuf:"varint,4,opt,name=allow_growth,json=allowGrowth,proto3" json:"allow_growth,omitempty"`
@@ -225,7 +529,7 @@ type GPUOptions struct {
 
 func (x *GPUOptions) Reset() {
 	*x = GPUOptions{}
-	mi := &file_runnel_wire_config_proto_msgTypes[1]
+	mi := &file_runnel_wire_config_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -237,7 +541,7 @@ func (x *GPUOptions) String() string {
 func (*GPUOptions) ProtoMessage() {}
 
 func (x *GPUOptions) ProtoReflect() protoreflect.Message {
-	mi := &file_runnel_wire_config_proto_msgTypes[1]
+	mi := &file_runnel_wire_config_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -250,7 +554,7 @@ func (x *GPUOptions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GPUOptions.ProtoReflect.Descriptor instead.
 func (*GPUOptions) Descriptor() ([]byte, []int) {
-	return file_runnel_wire_config_proto_rawDescGZIP(), []int{1}
+	return file_runnel_wire_config_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *GPUOptions) GetAllowGrowth() bool {
@@ -269,7 +573,7 @@ type GraphOptions struct {
 
 func (x *GraphOptions) Reset() {
 	*x = GraphOptions{}
-	mi := &file_runnel_wire_config_proto_msgTypes[2]
+	mi := &file_runnel_wire_config_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -281,7 +585,7 @@ func (x *GraphOptions) String() string {
 func (*GraphOptions) ProtoMessage() {}
 
 func (x *GraphOptions) ProtoReflect() protoreflect.Message {
-	mi := &file_runnel_wire_config_proto_msgTypes[2]
+	mi := &file_runnel_wire_config_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -294,7 +598,7 @@ func (x *GraphOptions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GraphOptions.ProtoReflect.Descriptor instead.
 func (*GraphOptions) Descriptor() ([]byte, []int) {
-	return file_runnel_wire_config_proto_rawDescGZIP(), []int{2}
+	return file_runnel_wire_config_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *GraphOptions) GetOptimizerOptions() *OptimizerOptions {
@@ -313,7 +617,7 @@ type OptimizerOptions struct {
 
 func (x *OptimizerOptions) Reset() {
 	*x = OptimizerOptions{}
-	mi := &file_runnel_wire_config_proto_msgTypes[3]
+	mi := &file_runnel_wire_config_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -325,7 +629,7 @@ func (x *OptimizerOptions) String() string {
 func (*OptimizerOptions) ProtoMessage() {}
 
 func (x *OptimizerOptions) ProtoReflect() protoreflect.Message {
-	mi := &file_runnel_wire_config_proto_msgTypes[3]
+	mi := &file_runnel_wire_config_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -338,7 +642,7 @@ func (x *OptimizerOptions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OptimizerOptions.ProtoReflect.Descriptor instead.
 func (*OptimizerOptions) Descriptor() ([]byte, []int) {
-	return file_runnel_wire_config_proto_rawDescGZIP(), []int{3}
+	return file_runnel_wire_config_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *OptimizerOptions) GetGlobalJitLevel() OptimizerOptions_GlobalJitLevel {
@@ -359,7 +663,7 @@ type RunOptions struct {
 
 func (x *RunOptions) Reset() {
 	*x = RunOptions{}
-	mi := &file_runnel_wire_config_proto_msgTypes[4]
+	mi := &file_runnel_wire_config_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -371,7 +675,7 @@ func (x *RunOptions) String() string {
 func (*RunOptions) ProtoMessage() {}
 
 func (x *RunOptions) ProtoReflect() protoreflect.Message {
-	mi := &file_runnel_wire_config_proto_msgTypes[4]
+	mi := &file_runnel_wire_config_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -384,7 +688,7 @@ func (x *RunOptions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunOptions.ProtoReflect.Descriptor instead.
 func (*RunOptions) Descriptor() ([]byte, []int) {
-	return file_runnel_wire_config_proto_rawDescGZIP(), []int{4}
+	return file_runnel_wire_config_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *RunOptions) GetTraceLevel() RunOptions_TraceLevel {
@@ -419,7 +723,7 @@ type RunMetadata struct {
 
 func (x *RunMetadata) Reset() {
 	*x = RunMetadata{}
-	mi := &file_runnel_wire_config_proto_msgTypes[5]
+	mi := &file_runnel_wire_config_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -431,7 +735,7 @@ func (x *RunMetadata) String() string {
 func (*RunMetadata) ProtoMessage() {}
 
 func (x *RunMetadata) ProtoReflect() protoreflect.Message {
-	mi := &file_runnel_wire_config_proto_msgTypes[5]
+	mi := &file_runnel_wire_config_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -444,7 +748,7 @@ func (x *RunMetadata) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunMetadata.ProtoReflect.Descriptor instead.
 func (*RunMetadata) Descriptor() ([]byte, []int) {
-	return file_runnel_wire_config_proto_rawDescGZIP(), []int{5}
+	return file_runnel_wire_config_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *RunMetadata) GetStepStats() *StepStats {
@@ -477,7 +781,7 @@ type StepStats struct {
 
 func (x *StepStats) Reset() {
 	*x = StepStats{}
-	mi := &file_runnel_wire_config_proto_msgTypes[6]
+	mi := &file_runnel_wire_config_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -489,7 +793,7 @@ func (x *StepStats) String() string {
 func (*StepStats) ProtoMessage() {}
 
 func (x *StepStats) ProtoReflect() protoreflect.Message {
-	mi := &file_runnel_wire_config_proto_msgTypes[6]
+	mi := &file_runnel_wire_config_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -502,7 +806,7 @@ func (x *StepStats) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StepStats.ProtoReflect.Descriptor instead.
 func (*StepStats) Descriptor() ([]byte, []int) {
-	return file_runnel_wire_config_proto_rawDescGZIP(), []int{6}
+	return file_runnel_wire_config_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *StepStats) GetDevStats() []*DeviceStepStats {
@@ -522,7 +826,7 @@ type DeviceStepStats struct {
 
 func (x *DeviceStepStats) Reset() {
 	*x = DeviceStepStats{}
-	mi := &file_runnel_wire_config_proto_msgTypes[7]
+	mi := &file_runnel_wire_config_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -534,7 +838,7 @@ func (x *DeviceStepStats) String() string {
 func (*DeviceStepStats) ProtoMessage() {}
 
 func (x *DeviceStepStats) ProtoReflect() protoreflect.Message {
-	mi := &file_runnel_wire_config_proto_msgTypes[7]
+	mi := &file_runnel_wire_config_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -547,7 +851,7 @@ func (x *DeviceStepStats) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeviceStepStats.ProtoReflect.Descriptor instead.
 func (*DeviceStepStats) Descriptor() ([]byte, []int) {
-	return file_runnel_wire_config_proto_rawDescGZIP(), []int{7}
+	return file_runnel_wire_config_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *DeviceStepStats) GetDevice() string {
@@ -582,7 +886,7 @@ type NodeExecStats struct {
 
 func (x *NodeExecStats) Reset() {
 	*x = NodeExecStats{}
-	mi := &file_runnel_wire_config_proto_msgTypes[8]
+	mi := &file_runnel_wire_config_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -594,7 +898,7 @@ func (x *NodeExecStats) String() string {
 func (*NodeExecStats) ProtoMessage() {}
 
 func (x *NodeExecStats) ProtoReflect() protoreflect.Message {
-	mi := &file_runnel_wire_config_proto_msgTypes[8]
+	mi := &file_runnel_wire_config_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -607,7 +911,7 @@ func (x *NodeExecStats) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeExecStats.ProtoReflect.Descriptor instead.
 func (*NodeExecStats) Descriptor() ([]byte, []int) {
-	return file_runnel_wire_config_proto_rawDescGZIP(), []int{8}
+	return file_runnel_wire_config_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *NodeExecStats) GetNodeName() string {
@@ -680,6 +984,58 @@ func (x *NodeExecStats) GetScheduledNanos() int64 {
 	return 0
 }
 
+type ConfigProto_Experimental struct {
+	state                 protoimpl.MessageState     `protogen:"open.v1"`
+	CollectiveGroupLeader string                     `protobuf:"bytes,1,opt,name=collective_group_leader,json=collectiveGroupLeader,proto3" json:"collective_group_leader,omitempty"`
+	CoordinationConfig    *CoordinationServiceConfig `protobuf:"bytes,23,opt,name=coordination_config,json=coordinationConfig,proto3" json:"coordination_config,omitempty"`
+	unknownFields         protoimpl.UnknownFields
+	sizeCache             protoimpl.SizeCache
+}
+
+func (x *ConfigProto_Experimental) Reset() {
+	*x = ConfigProto_Experimental{}
+	mi := &file_runnel_wire_config_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ConfigProto_Experimental) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ConfigProto_Experimental) ProtoMessage() {}
+
+func (x *ConfigProto_Experimental) ProtoReflect() protoreflect.Message {
+	mi := &file_runnel_wire_config_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ConfigProto_Experimental.ProtoReflect.Descriptor instead.
+func (*ConfigProto_Experimental) Descriptor() ([]byte, []int) {
+	return file_runnel_wire_config_proto_rawDescGZIP(), []int{0, 0}
+}
+
+func (x *ConfigProto_Experimental) GetCollectiveGroupLeader() string {
+	if x != nil {
+		return x.CollectiveGroupLeader
+	}
+	return ""
+}
+
+func (x *ConfigProto_Experimental) GetCoordinationConfig() *CoordinationServiceConfig {
+	if x != nil {
+		return x.CoordinationConfig
+	}
+	return nil
+}
+
 type RunMetadata_FunctionGraphs struct {
 	state                 protoimpl.MessageState `protogen:"open.v1"`
 	PartitionGraphs       []*GraphDef            `protobuf:"bytes,1,rep,name=partition_graphs,json=partitionGraphs,proto3" json:"partition_graphs,omitempty"`
@@ -691,7 +1047,7 @@ type RunMetadata_FunctionGraphs struct {
 
 func (x *RunMetadata_FunctionGraphs) Reset() {
 	*x = RunMetadata_FunctionGraphs{}
-	mi := &file_runnel_wire_config_proto_msgTypes[10]
+	mi := &file_runnel_wire_config_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -703,7 +1059,7 @@ func (x *RunMetadata_FunctionGraphs) String() string {
 func (*RunMetadata_FunctionGraphs) ProtoMessage() {}
 
 func (x *RunMetadata_FunctionGraphs) ProtoReflect() protoreflect.Message {
-	mi := &file_runnel_wire_config_proto_msgTypes[10]
+	mi := &file_runnel_wire_config_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -716,7 +1072,7 @@ func (x *RunMetadata_FunctionGraphs) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunMetadata_FunctionGraphs.ProtoReflect.Descriptor instead.
 func (*RunMetadata_FunctionGraphs) Descriptor() ([]byte, []int) {
-	return file_runnel_wire_config_proto_rawDescGZIP(), []int{5, 0}
+	return file_runnel_wire_config_proto_rawDescGZIP(), []int{9, 0}
 }
 
 func (x *RunMetadata_FunctionGraphs) GetPartitionGraphs() []*GraphDef {
@@ -744,21 +1100,55 @@ var File_runnel_wire_config_proto protoreflect.FileDescriptor
 
 const file_runnel_wire_config_proto_rawDesc = "" +
 	"\n" +
-	"\x18runnel/wire/config.proto\x12\vrunnel.wire\x1a\x17runnel/wire/graph.proto\"\xb2\x04\n" +
+	"\x18runnel/wire/config.proto\x12\vrunnel.wire\x1a\x17runnel/wire/graph.proto\"\xb4\a\n" +
 	"\vConfigProto\x12L\n" +
 	"\fdevice_count\x18\x01 \x03(\v2).runnel.wire.ConfigProto.DeviceCountEntryR\vdeviceCount\x12?\n" +
 	"\x1cintra_op_parallelism_threads\x18\x02 \x01(\x05R\x19intraOpParallelismThreads\x12?\n" +
-	"\x1cinter_op_parallelism_threads\x18\x05 \x01(\x05R\x19interOpParallelismThreads\x128\n" +
+	"\x1cinter_op_parallelism_threads\x18\x05 \x01(\x05R\x19interOpParallelismThreads\x12%\n" +
+	"\x0edevice_filters\x18\x04 \x03(\tR\rdeviceFilters\x128\n" +
 	"\vgpu_options\x18\x06 \x01(\v2\x17.runnel.wire.GPUOptionsR\n" +
 	"gpuOptions\x120\n" +
 	"\x14allow_soft_placement\x18\a \x01(\bR\x12allowSoftPlacement\x120\n" +
 	"\x14log_device_placement\x18\b \x01(\bR\x12logDevicePlacement\x12>\n" +
 	"\rgraph_options\x18\n" +
 	" \x01(\v2\x19.runnel.wire.GraphOptionsR\fgraphOptions\x125\n" +
-	"\x17operation_timeout_in_ms\x18\v \x01(\x03R\x14operationTimeoutInMs\x1a>\n" +
+	"\x17operation_timeout_in_ms\x18\v \x01(\x03R\x14operationTimeoutInMs\x128\n" +
+	"\vcluster_def\x18\x0e \x01(\v2\x17.runnel.wire.ClusterDefR\n" +
+	"clusterDef\x122\n" +
+	"\x15isolate_session_state\x18\x0f \x01(\bR\x13isolateSessionState\x12I\n" +
+	"\fexperimental\x18\x10 \x01(\v2%.runnel.wire.ConfigProto.ExperimentalR\fexperimental\x1a\x9f\x01\n" +
+	"\fExperimental\x126\n" +
+	"\x17collective_group_leader\x18\x01 \x01(\tR\x15collectiveGroupLeader\x12W\n" +
+	"\x13coordination_config\x18\x17 \x01(\v2&.runnel.wire.CoordinationServiceConfigR\x12coordinationConfig\x1a>\n" +
 	"\x10DeviceCountEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"/\n" +
+	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"3\n" +
+	"\n" +
+	"ClusterDef\x12%\n" +
+	"\x03job\x18\x01 \x03(\v2\x13.runnel.wire.JobDefR\x03job\"\x8c\x01\n" +
+	"\x06JobDef\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x124\n" +
+	"\x05tasks\x18\x02 \x03(\v2\x1e.runnel.wire.JobDef.TasksEntryR\x05tasks\x1a8\n" +
+	"\n" +
+	"TasksEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\x05R\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x8c\x05\n" +
+	"\x19CoordinationServiceConfig\x12!\n" +
+	"\fservice_type\x18\x01 \x01(\tR\vserviceType\x12%\n" +
+	"\x0eservice_leader\x18\x02 \x01(\tR\rserviceLeader\x12.\n" +
+	"\x13enable_health_check\x18\x03 \x01(\bR\x11enableHealthCheck\x12B\n" +
+	"\x1ecluster_register_timeout_in_ms\x18\x04 \x01(\x03R\x1aclusterRegisterTimeoutInMs\x125\n" +
+	"\x17heartbeat_timeout_in_ms\x18\x05 \x01(\x03R\x14heartbeatTimeoutInMs\x12B\n" +
+	"\x1eshutdown_barrier_timeout_in_ms\x18\a \x01(\x03R\x1ashutdownBarrierTimeoutInMs\x12K\n" +
+	"\"agent_destruction_without_shutdown\x18\b \x01(\bR\x1fagentDestructionWithoutShutdown\x12)\n" +
+	"\x10recoverable_jobs\x18\t \x03(\tR\x0frecoverableJobs\x12M\n" +
+	"\x14coordinated_job_list\x18\n" +
+	" \x03(\v2\x1b.runnel.wire.CoordinatedJobR\x12coordinatedJobList\x12J\n" +
+	"\"allow_new_incarnation_to_reconnect\x18\v \x01(\bR\x1eallowNewIncarnationToReconnect\x12#\n" +
+	"\rforce_disable\x18\f \x01(\bR\fforceDisable\"A\n" +
+	"\x0eCoordinatedJob\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1b\n" +
+	"\tnum_tasks\x18\x02 \x01(\x05R\bnumTasks\"/\n" +
 	"\n" +
 	"GPUOptions\x12!\n" +
 	"\fallow_growth\x18\x04 \x01(\bR\vallowGrowth\"Z\n" +
@@ -821,43 +1211,55 @@ func file_runnel_wire_config_proto_rawDescGZIP() []byte {
 }
 
 var file_runnel_wire_config_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_runnel_wire_config_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_runnel_wire_config_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_runnel_wire_config_proto_goTypes = []any{
 	(OptimizerOptions_GlobalJitLevel)(0), // 0: runnel.wire.OptimizerOptions.GlobalJitLevel
 	(RunOptions_TraceLevel)(0),           // 1: runnel.wire.RunOptions.TraceLevel
 	(*ConfigProto)(nil),                  // 2: runnel.wire.ConfigProto
-	(*GPUOptions)(nil),                   // 3: runnel.wire.GPUOptions
-	(*GraphOptions)(nil),                 // 4: runnel.wire.GraphOptions
-	(*OptimizerOptions)(nil),             // 5: runnel.wire.OptimizerOptions
-	(*RunOptions)(nil),                   // 6: runnel.wire.RunOptions
-	(*RunMetadata)(nil),                  // 7: runnel.wire.RunMetadata
-	(*StepStats)(nil),                    // 8: runnel.wire.StepStats
-	(*DeviceStepStats)(nil),              // 9: runnel.wire.DeviceStepStats
-	(*NodeExecStats)(nil),                // 10: runnel.wire.NodeExecStats
-	nil,                                  // 11: runnel.wire.ConfigProto.DeviceCountEntry
-	(*RunMetadata_FunctionGraphs)(nil),   // 12: runnel.wire.RunMetadata.FunctionGraphs
-	(*GraphDef)(nil),                     // 13: runnel.wire.GraphDef
+	(*ClusterDef)(nil),                   // 3: runnel.wire.ClusterDef
+	(*JobDef)(nil),                       // 4: runnel.wire.JobDef
+	(*CoordinationServiceConfig)(nil),    // 5: runnel.wire.CoordinationServiceConfig
+	(*CoordinatedJob)(nil),               // 6: runnel.wire.CoordinatedJob
+	(*GPUOptions)(nil),                   // 7: runnel.wire.GPUOptions
+	(*GraphOptions)(nil),                 // 8: runnel.wire.GraphOptions
+	(*OptimizerOptions)(nil),             // 9: runnel.wire.OptimizerOptions
+	(*RunOptions)(nil),                   // 10: runnel.wire.RunOptions
+	(*RunMetadata)(nil),                  // 11: runnel.wire.RunMetadata
+	(*StepStats)(nil),                    // 12: runnel.wire.StepStats
+	(*DeviceStepStats)(nil),              // 13: runnel.wire.DeviceStepStats
+	(*NodeExecStats)(nil),                // 14: runnel.wire.NodeExecStats
+	(*ConfigProto_Experimental)(nil),     // 15: runnel.wire.ConfigProto.Experimental
+	nil,                                  // 16: runnel.wire.ConfigProto.DeviceCountEntry
+	nil,                                  // 17: runnel.wire.JobDef.TasksEntry
+	(*RunMetadata_FunctionGraphs)(nil),   // 18: runnel.wire.RunMetadata.FunctionGraphs
+	(*GraphDef)(nil),                     // 19: runnel.wire.GraphDef
 }
 var file_runnel_wire_config_proto_depIdxs = []int32{
-	11, // 0: runnel.wire.ConfigProto.device_count:type_name -> runnel.wire.ConfigProto.DeviceCountEntry
-	3,  // 1: runnel.wire.ConfigProto.gpu_options:type_name -> runnel.wire.GPUOptions
-	4,  // 2: runnel.wire.ConfigProto.graph_options:type_name -> runnel.wire.GraphOptions
-	5,  // 3: runnel.wire.GraphOptions.optimizer_options:type_name -> runnel.wire.OptimizerOptions
-	0,  // 4: runnel.wire.OptimizerOptions.global_jit_level:type_name -> runnel.wire.OptimizerOptions.GlobalJitLevel
-	1,  // 5: runnel.wire.RunOptions.trace_level:type_name -> runnel.wire.RunOptions.TraceLevel
-	8,  // 6: runnel.wire.RunMetadata.step_stats:type_name -> runnel.wire.StepStats
-	13, // 7: runnel.wire.RunMetadata.partition_graphs:type_name -> runnel.wire.GraphDef
-	12, // 8: runnel.wire.RunMetadata.function_graphs:type_name -> runnel.wire.RunMetadata.FunctionGraphs
-	9,  // 9: runnel.wire.StepStats.dev_stats:type_name -> runnel.wire.DeviceStepStats
-	10, // 10: runnel.wire.DeviceStepStats.node_stats:type_name -> runnel.wire.NodeExecStats
-	13, // 11: runnel.wire.RunMetadata.FunctionGraphs.partition_graphs:type_name -> runnel.wire.GraphDef
-	13, // 12: runnel.wire.RunMetadata.FunctionGraphs.pre_optimization_graph:type_name -> runnel.wire.GraphDef
-	13, // 13: runnel.wire.RunMetadata.FunctionGraphs.post_optimization_graph:type_name -> runnel.wire.GraphDef
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	16, // 0: runnel.wire.ConfigProto.device_count:type_name -> runnel.wire.ConfigProto.DeviceCountEntry
+	7,  // 1: runnel.wire.ConfigProto.gpu_options:type_name -> runnel.wire.GPUOptions
+	8,  // 2: runnel.wire.ConfigProto.graph_options:type_name -> runnel.wire.GraphOptions
+	3,  // 3: runnel.wire.ConfigProto.cluster_def:type_name -> runnel.wire.ClusterDef
+	15, // 4: runnel.wire.ConfigProto.experimental:type_name -> runnel.wire.ConfigProto.Experimental
+	4,  // 5: runnel.wire.ClusterDef.job:type_name -> runnel.wire.JobDef
+	17, // 6: runnel.wire.JobDef.tasks:type_name -> runnel.wire.JobDef.TasksEntry
+	6,  // 7: runnel.wire.CoordinationServiceConfig.coordinated_job_list:type_name -> runnel.wire.CoordinatedJob
+	9,  // 8: runnel.wire.GraphOptions.optimizer_options:type_name -> runnel.wire.OptimizerOptions
+	0,  // 9: runnel.wire.OptimizerOptions.global_jit_level:type_name -> runnel.wire.OptimizerOptions.GlobalJitLevel
+	1,  // 10: runnel.wire.RunOptions.trace_level:type_name -> runnel.wire.RunOptions.TraceLevel
+	12, // 11: runnel.wire.RunMetadata.step_stats:type_name -> runnel.wire.StepStats
+	19, // 12: runnel.wire.RunMetadata.partition_graphs:type_name -> runnel.wire.GraphDef
+	18, // 13: runnel.wire.RunMetadata.function_graphs:type_name -> runnel.wire.RunMetadata.FunctionGraphs
+	13, // 14: runnel.wire.StepStats.dev_stats:type_name -> runnel.wire.DeviceStepStats
+	14, // 15: runnel.wire.DeviceStepStats.node_stats:type_name -> runnel.wire.NodeExecStats
+	5,  // 16: runnel.wire.ConfigProto.Experimental.coordination_config:type_name -> runnel.wire.CoordinationServiceConfig
+	19, // 17: runnel.wire.RunMetadata.FunctionGraphs.partition_graphs:type_name -> runnel.wire.GraphDef
+	19, // 18: runnel.wire.RunMetadata.FunctionGraphs.pre_optimization_graph:type_name -> runnel.wire.GraphDef
+	19, // 19: runnel.wire.RunMetadata.FunctionGraphs.post_optimization_graph:type_name -> runnel.wire.GraphDef
+	20, // [20:20] is the sub-list for method output_type
+	20, // [20:20] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_runnel_wire_config_proto_init() }
@@ -872,7 +1274,7 @@ func file_runnel_wire_config_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_runnel_wire_config_proto_rawDesc), len(file_runnel_wire_config_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   11,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

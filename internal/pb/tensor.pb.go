@@ -297,25 +297,26 @@ func (x *TensorShapeProto) GetUnknownRank() bool {
 }
 
 type TensorProto struct {
-	state         protoimpl.MessageState    `protogen:"open.v1"`
-	Dtype         DataType                  `protobuf:"varint,1,opt,name=dtype,proto3,enum=runnel.wire.DataType" json:"dtype,omitempty"`
-	TensorShape   *TensorShapeProto         `protobuf:"bytes,2,opt,name=tensor_shape,json=tensorShape,proto3" json:"tensor_shape,omitempty"`
-	VersionNumber int32                     `protobuf:"varint,3,opt,name=version_number,json=versionNumber,proto3" json:"version_number,omitempty"`
-	TensorContent []byte                    `protobuf:"bytes,4,opt,name=tensor_content,json=tensorContent,proto3" json:"tensor_content,omitempty"`
-	FloatVal      []float32                 `protobuf:"fixed32,5,rep,packed,name=float_val,json=floatVal,proto3" json:"float_val,omitempty"`
-	DoubleVal     []float64                 `protobuf:"fixed64,6,rep,packed,name=double_val,json=doubleVal,proto3" json:"double_val,omitempty"`
-	IntVal        []int32                   `protobuf:"varint,7,rep,packed,name=int_val,json=intVal,proto3" json:"int_val,omitempty"`
-	StringVal     [][]byte                  `protobuf:"bytes,8,rep,name=string_val,json=stringVal,proto3" json:"string_val,omitempty"`
-	ScomplexVal   []float32                 `protobuf:"fixed32,9,rep,packed,name=scomplex_val,json=scomplexVal,proto3" json:"scomplex_val,omitempty"`
-	Int64Val      []int64                   `protobuf:"varint,10,rep,packed,name=int64_val,json=int64Val,proto3" json:"int64_val,omitempty"`
-	BoolVal       []bool                    `protobuf:"varint,11,rep,packed,name=bool_val,json=boolVal,proto3" json:"bool_val,omitempty"`
-	DcomplexVal   []float64                 `protobuf:"fixed64,12,rep,packed,name=dcomplex_val,json=dcomplexVal,proto3" json:"dcomplex_val,omitempty"`
-	HalfVal       []int32                   `protobuf:"varint,13,rep,packed,name=half_val,json=halfVal,proto3" json:"half_val,omitempty"`
-	VariantVal    []*VariantTensorDataProto `protobuf:"bytes,15,rep,name=variant_val,json=variantVal,proto3" json:"variant_val,omitempty"`
-	Uint32Val     []uint32                  `protobuf:"varint,16,rep,packed,name=uint32_val,json=uint32Val,proto3" json:"uint32_val,omitempty"`
-	Uint64Val     []uint64                  `protobuf:"varint,17,rep,packed,name=uint64_val,json=uint64Val,proto3" json:"uint64_val,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state             protoimpl.MessageState    `protogen:"open.v1"`
+	Dtype             DataType                  `protobuf:"varint,1,opt,name=dtype,proto3,enum=runnel.wire.DataType" json:"dtype,omitempty"`
+	TensorShape       *TensorShapeProto         `protobuf:"bytes,2,opt,name=tensor_shape,json=tensorShape,proto3" json:"tensor_shape,omitempty"`
+	VersionNumber     int32                     `protobuf:"varint,3,opt,name=version_number,json=versionNumber,proto3" json:"version_number,omitempty"`
+	TensorContent     []byte                    `protobuf:"bytes,4,opt,name=tensor_content,json=tensorContent,proto3" json:"tensor_content,omitempty"`
+	FloatVal          []float32                 `protobuf:"fixed32,5,rep,packed,name=float_val,json=floatVal,proto3" json:"float_val,omitempty"`
+	DoubleVal         []float64                 `protobuf:"fixed64,6,rep,packed,name=double_val,json=doubleVal,proto3" json:"double_val,omitempty"`
+	IntVal            []int32                   `protobuf:"varint,7,rep,packed,name=int_val,json=intVal,proto3" json:"int_val,omitempty"`
+	StringVal         [][]byte                  `protobuf:"bytes,8,rep,name=string_val,json=stringVal,proto3" json:"string_val,omitempty"`
+	ScomplexVal       []float32                 `protobuf:"fixed32,9,rep,packed,name=scomplex_val,json=scomplexVal,proto3" json:"scomplex_val,omitempty"`
+	Int64Val          []int64                   `protobuf:"varint,10,rep,packed,name=int64_val,json=int64Val,proto3" json:"int64_val,omitempty"`
+	BoolVal           []bool                    `protobuf:"varint,11,rep,packed,name=bool_val,json=boolVal,proto3" json:"bool_val,omitempty"`
+	DcomplexVal       []float64                 `protobuf:"fixed64,12,rep,packed,name=dcomplex_val,json=dcomplexVal,proto3" json:"dcomplex_val,omitempty"`
+	HalfVal           []int32                   `protobuf:"varint,13,rep,packed,name=half_val,json=halfVal,proto3" json:"half_val,omitempty"`
+	ResourceHandleVal []*ResourceHandleProto    `protobuf:"bytes,14,rep,name=resource_handle_val,json=resourceHandleVal,proto3" json:"resource_handle_val,omitempty"`
+	VariantVal        []*VariantTensorDataProto `protobuf:"bytes,15,rep,name=variant_val,json=variantVal,proto3" json:"variant_val,omitempty"`
+	Uint32Val         []uint32                  `protobuf:"varint,16,rep,packed,name=uint32_val,json=uint32Val,proto3" json:"uint32_val,omitempty"`
+	Uint64Val         []uint64                  `protobuf:"varint,17,rep,packed,name=uint64_val,json=uint64Val,proto3" json:"uint64_val,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *TensorProto) Reset() {
@@ -439,6 +440,13 @@ func (x *TensorProto) GetHalfVal() []int32 {
 	return nil
 }
 
+func (x *TensorProto) GetResourceHandleVal() []*ResourceHandleProto {
+	if x != nil {
+		return x.ResourceHandleVal
+	}
+	return nil
+}
+
 func (x *TensorProto) GetVariantVal() []*VariantTensorDataProto {
 	if x != nil {
 		return x.VariantVal
@@ -520,6 +528,90 @@ func (x *VariantTensorDataProto) GetTensors() []*TensorProto {
 	return nil
 }
 
+type ResourceHandleProto struct {
+	state           protoimpl.MessageState               `protogen:"open.v1"`
+	Device          string                               `protobuf:"bytes,1,opt,name=device,proto3" json:"device,omitempty"`
+	Container       string                               `protobuf:"bytes,2,opt,name=container,proto3" json:"container,omitempty"`
+	Name            string                               `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
+	HashCode        uint64                               `protobuf:"varint,4,opt,name=hash_code,json=hashCode,proto3" json:"hash_code,omitempty"`
+	MaybeTypeName   string                               `protobuf:"bytes,5,opt,name=maybe_type_name,json=maybeTypeName,proto3" json:"maybe_type_name,omitempty"`
+	DtypesAndShapes []*ResourceHandleProto_DtypeAndShape `protobuf:"bytes,6,rep,name=dtypes_and_shapes,json=dtypesAndShapes,proto3" json:"dtypes_and_shapes,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *ResourceHandleProto) Reset() {
+	*x = ResourceHandleProto{}
+	mi := &file_runnel_wire_tensor_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResourceHandleProto) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResourceHandleProto) ProtoMessage() {}
+
+func (x *ResourceHandleProto) ProtoReflect() protoreflect.Message {
+	mi := &file_runnel_wire_tensor_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResourceHandleProto.ProtoReflect.Descriptor instead.
+func (*ResourceHandleProto) Descriptor() ([]byte, []int) {
+	return file_runnel_wire_tensor_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *ResourceHandleProto) GetDevice() string {
+	if x != nil {
+		return x.Device
+	}
+	return ""
+}
+
+func (x *ResourceHandleProto) GetContainer() string {
+	if x != nil {
+		return x.Container
+	}
+	return ""
+}
+
+func (x *ResourceHandleProto) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ResourceHandleProto) GetHashCode() uint64 {
+	if x != nil {
+		return x.HashCode
+	}
+	return 0
+}
+
+func (x *ResourceHandleProto) GetMaybeTypeName() string {
+	if x != nil {
+		return x.MaybeTypeName
+	}
+	return ""
+}
+
+func (x *ResourceHandleProto) GetDtypesAndShapes() []*ResourceHandleProto_DtypeAndShape {
+	if x != nil {
+		return x.DtypesAndShapes
+	}
+	return nil
+}
+
 type TensorShapeProto_Dim struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Size          int64                  `protobuf:"varint,1,opt,name=size,proto3" json:"size,omitempty"`
@@ -530,7 +622,7 @@ type TensorShapeProto_Dim struct {
 
 func (x *TensorShapeProto_Dim) Reset() {
 	*x = TensorShapeProto_Dim{}
-	mi := &file_runnel_wire_tensor_proto_msgTypes[3]
+	mi := &file_runnel_wire_tensor_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -542,7 +634,7 @@ func (x *TensorShapeProto_Dim) String() string {
 func (*TensorShapeProto_Dim) ProtoMessage() {}
 
 func (x *TensorShapeProto_Dim) ProtoReflect() protoreflect.Message {
-	mi := &file_runnel_wire_tensor_proto_msgTypes[3]
+	mi := &file_runnel_wire_tensor_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -572,6 +664,58 @@ func (x *TensorShapeProto_Dim) GetName() string {
 	return ""
 }
 
+type ResourceHandleProto_DtypeAndShape struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Dtype         DataType               `protobuf:"varint,1,opt,name=dtype,proto3,enum=runnel.wire.DataType" json:"dtype,omitempty"`
+	Shape         *TensorShapeProto      `protobuf:"bytes,2,opt,name=shape,proto3" json:"shape,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResourceHandleProto_DtypeAndShape) Reset() {
+	*x = ResourceHandleProto_DtypeAndShape{}
+	mi := &file_runnel_wire_tensor_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResourceHandleProto_DtypeAndShape) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResourceHandleProto_DtypeAndShape) ProtoMessage() {}
+
+func (x *ResourceHandleProto_DtypeAndShape) ProtoReflect() protoreflect.Message {
+	mi := &file_runnel_wire_tensor_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResourceHandleProto_DtypeAndShape.ProtoReflect.Descriptor instead.
+func (*ResourceHandleProto_DtypeAndShape) Descriptor() ([]byte, []int) {
+	return file_runnel_wire_tensor_proto_rawDescGZIP(), []int{3, 0}
+}
+
+func (x *ResourceHandleProto_DtypeAndShape) GetDtype() DataType {
+	if x != nil {
+		return x.Dtype
+	}
+	return DataType_DT_INVALID
+}
+
+func (x *ResourceHandleProto_DtypeAndShape) GetShape() *TensorShapeProto {
+	if x != nil {
+		return x.Shape
+	}
+	return nil
+}
+
 var File_runnel_wire_tensor_proto protoreflect.FileDescriptor
 
 const file_runnel_wire_tensor_proto_rawDesc = "" +
@@ -582,7 +726,7 @@ const file_runnel_wire_tensor_proto_rawDesc = "" +
 	"\funknown_rank\x18\x03 \x01(\bR\vunknownRank\x1a-\n" +
 	"\x03Dim\x12\x12\n" +
 	"\x04size\x18\x01 \x01(\x03R\x04size\x12\x12\n" +
-	"\x04name\x18\x02 \x01(\tR\x04name\"\xdb\x04\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\"\xad\x05\n" +
 	"\vTensorProto\x12+\n" +
 	"\x05dtype\x18\x01 \x01(\x0e2\x15.runnel.wire.DataTypeR\x05dtype\x12@\n" +
 	"\ftensor_shape\x18\x02 \x01(\v2\x1d.runnel.wire.TensorShapeProtoR\vtensorShape\x12%\n" +
@@ -599,7 +743,8 @@ const file_runnel_wire_tensor_proto_rawDesc = "" +
 	" \x03(\x03R\bint64Val\x12\x19\n" +
 	"\bbool_val\x18\v \x03(\bR\aboolVal\x12!\n" +
 	"\fdcomplex_val\x18\f \x03(\x01R\vdcomplexVal\x12\x19\n" +
-	"\bhalf_val\x18\r \x03(\x05R\ahalfVal\x12D\n" +
+	"\bhalf_val\x18\r \x03(\x05R\ahalfVal\x12P\n" +
+	"\x13resource_handle_val\x18\x0e \x03(\v2 .runnel.wire.ResourceHandleProtoR\x11resourceHandleVal\x12D\n" +
 	"\vvariant_val\x18\x0f \x03(\v2#.runnel.wire.VariantTensorDataProtoR\n" +
 	"variantVal\x12\x1d\n" +
 	"\n" +
@@ -609,7 +754,17 @@ const file_runnel_wire_tensor_proto_rawDesc = "" +
 	"\x16VariantTensorDataProto\x12\x1b\n" +
 	"\ttype_name\x18\x01 \x01(\tR\btypeName\x12\x1a\n" +
 	"\bmetadata\x18\x02 \x01(\fR\bmetadata\x122\n" +
-	"\atensors\x18\x03 \x03(\v2\x18.runnel.wire.TensorProtoR\atensors*\xe9\b\n" +
+	"\atensors\x18\x03 \x03(\v2\x18.runnel.wire.TensorProtoR\atensors\"\xf3\x02\n" +
+	"\x13ResourceHandleProto\x12\x16\n" +
+	"\x06device\x18\x01 \x01(\tR\x06device\x12\x1c\n" +
+	"\tcontainer\x18\x02 \x01(\tR\tcontainer\x12\x12\n" +
+	"\x04name\x18\x03 \x01(\tR\x04name\x12\x1b\n" +
+	"\thash_code\x18\x04 \x01(\x04R\bhashCode\x12&\n" +
+	"\x0fmaybe_type_name\x18\x05 \x01(\tR\rmaybeTypeName\x12Z\n" +
+	"\x11dtypes_and_shapes\x18\x06 \x03(\v2..runnel.wire.ResourceHandleProto.DtypeAndShapeR\x0fdtypesAndShapes\x1aq\n" +
+	"\rDtypeAndShape\x12+\n" +
+	"\x05dtype\x18\x01 \x01(\x0e2\x15.runnel.wire.DataTypeR\x05dtype\x123\n" +
+	"\x05shape\x18\x02 \x01(\v2\x1d.runnel.wire.TensorShapeProtoR\x05shape*\xe9\b\n" +
 	"\bDataType\x12\x0e\n" +
 	"\n" +
 	"DT_INVALID\x10\x00\x12\f\n" +
@@ -690,25 +845,31 @@ func file_runnel_wire_tensor_proto_rawDescGZIP() []byte {
 }
 
 var file_runnel_wire_tensor_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_runnel_wire_tensor_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_runnel_wire_tensor_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_runnel_wire_tensor_proto_goTypes = []any{
-	(DataType)(0),                  // 0: runnel.wire.DataType
-	(*TensorShapeProto)(nil),       // 1: runnel.wire.TensorShapeProto
-	(*TensorProto)(nil),            // 2: runnel.wire.TensorProto
-	(*VariantTensorDataProto)(nil), // 3: runnel.wire.VariantTensorDataProto
-	(*TensorShapeProto_Dim)(nil),   // 4: runnel.wire.TensorShapeProto.Dim
+	(DataType)(0),                             // 0: runnel.wire.DataType
+	(*TensorShapeProto)(nil),                  // 1: runnel.wire.TensorShapeProto
+	(*TensorProto)(nil),                       // 2: runnel.wire.TensorProto
+	(*VariantTensorDataProto)(nil),            // 3: runnel.wire.VariantTensorDataProto
+	(*ResourceHandleProto)(nil),               // 4: runnel.wire.ResourceHandleProto
+	(*TensorShapeProto_Dim)(nil),              // 5: runnel.wire.TensorShapeProto.Dim
+	(*ResourceHandleProto_DtypeAndShape)(nil), // 6: runnel.wire.ResourceHandleProto.DtypeAndShape
 }
 var file_runnel_wire_tensor_proto_depIdxs = []int32{
-	4, // 0: runnel.wire.TensorShapeProto.dim:type_name -> runnel.wire.TensorShapeProto.Dim
+	5, // 0: runnel.wire.TensorShapeProto.dim:type_name -> runnel.wire.TensorShapeProto.Dim
 	0, // 1: runnel.wire.TensorProto.dtype:type_name -> runnel.wire.DataType
 	1, // 2: runnel.wire.TensorProto.tensor_shape:type_name -> runnel.wire.TensorShapeProto
-	3, // 3: runnel.wire.TensorProto.variant_val:type_name -> runnel.wire.VariantTensorDataProto
-	2, // 4: runnel.wire.VariantTensorDataProto.tensors:type_name -> runnel.wire.TensorProto
-	5, // [5:5] is the sub-list for method output_type
-	5, // [5:5] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	4, // 3: runnel.wire.TensorProto.resource_handle_val:type_name -> runnel.wire.ResourceHandleProto
+	3, // 4: runnel.wire.TensorProto.variant_val:type_name -> runnel.wire.VariantTensorDataProto
+	2, // 5: runnel.wire.VariantTensorDataProto.tensors:type_name -> runnel.wire.TensorProto
+	6, // 6: runnel.wire.ResourceHandleProto.dtypes_and_shapes:type_name -> runnel.wire.ResourceHandleProto.DtypeAndShape
+	0, // 7: runnel.wire.ResourceHandleProto.DtypeAndShape.dtype:type_name -> runnel.wire.DataType
+	1, // 8: runnel.wire.ResourceHandleProto.DtypeAndShape.shape:type_name -> runnel.wire.TensorShapeProto
+	9, // [9:9] is the sub-list for method output_type
+	9, // [9:9] is the sub-list for method input_type
+	9, // [9:9] is the sub-list for extension type_name
+	9, // [9:9] is the sub-list for extension extendee
+	0, // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_runnel_wire_tensor_proto_init() }
@@ -722,7 +883,7 @@ func file_runnel_wire_tensor_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_runnel_wire_tensor_proto_rawDesc), len(file_runnel_wire_tensor_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   4,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
