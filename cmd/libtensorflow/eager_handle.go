@@ -142,7 +142,11 @@ func TFE_TensorHandleCopySharingTensor(h *C.TFE_TensorHandle, s *C.TF_Status) *C
 //export TFE_TensorHandleCopyToDevice
 func TFE_TensorHandleCopyToDevice(h *C.TFE_TensorHandle, c *C.TFE_Context, device *C.const_char, s *C.TF_Status) *C.TFE_TensorHandle {
 	defer guard(s)
-	return newHandle(must(handles.get(h).CopyTo(must(eagerContexts.get(c).Device(goString(device))))))
+	target := must(eagerContexts.get(c).Device(goString(device)))
+	if custom, ok := target.Custom().(*customDevice); ok {
+		return custom.copyIn(h)
+	}
+	return newHandle(must(handles.get(h).CopyTo(target)))
 }
 
 //export TFE_TensorHandleResolve
@@ -154,6 +158,9 @@ func TFE_TensorHandleResolve(h *C.TFE_TensorHandle, s *C.TF_Status) *C.TF_Tensor
 //export TFE_TensorHandleDevicePointer
 func TFE_TensorHandleDevicePointer(h *C.TFE_TensorHandle, s *C.TF_Status) unsafe.Pointer {
 	defer guard(s)
+	if value, ok := handles.get(h).Owner().(*customValue); ok {
+		return value.data
+	}
 	return handles.get(h).resolve().memory.data
 }
 

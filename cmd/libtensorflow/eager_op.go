@@ -275,6 +275,9 @@ func TFE_OpGetOutputLength(p *C.TFE_Op, name *C.const_char, s *C.TF_Status) (len
 func TFE_Execute(op *C.TFE_Op, results **C.TFE_TensorHandle, count *C.int, s *C.TF_Status) {
 	defer guard(s)
 	room := items(results, items(count, 1)[0])
+	if divert(op, room, count) {
+		return
+	}
 	outputs := eagerOps.get(op).execute(len(room))
 	for i, output := range outputs {
 		room[i], outputs[i] = newHandle(output), nil

@@ -48,7 +48,7 @@ func supplied(operation string, f pluginFunction, call func(*C.TF_Status)) error
 
 // take returns a string that the plugin allocated, and frees it.
 func (p *pluginFileSystem) take(text *C.char) string {
-	defer C.rn_fs_free(p.free, unsafe.Pointer(text))
+	defer C.rn_call_with(p.free, unsafe.Pointer(text))
 	return goString(text)
 }
 
@@ -136,7 +136,7 @@ func (p *pluginFileSystem) entries(f pluginFunction, argument *C.char, s *C.TF_S
 	if count < 0 || first == nil {
 		return nil
 	}
-	defer C.rn_fs_free(p.free, unsafe.Pointer(first))
+	defer C.rn_call_with(p.free, unsafe.Pointer(first))
 	return mapped(unsafe.Slice(first, count), p.take)
 }
 

@@ -1,19 +1,15 @@
-// Go cannot call a C function pointer, so each shape of a plugin's functions has a caller here.
+// Callers for the functions of a file system plugin.
 #ifndef RUNNEL_FILESYSTEM_H_
 #define RUNNEL_FILESYSTEM_H_
 
+#include "caller.h"
 #include "internal.h"
 #include "tensorflow/c/env.h"
 #include "tensorflow/c/experimental/filesystem/filesystem_interface.h"
 
-// CALLER(result, name, parameters, arguments) defines a function that passes its arguments to `f`.
-#define UNWRAP(...) __VA_ARGS__
-#define CALLER(result, name, parameters, arguments) \
-  static inline result name(result (*f) parameters, UNWRAP parameters) { return f arguments; }
 #define FS const TF_Filesystem* fs, const char* path
 
 CALLER(void, rn_fs_describe, (TF_FilesystemPluginInfo* info), (info))
-CALLER(void, rn_fs_free, (void* block), (block))
 CALLER(void, rn_fs_init, (TF_Filesystem* fs, TF_Status* s), (fs, s))
 CALLER(void, rn_fs_cleanup, (TF_Filesystem* fs), (fs))
 CALLER(char*, rn_fs_translate, (FS), (fs, path))
@@ -36,7 +32,5 @@ CALLER(void, rn_writer_act, (const TF_WritableFile* file, TF_Status* s), (file, 
 CALLER(void, rn_writer_cleanup, (TF_WritableFile* file), (file))
 
 #undef FS
-#undef CALLER
-#undef UNWRAP
 
 #endif

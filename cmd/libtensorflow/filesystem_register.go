@@ -17,9 +17,6 @@ import (
 	"github.com/runnel-ml/runnel/internal/status"
 )
 
-// pluginFunction is what cgo makes of any C function pointer.
-type pluginFunction = *[0]byte
-
 //export TF_RegisterFilesystemPlugin
 func TF_RegisterFilesystemPlugin(filename *C.const_char, s *C.TF_Status) {
 	defer guard(s)
@@ -57,10 +54,10 @@ func registerFileSystemPlugin(filename string) (first error) {
 			unsafe.Pointer(ops.scheme), unsafe.Pointer(ops.filesystem_ops), unsafe.Pointer(ops.random_access_file_ops),
 			unsafe.Pointer(ops.writable_file_ops), unsafe.Pointer(ops.read_only_memory_region_ops),
 		} {
-			C.rn_fs_free(info.plugin_memory_free, block)
+			C.rn_call_with(info.plugin_memory_free, block)
 		}
 	}
-	C.rn_fs_free(info.plugin_memory_free, unsafe.Pointer(info.ops))
+	C.rn_call_with(info.plugin_memory_free, unsafe.Pointer(info.ops))
 	return first
 }
 

@@ -143,7 +143,12 @@ func TF_OperationGetAttrString(op *C.TF_Operation, name *C.const_char, out unsaf
 func TF_OperationGetAttrStringList(op *C.TF_Operation, name *C.const_char,
 	out *unsafe.Pointer, sizes *C.size_t, room C.int, storage unsafe.Pointer, storageSize C.size_t, s *C.TF_Status) {
 	defer guard(s)
-	texts, free := attrList(op, name).GetS(), bytesAt(storage, storageSize)
+	writeStrings(attrList(op, name).GetS(), out, sizes, room, storage, storageSize)
+}
+
+// writeStrings copies as many texts as there is room for into storage, and says where each is.
+func writeStrings(texts [][]byte, out *unsafe.Pointer, sizes *C.size_t, room C.int, storage unsafe.Pointer, storageSize C.size_t) {
+	free := bytesAt(storage, storageSize)
 	writeSome(sizes, room, texts, func(text []byte) C.size_t { return C.size_t(len(text)) })
 	writeSome(out, room, texts, func(text []byte) unsafe.Pointer {
 		if len(text) > len(free) {

@@ -134,9 +134,7 @@ func export(t *tensor.Tensor) *C.TF_Tensor {
 		held := values.add(&value{tensor: t.Keep()})
 		made = C.rn_tensor_of_value(dtype, dims, rank, unsafe.Pointer(cellOf(held)), 0, held)
 	case size > copyLimit && !t.Borrowed() && uintptr(data)%C.RN_ALIGNMENT == 0:
-		held := &value{tensor: t}
-		held.pinner.Pin(data)
-		made = C.rn_tensor_of_value(dtype, dims, rank, data, size, values.add(held))
+		made = pin(t)
 	default:
 		if made = C.TF_AllocateTensor(dtype, dims, rank, size); made != nil {
 			copy(bytesAt(made.memory.data, size), content)
@@ -146,6 +144,13 @@ func export(t *tensor.Tensor) *C.TF_Tensor {
 		check(status.Errorf(status.ResourceExhausted, "no memory for a %v tensor of shape %v", t.DType(), t.Shape()))
 	}
 	return made
+}
+
+// pin returns a TF_Tensor in the memory of t, which must be numbers.
+func pin(t *tensor.Tensor) *C.TF_Tensor {
+	held, data := &value{tensor: t}, unsafe.Pointer(unsafe.SliceData(t.Bytes()))
+	held.pinner.Pin(data)
+	return C.rn_tensor_of_value(C.TF_DataType(t.DType()), cDims(t.Shape()), C.int(t.Rank()), data, C.size_t(len(t.Bytes())), values.add(held))
 }
 
 // exportOwned is export for a tensor that nothing else refers to.

@@ -1,16 +1,6 @@
 // The functions that are not built. To build one, delete its line.
 #include "unbuilt.h"
 
-// custom_device
-UNBUILT(bool, TFE_IsCustomDevice, (ptr a, ptr b))
-UNBUILT(ptr, TFE_NewCustomDeviceTensorHandle, (ptr a, ptr b, int c, ptr d, wide e, TF_Status* status))
-UNBUILT_VOID(TFE_RegisterCustomDevice, (ptr a, wide b, ptr c, ptr d, TF_Status* status))
-
-// dlpack
-UNBUILT_VOID(TFE_CallDLManagedTensorDeleter, (ptr a))
-UNBUILT(ptr, TFE_HandleFromDLPack, (ptr a, TF_Status* status, ptr c))
-UNBUILT(ptr, TFE_HandleToDLPack, (ptr a, TF_Status* status))
-
 // kernels
 UNBUILT_VOID(TF_AddNVariant, (ptr a, ptr b, TF_Status* status))
 UNBUILT(ptr, TF_AllocateOutput, (ptr a, int b, int c, ptr d, int e, size_t f, TF_Status* status))

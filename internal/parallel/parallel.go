@@ -208,15 +208,18 @@ func (c components) Release() {
 	}
 }
 
+// Dims has -1 for a size on which the components differ.
 func (c components) Dims() (tensor.Shape, error) {
-	first, err := c[0].Dims()
-	for i := 1; i < len(c) && err == nil; i++ {
-		var dims tensor.Shape
-		if dims, err = c[i].Dims(); err == nil && !dims.Equal(first) {
-			err = status.Errorf(status.Unimplemented, "the components of a parallel tensor have shapes %v and %v", first, dims)
+	for _, part := range c {
+		if _, err := part.Dims(); err != nil {
+			return nil, err
 		}
 	}
-	return first, err
+	shape := c.Shape()
+	if !shape.Ranked {
+		return nil, status.Errorf(status.Unimplemented, "the components of a parallel tensor have different ranks")
+	}
+	return shape.Dims, nil
 }
 
 func (c components) Shape() tensor.Partial {
