@@ -10,14 +10,9 @@ import (
 	"github.com/runnel-ml/runnel/internal/construct"
 	"github.com/runnel-ml/runnel/internal/eager"
 	"github.com/runnel-ml/runnel/internal/grad"
-	"github.com/runnel-ml/runnel/internal/graph"
-	"github.com/runnel-ml/runnel/internal/kernel"
 	"github.com/runnel-ml/runnel/internal/pb"
-	"github.com/runnel-ml/runnel/internal/savedmodel"
-	"github.com/runnel-ml/runnel/internal/session"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
-	"github.com/runnel-ml/runnel/internal/vfs"
 )
 
 func dense(c calc, x value) value {
@@ -106,14 +101,11 @@ func TestDerivativesWhileTracing(t *testing.T) {
 
 func TestWhatATapeRecords(t *testing.T) {
 	c := newCalc(t, eager.Options{})
-	tape := NewTape(TapeOptions{Persistent: true})
+	tape := NewTape(true)
 	x, unwatched, unused := c.number(3), c.number(5), c.number(7)
 	tape.Watch(x, unused, c.ints(1))
 	in := c.under(tape)
-	resume := tape.Pause()
-	paused := in.op("Exp", x)
-	resume()
-	y := in.op("AddN", in.op("Mul", x, in.op("Neg", unwatched)), in.op("StopGradient", x), paused, in.Without(tape).Apply("Sin", nil, x).Outputs[0])
+	y := in.op("AddN", in.op("Mul", x, in.op("Neg", unwatched)), in.op("StopGradient", x), in.Without(tape).Apply("Sin", nil, x).Outputs[0])
 	if len(tape.ops) != 2 {
 		t.Errorf("the tape has %d ops, want Mul and AddN", len(tape.ops))
 	}
@@ -131,7 +123,7 @@ func TestWhatATapeRecords(t *testing.T) {
 
 func TestPersistentTapeDifferentiatesItself(t *testing.T) {
 	c := newCalc(t, eager.Options{})
-	tape, x := NewTape(TapeOptions{Persistent: true}), c.number(2)
+	tape, x := NewTape(true), c.number(2)
 	tape.Watch(x)
 	c = c.under(tape)
 	y := cube(c, x)
@@ -143,7 +135,7 @@ func TestPersistentTapeDifferentiatesItself(t *testing.T) {
 
 func TestTapeKeepsOnlyWhatItNeeds(t *testing.T) {
 	c := newCalc(t, eager.Options{})
-	tape, x := NewTape(TapeOptions{}), c.random(1, 8)
+	tape, x := NewTape(false), c.random(1, 8)
 	tape.Watch(x)
 	in := c.under(tape)
 	negated := in.op("Neg", x)
@@ -169,11 +161,9 @@ func TestVariablesAndSparseGradients(t *testing.T) {
 	lookUp := func(c calc) value {
 		return c.op("Mul", c.read(frozen), c.with("ResourceGather", attrs{"dtype": tensor.Float64}, table, c.ints(2, 2)))
 	}
-	tape := NewTape(TapeOptions{WatchOnUse: func(v value) bool { return v.ID() == table.ID() }})
+	tape := NewTape(false)
+	tape.Watch(table)
 	y := lookUp(c.under(tape))
-	if watched := tape.Variables(); len(watched) != 1 || watched[0] != value(table) {
-		t.Errorf("the tape watched %v", watched)
-	}
 	gradients := c.gradient(tape, y, table, frozen)
 	if !gradients[0].Sparse() || !gradients[1].None() {
 		t.Errorf("got %v", gradients)
@@ -209,7 +199,7 @@ func TestOpWithoutGradientFailsOnlyWhenAskedFor(t *testing.T) {
 	const op = "Opaque"
 	c := newCalc(t, eager.Options{})
 	x := c.number(1)
-	tape, a := NewTape(TapeOptions{Persistent: true}), NewAccumulator(false)
+	tape, a := NewTape(true), NewAccumulator(false)
 	tape.Watch(x)
 	c.ok(a.Watch(x, x))
 	in := c.under(tape).under(a)
@@ -246,56 +236,12 @@ func TestAccumulatorChecksTangents(t *testing.T) {
 	c.near("the tangent of a constant", zeros, c.Const(tensor.Vector(0.0, 0, 0)))
 }
 
-func TestGradientThroughSavedModel(t *testing.T) {
-	env := kernel.NewEnv(vfs.Local{})
-	file, err := savedmodel.Read(env.Files, "../../testdata/digits")
-	c := newCalc(t, eager.Options{Env: env})
-	c.ok(err)
-	meta := file.MetaGraphs[0]
-	s, err := session.New(meta.GraphDef, session.Options{Env: env})
-	c.ok(err)
-	startup, err := file.Startup(meta)
-	c.ok(err)
-	c.ok(startup.Run(t.Context(), s, env))
-	signature := meta.SignatureDef["serving_default"]
-	feed, fetch := signature.Inputs["image"].GetName(), signature.Outputs["scores"].GetName()
-	subgraph, err := NewSubgraph(s.Graph(), graph.Request{Feeds: []string{feed}, Fetches: []string{fetch}})
-	c.ok(err)
-
-	image := c.with("Cast", attrs{"DstT": tensor.Float32}, c.random(1, 1, 28, 28, 1))
-	loss := func(scores value) value { return c.sum(c.op("Square", scores)) }
-	served := func() float64 {
-		results, err := s.Run(t.Context(), map[string]*tensor.Tensor{feed: image.Constant()}, []string{fetch}, nil)
-		c.ok(err)
-		return float64(tensor.Data[float32](loss(c.Const(results[0])).Constant())[0])
-	}
-	tape := NewTape(TapeOptions{WatchOnUse: func(value) bool { return true }})
-	in := c.under(tape)
-	y := in.sum(in.op("Square", subgraph.Run(in.Builder, image)[0]))
-	variables := tape.Variables()
-	if len(variables) != 8 {
-		t.Fatalf("watched %d variables, want the weights and biases of four layers", len(variables))
-	}
-	// A small step down the gradient lowers the loss by the step times its square.
-	before, square := served(), 0.0
-	gradients := c.gradient(tape, y, variables...)
-	for _, g := range gradients {
-		square += float64(tensor.Data[float32](c.sum(c.op("Square", g.Values)).Constant())[0])
-	}
-	const fall = 1e-3
-	for i, g := range gradients {
-		c.op("ResourceApplyGradientDescent", variables[i], c.Const(tensor.Scalar(float32(fall/square))), g.Values)
-	}
-	if got := before - served(); got < 0.95*fall || got > 1.05*fall {
-		t.Errorf("the loss fell by %v, want %v", got, fall)
-	}
-}
-
 func trainingStep(c calc) func() {
 	weights := c.context.NewVariable("w", c.random(1, 2, 4).Constant())
 	rate := c.number(0.01)
 	return func() {
-		tape := NewTape(TapeOptions{WatchOnUse: func(value) bool { return true }})
+		tape := NewTape(false)
+		tape.Watch(weights)
 		in := c.under(tape)
 		g := c.gradient(tape, in.op("Square", in.op("Tanh", in.read(weights))), weights)
 		c.op("ResourceApplyGradientDescent", weights, rate, g[0].Values)

@@ -30,6 +30,9 @@ type Builder struct {
 	Interpreter *Interpreter
 	// Recorders is the stack, the outermost first.
 	Recorders []Recorder
+
+	// expandAll has the interpreter run even the calls that no recorder follows.
+	expandAll bool
 }
 
 // With returns b with r as its innermost recorder.
@@ -62,7 +65,7 @@ func (b Builder) apply(op string, attrs opdef.Values, inputs []grad.Value, depth
 	if b.Err() != nil {
 		return nil
 	}
-	if b.Interpreter != nil && b.Interpreter.expands(op) && (b.Interpreter.always || b.Follows(inputs...)) {
+	if b.Interpreter != nil && b.Interpreter.expands(op) && (b.expandAll || b.Follows(inputs...)) {
 		return b.Interpreter.expand(b, op, attrs, inputs, depth)
 	}
 	applied := b.Builder.Apply(op, attrs, inputs...)

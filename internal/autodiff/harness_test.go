@@ -105,7 +105,7 @@ func (c calc) gradient(tape *Tape, y value, sources ...value) []grad.Gradient {
 // reverse returns the gradient of the sum of f's result.
 func reverse(f model) model {
 	return func(c calc, x value) value {
-		tape := NewTape(TapeOptions{})
+		tape := NewTape(false)
 		tape.Watch(x)
 		return Dense(c.Builder, c.gradient(tape, f(c.under(tape), x), x), values{x})[0]
 	}

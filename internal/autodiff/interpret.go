@@ -6,7 +6,6 @@ import (
 
 	"github.com/runnel-ml/runnel/internal/compile"
 	"github.com/runnel-ml/runnel/internal/grad"
-	"github.com/runnel-ml/runnel/internal/graph"
 	"github.com/runnel-ml/runnel/internal/opdef"
 	"github.com/runnel-ml/runnel/internal/pb"
 	"github.com/runnel-ml/runnel/internal/status"
@@ -19,7 +18,7 @@ const (
 	maxPrograms = 1024
 )
 
-// Library finds functions by name, as an eager context and a graph do.
+// Library finds functions by name, as an eager context does.
 type Library interface {
 	// Function returns nil if there is none.
 	Function(name string) *pb.FunctionDef
@@ -29,8 +28,6 @@ type Library interface {
 // they come, so it serves only builders whose values are computed. It is safe for concurrent use.
 type Interpreter struct {
 	library Library
-	// always says that the builder does not know the library, so every call must be expanded.
-	always bool
 
 	mu       sync.Mutex
 	programs map[*pb.FunctionDef]*program
@@ -39,30 +36,6 @@ type Interpreter struct {
 // NewInterpreter returns an interpreter for a library's functions. Keep it: it caches their bodies.
 func NewInterpreter(library Library) *Interpreter {
 	return &Interpreter{library: library, programs: map[*pb.FunctionDef]*program{}}
-}
-
-// Subgraph is the part of a graph, such as a loaded model's, between some feeds and fetches.
-type Subgraph struct {
-	interpreter *Interpreter
-	program     *program
-}
-
-// NewSubgraph prepares a request for running op by op. The graph's variables are those of the same names
-// in the resources of the builder that runs it, unless their handles are among the feeds.
-func NewSubgraph(g *graph.Graph, request graph.Request) (*Subgraph, error) {
-	p, err := graphProgram(g, request)
-	if err != nil {
-		return nil, err
-	}
-	interpreter := NewInterpreter(g)
-	interpreter.always = true
-	return &Subgraph{interpreter, p}, nil
-}
-
-// Run returns the fetches, or nil if b fails. b must run ops eagerly, and need not know the graph's functions.
-func (s *Subgraph) Run(b Builder, feeds ...grad.Value) []grad.Value {
-	b.Interpreter = s.interpreter
-	return s.program.run(b, feeds, 0)
 }
 
 func (in *Interpreter) expands(op string) bool {

@@ -14,7 +14,7 @@ import (
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
 
-// program is a function's body, or part of a graph, as ops on numbered slots. The parameters come first.
+// program is a function's body, as ops on numbered slots. The parameters come first.
 type program struct {
 	name    string
 	params  []tensor.DType
@@ -27,6 +27,7 @@ type step struct {
 	node     *opdef.Node
 	attrs    opdef.Values
 	constant *tensor.Tensor
+	saved    *savedGradient
 	inputs   []int
 	output   int   // the first; the others follow
 	last     []int // the slots that no later step reads
@@ -44,6 +45,8 @@ func (p *program) run(b Builder, args []grad.Value, depth int) []grad.Value {
 		s := &p.steps[i]
 		if s.constant != nil {
 			values[s.output] = b.Const(s.constant)
+		} else if s.saved != nil {
+			copy(values[s.output:], s.saved.apply(b, values, s.inputs))
 		} else if applied := b.apply(s.node.Op, s.attrs, pick(values, s.inputs), depth); applied != nil {
 			copy(values[s.output:], applied.Outputs)
 		}
@@ -72,35 +75,8 @@ type assembler struct {
 	named   map[string]step
 	// attrs is those of the call, which the body's placeholders stand for.
 	attrs map[string]*pb.AttrValue
-	// lookup returns the slots that an input names. Graphs and functions spell inputs differently.
-	lookup func(input string) []int
-}
-
-func graphProgram(g *graph.Graph, request graph.Request) (*program, error) {
-	nodes, err := g.Select(request)
-	if err != nil {
-		return nil, err
-	}
-	a := &assembler{program: program{name: "the graph"}, library: g}
-	fed := map[graph.Endpoint]int{}
-	for i, name := range request.Feeds {
-		dtype, _, err := g.Describe(name)
-		if err != nil {
-			return nil, err
-		}
-		a.params, fed[graph.ParseEndpoint(name)] = append(a.params, dtype), i
-	}
-	a.lookup = func(input string) []int {
-		endpoint := graph.ParseEndpoint(input)
-		if slot, found := fed[endpoint]; found {
-			return []int{slot}
-		}
-		if s, found := a.named[endpoint.Node]; found && endpoint.Index < len(s.node.OutTypes) {
-			return []int{s.output + endpoint.Index}
-		}
-		return nil
-	}
-	return a.assemble(nodes, request.Fetches)
+	// signature is the function's, bound to those.
+	signature *opdef.Node
 }
 
 func functionProgram(library Library, function *pb.FunctionDef, attrs map[string]*pb.AttrValue) (*program, error) {
@@ -108,31 +84,33 @@ func functionProgram(library Library, function *pb.FunctionDef, attrs map[string
 	if err != nil {
 		return nil, err
 	}
-	nodes, err := selectBody(library, function)
+	nodes, err := selectBody(library, awaitCaptures(function))
 	if err != nil {
 		return nil, err
 	}
-	a := &assembler{program: program{name: "function " + signature.Name, params: signature.InTypes}, library: library}
+	a := &assembler{program: program{name: "function " + signature.Name, params: signature.InTypes}, library: library, signature: signature}
 	a.attrs = map[string]*pb.AttrValue{}
 	for _, attr := range function.Signature.Attr {
 		a.attrs[attr.Name] = signature.Attr.Value(attr.Name)
-	}
-	a.lookup = func(input string) []int {
-		name, rest, _ := strings.Cut(input, ":")
-		start, end := signature.InputRange(name)
-		if s, found := a.named[name]; start < 0 && found {
-			name, rest, _ = strings.Cut(rest, ":")
-			if start, end = s.node.OutputRange(name); start >= 0 {
-				start, end = start+s.output, end+s.output
-			}
-		}
-		return span(start, end, rest)
 	}
 	results := make([]string, len(function.Signature.OutputArg))
 	for i, arg := range function.Signature.OutputArg {
 		results[i] = function.Ret[arg.Name]
 	}
 	return a.assemble(nodes, results)
+}
+
+// lookup returns the slots that an input of a node names.
+func (a *assembler) lookup(input string) []int {
+	name, rest, _ := strings.Cut(input, ":")
+	start, end := a.signature.InputRange(name)
+	if s, found := a.named[name]; start < 0 && found {
+		name, rest, _ = strings.Cut(rest, ":")
+		if start, end = s.node.OutputRange(name); start >= 0 {
+			start, end = start+s.output, end+s.output
+		}
+	}
+	return span(start, end, rest)
 }
 
 // span returns the slots from start to end, or the one at an index among them, or nil if there is none.
@@ -181,7 +159,7 @@ func (a *assembler) assemble(nodes []*pb.NodeDef, results []string) (*program, e
 	}
 	for i := len(a.steps) - 1; i >= 0; i-- {
 		s := &a.steps[i]
-		for _, slot := range append(span(s.output, s.output+len(s.node.OutTypes), ""), s.inputs...) {
+		for _, slot := range slices.Concat(span(s.output, s.output+len(s.node.OutTypes), ""), s.inputs, s.saved.slots()) {
 			if !needed[slot] {
 				needed[slot], s.last = true, append(s.last, slot)
 			}
@@ -221,7 +199,7 @@ func (a *assembler) add(def *pb.NodeDef) error {
 	if err != nil {
 		return err
 	}
-	s := step{node: node, attrs: opdef.Values{}, output: a.slots}
+	s := step{node: node, saved: a.savedOn(node), attrs: opdef.Values{}, output: a.slots}
 	for _, attr := range signature.Attr {
 		if value := node.Attr.Given()[attr.Name]; value != nil {
 			s.attrs[attr.Name] = value

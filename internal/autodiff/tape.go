@@ -6,34 +6,23 @@ import (
 
 	"github.com/runnel-ml/runnel/internal/grad"
 	"github.com/runnel-ml/runnel/internal/status"
-	"github.com/runnel-ml/runnel/internal/tensor"
 )
-
-// TapeOptions configures a tape.
-type TapeOptions struct {
-	// Persistent keeps the record after Gradient, so that it can be asked again.
-	Persistent bool
-	// WatchOnUse, if set, is asked of each resource handle that an op is given, and says whether to
-	// watch it: whether it is a trainable variable. It must not use the tape.
-	WatchOnUse func(handle grad.Value) bool
-}
 
 // Tape records the ops that depend on watched values, and of those only the inputs and outputs that
 // their gradients read. It is safe for concurrent use.
 type Tape struct {
-	options TapeOptions
+	persistent bool
 
-	mu        sync.Mutex
-	tracked   map[grad.ID]struct{}
-	ops       []*grad.Operation
-	variables []grad.Value
-	paused    int
-	spent     bool
+	mu      sync.Mutex
+	tracked map[grad.ID]struct{}
+	ops     []*grad.Operation
+	spent   bool
 }
 
 // NewTape returns a tape that watches nothing yet. It records through a Builder that has it.
-func NewTape(options TapeOptions) *Tape {
-	return &Tape{options: options, tracked: map[grad.ID]struct{}{}}
+// A persistent one keeps its record after Gradient, so that it can be asked again.
+func NewTape(persistent bool) *Tape {
+	return &Tape{persistent: persistent, tracked: map[grad.ID]struct{}{}}
 }
 
 // Watch makes the tape record what depends on these values from now on.
@@ -42,16 +31,9 @@ func (t *Tape) Watch(values ...grad.Value) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, v := range values {
-		if v != nil && differentiable(v) && !t.tracks(v) {
-			t.watch(v)
+		if v != nil && differentiable(v) {
+			t.tracked[v.ID()] = struct{}{}
 		}
-	}
-}
-
-func (t *Tape) watch(v grad.Value) {
-	t.tracked[v.ID()] = struct{}{}
-	if v.DType() == tensor.Resource {
-		t.variables = append(t.variables, v)
 	}
 }
 
@@ -60,48 +42,10 @@ func (t *Tape) tracks(v grad.Value) bool {
 	return tracked
 }
 
-// Variables returns the resource handles that are watched, in the order in which they came to be.
-func (t *Tape) Variables() []grad.Value {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return slices.Clone(t.variables)
-}
-
-// Pause stops recording until resume is called. Pauses nest.
-func (t *Tape) Pause() (resume func()) {
-	add := func(n int) {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		t.paused += n
-	}
-	add(1)
-	return sync.OnceFunc(func() { add(-1) })
-}
-
-// Reset forgets all that was watched and recorded, so that the tape can be used afresh.
-func (t *Tape) Reset() {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	clear(t.tracked)
-	t.ops, t.variables, t.spent = nil, nil, false
-}
-
 func (t *Tape) follows(values []grad.Value) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.paused > 0 || t.spent {
-		return false
-	}
-	follows := false
-	for _, v := range values {
-		if t.tracks(v) {
-			follows = true
-		} else if t.options.WatchOnUse != nil && v.DType() == tensor.Resource && t.options.WatchOnUse(v) {
-			t.watch(v)
-			follows = true
-		}
-	}
-	return follows
+	return !t.spent && slices.ContainsFunc(values, t.tracks)
 }
 
 func (t *Tape) record(_ Builder, op *grad.Operation) {
@@ -159,7 +103,7 @@ func (t *Tape) take(sources []grad.Value) (ops []*grad.Operation, watched []grad
 		return nil, nil, status.Errorf(status.FailedPrecondition, "a tape that is not persistent gives gradients only once")
 	}
 	watched = slices.DeleteFunc(slices.Clone(sources), func(v grad.Value) bool { return !t.tracks(v) })
-	if t.options.Persistent {
+	if t.persistent {
 		return slices.Clone(t.ops), watched, nil
 	}
 	ops, t.ops, t.spent = t.ops, nil, true

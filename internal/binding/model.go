@@ -45,7 +45,7 @@ type Signature struct {
 func LoadModel(ctx context.Context, dir string, tags []string) (_ *Model, err error) {
 	defer status.Recover(&err)
 	m := &Model{variables: map[string]*Variable{}, resources: map[string]grad.Value{}, traces: map[string]*lifted{}}
-	if m.file, err = savedmodel.Read(vfs.System{}, dir); err != nil {
+	if m.file, err = savedmodel.ReadWhole(vfs.System{}, dir); err != nil {
 		return nil, err
 	}
 	if m.meta, err = m.file.Choose(tags); err != nil {
@@ -68,7 +68,13 @@ func LoadModel(ctx context.Context, dir string, tags []string) (_ *Model, err er
 	if err := m.start(ctx); err != nil {
 		return nil, errors.Join(err, m.Close())
 	}
-	m.relinker = sync.OnceValues(func() (*relinker, error) { return newRelinker(m.meta.GraphDef.GetLibrary()) })
+	m.relinker = sync.OnceValues(func() (*relinker, error) {
+		def, err := grad.LinkSaved(m.meta)
+		if err != nil {
+			return nil, err
+		}
+		return newRelinker(def.GetLibrary())
+	})
 	return m, nil
 }
 
@@ -90,10 +96,7 @@ func (m *Model) start(ctx context.Context) error {
 			needed[node.Name] = true
 		}
 	}
-	frozen, err := frozenVariables(m.file, m.meta)
-	if err != nil {
-		return err
-	}
+	frozen := savedmodel.FixedVariables(m.meta, g)
 	var others []string
 	for _, node := range m.meta.GraphDef.GetNode() {
 		if savedmodel.IsVariable(node) {

@@ -43,8 +43,7 @@ func TestTensorFlowRunsTheExport(t *testing.T) {
 }
 
 func TestSavedCustomGradients(t *testing.T) {
-	s, dir := newSketch(t), t.TempDir()
-	tftest.Run(t, "testdata/custom_gradient.py", dir)
+	s, dir := newSketch(t), "testdata/custom_gradient" // which custom_gradient.py wrote
 	sess, meta, err := LoadSavedModel(t.Context(), s.Graph, dir, []string{"serve"}, session.Options{})
 	s.must(err)
 	defer sess.Close()

@@ -31,7 +31,7 @@ type Function struct {
 // NewFunction wraps a FunctionDef. The functions that it calls are those of library, if any,
 // and then those of the graph that it is added to.
 func NewFunction(def *pb.FunctionDef, library ...*pb.FunctionDef) (*Function, error) {
-	functions, err := wrapFunctions(append([]*pb.FunctionDef{def}, library...), nil)
+	functions, err := wrapFunctions(append([]*pb.FunctionDef{def}, library...))
 	if err != nil {
 		return nil, err
 	}
@@ -39,8 +39,8 @@ func NewFunction(def *pb.FunctionDef, library ...*pb.FunctionDef) (*Function, er
 }
 
 // wrapFunctions returns functions that can find each other.
-func wrapFunctions(defs []*pb.FunctionDef, model *pb.MetaGraphDef) ([]*Function, error) {
-	scope := &library{model: model}
+func wrapFunctions(defs []*pb.FunctionDef) ([]*Function, error) {
+	scope := new(library)
 	functions := mapSlice(defs, func(def *pb.FunctionDef) *Function { return &Function{def: def, scope: scope} })
 	return functions, scope.add(functions, nil)
 }

@@ -29,7 +29,7 @@ func (g *Graph) AddGradients(prefix string, ys, xs, seeds []Output, severed ...I
 	}
 	reached := setOf(nodes)
 	for _, x := range xs {
-		if !grad.Differentiable(x.DType()) {
+		if !grad.Differentiable(x.DType()) && !isInteger(x) {
 			return nil, status.Invalidf("there is no gradient with respect to %q, which has type %v", x, x.DType())
 		}
 		if !reached[x.Node] && !slices.ContainsFunc(x.Node.exitsOfItsLoop(), func(o Output) bool { return reached[o.Node] }) {
@@ -48,7 +48,7 @@ func (g *Graph) AddGradients(prefix string, ys, xs, seeds []Output, severed ...I
 	if sever(b, operations, severed); b.err != nil {
 		return nil, b.err
 	}
-	gradients, err := grad.Backprop(b, operations, values(ys), weights, values(xs))
+	gradients, err := backpropAny(b, operations, values(ys), weights, xs)
 	if err != nil {
 		return nil, err
 	}
@@ -63,6 +63,26 @@ func (g *Graph) AddGradients(prefix string, ys, xs, seeds []Output, severed ...I
 		return nil, b.err
 	}
 	return outputsOf(dense), nil
+}
+
+func isInteger(o Output) bool { return o.DType().Base().IsInteger() }
+
+// backpropAny is grad.Backprop for sources of which some may be integers. It is an error if one of those has no gradient.
+func backpropAny(b grad.Builder, operations []*grad.Operation, ys []grad.Value, seeds []grad.Gradient, xs []Output) ([]grad.Gradient, error) {
+	gradients, err := grad.Backprop(b, slices.Clone(operations), ys, seeds, values(xs))
+	if err != nil || !slices.ContainsFunc(xs, isInteger) {
+		return gradients, err
+	}
+	ofIntegers, err := grad.BackpropIntegers(b, operations, ys, seeds, values(xs))
+	for i := 0; i < len(xs) && err == nil; i++ {
+		if !isInteger(xs[i]) {
+			continue
+		}
+		if gradients[i] = ofIntegers[i]; gradients[i].None() {
+			err = status.Invalidf("there is no gradient with respect to %q, since no output is computed from it in integer arithmetic", xs[i])
+		}
+	}
+	return gradients, err
 }
 
 func (n *Node) exitsOfItsLoop() []Output {

@@ -279,8 +279,8 @@ func TestAddGradientsNamesAndRefusals(t *testing.T) {
 	_, err = s.AddGradients("", one(y), one(other), nil)
 	s.refuses("unconnected", err, status.InvalidArgument)
 	count := s.int(2)
-	_, err = s.AddGradients("", one(s.op("Square", count)), one(count), nil)
-	s.refuses("integers", err, status.InvalidArgument)
+	_, err = s.AddGradients("", one(s.with("Cast", opdef.Values{"DstT": tensor.Float64}, count)), one(count), nil)
+	s.refuses("an integer behind a cast", err, status.InvalidArgument)
 	opaque := s.call(func(s sketch, a []Output) []Output {
 		return one(s.with("XlaOptimizationBarrier", nil, a[0]))
 	}, x)

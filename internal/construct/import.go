@@ -40,8 +40,6 @@ type ImportOptions struct {
 	IgnoreColocation bool
 	// Lazy infers shapes when they are asked for. Shapes that do not fit then fail only when run.
 	Lazy bool
-
-	model *pb.MetaGraphDef // that holds the GraphDef
 }
 
 // Imported is what Import was asked to return.
@@ -55,7 +53,7 @@ type Imported struct {
 // Import adds the nodes and functions of def, or fails and leaves the graph as it was.
 func (g *Graph) Import(def *pb.GraphDef, options ImportOptions) (_ Imported, err error) {
 	defer status.Recover(&err)
-	functions, err := wrapFunctions(def.GetLibrary().GetFunction(), options.model)
+	functions, err := wrapFunctions(def.GetLibrary().GetFunction())
 	if err != nil {
 		return Imported{}, err
 	}

@@ -13,8 +13,7 @@ import (
 
 // library is a table of functions. Nil is the empty one.
 type library struct {
-	parent *library         // searched second
-	model  *pb.MetaGraphDef // the one that the functions came from, if any
+	parent *library // searched second
 
 	mu sync.RWMutex
 	shelf

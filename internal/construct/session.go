@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"sync"
 
+	"github.com/runnel-ml/runnel/internal/grad"
 	"github.com/runnel-ml/runnel/internal/kernel"
 	"github.com/runnel-ml/runnel/internal/pb"
 	"github.com/runnel-ml/runnel/internal/savedmodel"
@@ -78,7 +79,11 @@ func LoadSavedModel(ctx context.Context, g *Graph, dir string, tags []string, op
 	if err != nil {
 		return nil, nil, err
 	}
-	if _, err := g.Import(meta.GraphDef, ImportOptions{Lazy: true, IgnoreColocation: true, model: meta}); err != nil {
+	def, err := grad.LinkSaved(meta)
+	if err != nil {
+		return nil, nil, err
+	}
+	if _, err := g.Import(def, ImportOptions{Lazy: true, IgnoreColocation: true}); err != nil {
 		return nil, nil, err
 	}
 	s, err := NewSession(g, options)

@@ -120,7 +120,8 @@ func (t table) each(ops string, r reads, partials ...partial) {
 func (c *call) each(g val, partials ...partial) {
 	for i, wanted := range c.wanted {
 		switch {
-		case !wanted || g.none() || !differentiable(c.Inputs[i]):
+		case !wanted || g.none():
+		case !differentiable(c.Inputs[i]) && c.in(i).dtype() != g.dtype(): // g is an integer only under BackpropIntegers
 		case i < len(partials) && partials[i] != nil:
 			c.set(i, partials[i](c, g))
 		default:

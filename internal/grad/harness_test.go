@@ -257,7 +257,7 @@ func agree(what string, a, b inner, tolerance float64) error {
 // gradient is the program that takes p's inputs and then its upstream tensors, and gives the
 // gradients of the wanted inputs. It uses a tape.
 func (p problem) gradient(b grad.Builder, in values) values {
-	tape, sources := autodiff.NewTape(autodiff.TapeOptions{}), pick(in[:len(p.inputs)], p.isWanted)
+	tape, sources := autodiff.NewTape(false), pick(in[:len(p.inputs)], p.isWanted)
 	tape.Watch(sources...)
 	outputs := p.run(autodiff.Builder{Builder: b}.With(tape), in[:len(p.inputs)])
 	if b.Err() != nil {

@@ -14,7 +14,11 @@ import (
 // Backprop clears each element once it is past it, so that its values can be freed: pass a copy
 // to keep them. It does not change the operations themselves.
 func Backprop(b Builder, ops []*Operation, targets []Value, seeds []Gradient, sources []Value) ([]Gradient, error) {
-	w := walk{b: b, flows: make(map[ID]flow, len(ops)+len(sources))}
+	return (&walk{b: b, follows: differentiable, stops: (*Operation).Stops}).run(ops, targets, seeds, sources)
+}
+
+func (w *walk) run(ops []*Operation, targets []Value, seeds []Gradient, sources []Value) ([]Gradient, error) {
+	w.flows = make(map[ID]flow, len(ops)+len(sources))
 	w.reach(ops, sources)
 	for i, target := range targets {
 		var seed Gradient
@@ -23,7 +27,7 @@ func Backprop(b Builder, ops []*Operation, targets []Value, seeds []Gradient, so
 		}
 		w.seed(i, target, seed)
 	}
-	for i := len(ops) - 1; i >= 0 && b.Err() == nil; i-- {
+	for i := len(ops) - 1; i >= 0 && w.b.Err() == nil; i-- {
 		if op := ops[i]; op != nil {
 			ops[i] = nil
 			w.step(op)
@@ -33,7 +37,7 @@ func Backprop(b Builder, ops []*Operation, targets []Value, seeds []Gradient, so
 	for i, source := range sources {
 		gradients[i] = w.take(source.ID())
 	}
-	if err := b.Err(); err != nil {
+	if err := w.b.Err(); err != nil {
 		return nil, err
 	}
 	return gradients, nil
@@ -49,8 +53,11 @@ type flow struct {
 }
 
 type walk struct {
-	b     Builder
-	flows map[ID]flow
+	b Builder
+	// follows says which values have gradients, and stops which operations pass none on.
+	follows func(Value) bool
+	stops   func(*Operation) bool
+	flows   map[ID]flow
 	// upstream and wanted are reused from step to step.
 	upstream []Gradient
 	wanted   []bool
@@ -64,17 +71,17 @@ func (w *walk) reached(v Value) bool {
 // reach finds the values that depend on a source, and drops the operations that read none.
 func (w *walk) reach(ops []*Operation, sources []Value) {
 	for _, source := range sources {
-		if Differentiable(source.DType()) {
+		if w.follows(source) {
 			w.flows[source.ID()] = flow{source: true}
 		}
 	}
 	for i, op := range ops {
-		if op == nil || !slices.ContainsFunc(op.Inputs, w.reached) || op.Stops() {
+		if op == nil || !slices.ContainsFunc(op.Inputs, w.reached) || w.stops(op) {
 			ops[i] = nil
 			continue
 		}
 		for _, out := range op.Outputs {
-			if Differentiable(out.DType()) && !w.reached(out) {
+			if w.follows(out) && !w.reached(out) {
 				w.flows[out.ID()] = flow{}
 			}
 		}

@@ -29,7 +29,7 @@ type taped struct {
 }
 
 func record(t *testing.T, watched ...*tensor.Tensor) *taped {
-	r := &taped{plain: newBench(t).builder(showAll).Builder, tape: autodiff.NewTape(autodiff.TapeOptions{})}
+	r := &taped{plain: newBench(t).builder(showAll).Builder, tape: autodiff.NewTape(false)}
 	r.chain = chain{Builder: autodiff.Builder{Builder: r.plain}.With(r.tape)}
 	for _, x := range watched {
 		r.watch(eager.NewHandle(x))

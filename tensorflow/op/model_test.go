@@ -84,6 +84,55 @@ func TestModelsLearn(t *testing.T) {
 	}
 }
 
+// The model rounds its input, so all that its gradient has comes from the custom ones.
+func TestModelKeepsItsCustomGradients(t *testing.T) {
+	m := loadModel(t, "../../internal/construct/testdata/custom_gradient")
+	predict := func(s *op.Scope, in outputs) outputs { return outputs{m.Call(s, "", named{"x": in[0]})["output_0"]} }
+	reverse := func(f op.Body) op.Body {
+		return func(s *op.Scope, in outputs) outputs {
+			tape := op.NewTape(s, in...)
+			return tape.Gradients(s, f(tape.Scope(), in), in)
+		}
+	}
+	traced := func(body op.Body) op.Body {
+		f := op.NewFunction("f", body)
+		return func(s *op.Scope, in outputs) outputs { return f.Call(s, in...) }
+	}
+	for name, derivative := range map[string]op.Body{
+		"eager tape":         reverse(predict),
+		"tape in a trace":    traced(reverse(predict)),
+		"tape round a trace": reverse(traced(predict)),
+		"symbolic":           traced(func(s *op.Scope, in outputs) outputs { return op.Gradients(s, predict(s, in), in) }),
+		"forward": func(s *op.Scope, in outputs) outputs {
+			a := op.NewAccumulator(s, in, constants(s, 1.0))
+			return outputs{a.Tangent(predict(a.Scope(), in)[0])}
+		},
+	} {
+		s := eagerScope(t)
+		slope := derivative(s, constants(s, 0.7))
+		if s.Err() != nil {
+			t.Errorf("%s: %v", name, s.Err())
+		} else if got, want := must(slope[0].Tensor()).Value().(float64), 36*math.Exp(1.7); math.Abs(got-want) > 1e-9 {
+			t.Errorf("%s: got %v, want %v", name, got, want)
+		}
+	}
+}
+
+func TestGradientOfAnInteger(t *testing.T) {
+	slopes := func(s *op.Scope, in outputs) outputs {
+		y := op.Sum(s, op.Mul(s, op.Square(s, in[0]), op.Size(s, in[0])), op.Const(s, int32(0)))
+		return op.Gradients(s, outputs{y, op.Square(s, in[1])}, in)
+	}
+	s := eagerScope(t)
+	expect(t, s, "[12 -20] 3", op.NewFunction("slopes", slopes).Call(s, constants(s, []int32{3, -5}, 1.5)...)...)
+
+	square := op.NewFunction("square", func(s *op.Scope, in outputs) outputs { return outputs{op.Square(s, in[0])} })
+	s = op.NewScope()
+	x := op.Placeholder(s, tf.Int32)
+	op.Gradients(s, outputs{op.Add(s, x, square.Call(s, x)[0])}, outputs{x})
+	expectError(t, s.Err(), runnel.Unimplemented, "gradient of an integer")
+}
+
 func TestMovingAveragesAreNotTrainable(t *testing.T) {
 	if os.Getenv("RUNNEL_ZOO") == "" {
 		t.Skip("RUNNEL_ZOO is not set")

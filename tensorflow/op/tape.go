@@ -24,7 +24,7 @@ func NewTape(s *Scope, watched ...tf.Output) *Tape { return newTape(s, false, wa
 func NewPersistentTape(s *Scope, watched ...tf.Output) *Tape { return newTape(s, true, watched) }
 
 func newTape(s *Scope, persistent bool, watched []tf.Output) *Tape {
-	tape := autodiff.NewTape(autodiff.TapeOptions{Persistent: persistent})
+	tape := autodiff.NewTape(persistent)
 	t := &Tape{tape, s.recording(tape)}
 	t.Watch(watched...)
 	return t
