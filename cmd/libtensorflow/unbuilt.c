@@ -2,6 +2,7 @@
 #include "unbuilt.h"
 
 // graph
+// Its buffer holds a C++ object, which only TensorFlow's own classes can read.
 UNBUILT(ptr, TF_GraphImportGraphDefWithResultsNoSerialization, (ptr a, ptr b, ptr c, TF_Status* status))
 
 // grappler
