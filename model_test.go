@@ -71,7 +71,7 @@ func TestConcurrentRunsAndClose(t *testing.T) {
 }
 
 func TestErrorsCarryCodeAndCause(t *testing.T) {
-	model := must(runnel.Load(grader, runnel.WithTags("serve"), runnel.WithMemoryLimit(1000), runnel.WithFileAccess(runnel.ReadAnywhere)))
+	model := must(runnel.Load(grader, runnel.WithTags("serve"), runnel.WithMemoryLimit(100_000), runnel.WithFileAccess(runnel.ReadAnywhere)))
 	defer model.Close()
 	stopped, stop := context.WithCancel(t.Context())
 	stop()
@@ -92,7 +92,7 @@ func TestErrorsCarryCodeAndCause(t *testing.T) {
 		{load(grader, runnel.WithThreads(-1)), runnel.InvalidArgument, runnel.InvalidArgument},
 		{load(grader, runnel.WithContext(stopped)), context.Canceled, runnel.Canceled},
 		{score(stopped, model, 1, 1), context.Canceled, runnel.Canceled},
-		{score(t.Context(), model, 1, 1000), runnel.ResourceExhausted, runnel.ResourceExhausted},
+		{score(t.Context(), model, 1, 100_000), runnel.ResourceExhausted, runnel.ResourceExhausted},
 		{run(runnel.FromSlice([]float32{1, 2}, 1, 3)), runnel.InvalidArgument, runnel.InvalidArgument},
 		{run(nil), runnel.InvalidArgument, runnel.InvalidArgument},
 		{run(new(runnel.Tensor)), runnel.InvalidArgument, runnel.InvalidArgument},

@@ -3,6 +3,7 @@ package runnel
 import (
 	"context"
 
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/model"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
@@ -32,10 +33,35 @@ func WithTags(tags ...string) Option {
 // WithThreads caps the threads that one run uses. The default is every core.
 func WithThreads(threads int) Option { return func(s *settings) { s.Threads = threads } }
 
-// WithMemoryLimit caps the bytes of any one tensor that the model restores or computes.
-// Past it, loading or running fails with [ResourceExhausted]. The default is the machine's memory.
-func WithMemoryLimit(bytes int64) Option {
-	return func(s *settings) { s.MemoryLimit = tensor.ToInt(bytes) }
+// WithMemoryLimit caps the bytes that one run holds at once, and those of the model's file, of its
+// variables and of its constants. Past it, loading or running fails with [ResourceExhausted].
+// By default a run may hold half of the least of the machine's memory, the container's and the rlimits.
+func WithMemoryLimit(bytes int64) Option { return WithLimit(Limit(limits.Memory), bytes) }
+
+// Limit is a bound on what a model may ask for. The defaults are above real use.
+type Limit int
+
+// The limits, apart from that on memory.
+const (
+	// MaxNodes bounds the nodes that a run needs, with each call of a function expanded.
+	MaxNodes = Limit(limits.Nodes)
+	// MaxCallDepth bounds how deep functions call one another.
+	MaxCallDepth = Limit(limits.CallDepth)
+	// MaxNesting bounds how deep the messages of a model's file lie in one another.
+	MaxNesting = Limit(limits.Nesting)
+	// MaxImagePixels bounds an image that an op decodes.
+	MaxImagePixels = Limit(limits.ImagePixels)
+	// MaxDecompressed bounds the bytes that one op decompresses.
+	MaxDecompressed = Limit(limits.Decompressed)
+)
+
+// WithLimit changes a limit. Zero means its default.
+func WithLimit(limit Limit, value int64) Option {
+	return func(s *settings) {
+		if 0 <= limit && int(limit) < len(s.Limits) {
+			s.Limits[limit] = tensor.ToInt(value)
+		}
+	}
 }
 
 // WithContext lets ctx stop the loading, which runs ops of the model. It has no effect on later runs.

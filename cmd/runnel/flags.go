@@ -4,13 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/model"
 	"github.com/runnel-ml/runnel/internal/tensorio"
 )
@@ -30,10 +30,12 @@ func (f *modelFlags) register(cmd *cobra.Command) {
 	})
 	flags.StringVar(&f.signature, "signature", "", "the `key` of the signature (default: serving_default, or the only one)")
 	countFlag(cmd, &f.options.Threads, "threads", 0, "use at most `n` threads in a run (default: every core)")
-	flags.Func("memory-limit", "refuse a tensor above this `size`, such as 512MB (default: the machine's memory)", func(text string) (err error) {
-		f.options.MemoryLimit, err = parseSize(text)
-		return err
-	})
+	flags.Func("memory-limit", "refuse a run or a model that needs more than this `size`, such as 512MB (default: from the machine's memory)",
+		func(text string) (err error) {
+			f.options.Limits[limits.Memory], err = limits.ParseSize(text)
+			return err
+		})
+	flags.Func("limit", "change a limit, as `NAME=VALUE`: "+strings.Join(limits.Names(), ", ")+" (repeatable)", f.options.Limits.Parse)
 	choiceFlag(cmd, &f.options.Files, "allow-files", "let the model's ops use files outside its folder",
 		map[string]model.Access{"read": model.ReadAnywhere, "write": model.ReadWriteAnywhere})
 	flags.BoolVar(&f.options.NoOptimize, "no-optimize", false, "run the graph as written, with no fusion")
@@ -149,16 +151,4 @@ func countFlag(cmd *cobra.Command, target *int, name string, least int, usage st
 
 func complete(cmd *cobra.Command, flag string, suggest cobra.CompletionFunc) {
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, suggest))
-}
-
-// parseSize reads bytes with an optional unit. Units are powers of 1024.
-func parseSize(text string) (int, error) {
-	digits := strings.TrimRight(strings.ToUpper(text), "KMGTIB ")
-	unit := strings.TrimSuffix(strings.TrimSuffix(strings.ToUpper(strings.TrimSpace(text[min(len(digits), len(text)):])), "B"), "I")
-	power := slices.Index([]string{"", "K", "M", "G", "T"}, unit)
-	value, err := strconv.ParseFloat(digits, 64)
-	if size := value * math.Pow(1024, float64(power)); err == nil && power >= 0 && size >= 1 && size < math.MaxInt {
-		return int(size), nil
-	}
-	return 0, errors.New("want a size such as 512MB or 4GB")
 }

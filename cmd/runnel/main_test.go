@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/runnel-ml/runnel/internal/format/npy"
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
 
@@ -246,7 +247,7 @@ func TestHelpVersionAndCompletion(t *testing.T) {
 
 func TestParseSize(t *testing.T) {
 	for text, want := range map[string]int{"100": 100, "2kb": 2048, "1.5 GiB": 3 << 29, "1M": 1 << 20, "1MK": 0, "-1": 0, "NaN": 0, "": 0} {
-		if got, err := parseSize(text); got != want || (err != nil) != (want == 0) {
+		if got, err := limits.ParseSize(text); got != want || (err != nil) != (want == 0) {
 			t.Errorf("%q: got %d, %v; want %d", text, got, err, want)
 		}
 	}

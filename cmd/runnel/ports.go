@@ -49,7 +49,8 @@ func isTarget(path string) bool {
 
 // read returns the tensors that the --input arguments give.
 func (f *inputFlags) read(signature *model.Signature) (tensorio.Tensors, error) {
-	feeds := tensorio.Tensors{}
+	feeds, options := tensorio.Tensors{}, f.options
+	options.Limits = signature.Limits()
 	for _, argument := range f.arguments {
 		name, source, err := splitNamed(argument, signature.Input, isSource)
 		if err != nil {
@@ -66,7 +67,7 @@ func (f *inputFlags) read(signature *model.Signature) (tensorio.Tensors, error) 
 			}
 			specs = tensorio.Specs{port.Key: {DType: port.DType, Shape: port.Shape}}
 		}
-		values, err := tensorio.Read(source, specs, f.options)
+		values, err := tensorio.Read(source, specs, options)
 		if err != nil {
 			return nil, err
 		}

@@ -1,6 +1,8 @@
 package compile
 
 import (
+	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -10,16 +12,11 @@ import (
 	"github.com/runnel-ml/runnel/internal/compile/unfuse"
 	"github.com/runnel-ml/runnel/internal/graph"
 	"github.com/runnel-ml/runnel/internal/kernel"
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/opdef"
 	"github.com/runnel-ml/runnel/internal/pb"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
-)
-
-// Each call gets its own copy of a function, so a small file can ask for an endless graph.
-const (
-	maxCallDepth = 100
-	maxNodes     = 2_000_000
 )
 
 // builder makes one graph: the main one, or one instance of a function.
@@ -77,8 +74,8 @@ func (b *builder) buildFunction(callee *pb.NameAttrList, caller *ir.Node) (*ir.G
 	switch {
 	case function.GetSignature() == nil:
 		return nil, status.Errorf(status.NotFound, "there is no function %q", callee.GetName())
-	case b.callDepth == maxCallDepth:
-		return nil, status.Invalidf("calls of %q nest deeper than the limit of %d; functions cannot recurse", callee.Name, maxCallDepth)
+	case b.callDepth >= b.Env.Limits.Get(limits.CallDepth):
+		return nil, fmt.Errorf("%w; functions cannot recurse", limits.CallDepth.Exceeded(b.callDepth, "the nesting of "+strconv.Quote(callee.Name)))
 	}
 	signature, err := opdef.Bind(function.Signature, callee.Name, callee.Attr)
 	if err != nil {
@@ -134,14 +131,19 @@ func (b *builder) functionValues(input string, arguments map[string][]ir.Value) 
 
 // addNodes makes all nodes before it connects any, since a loop's back edge points forward.
 func (b *builder) addNodes(defs []*pb.NodeDef) error {
-	if b.nodes += len(defs) + 1; b.nodes > maxNodes {
-		return status.Errorf(status.ResourceExhausted, "with its functions expanded, the graph is above the limit of %d nodes", maxNodes)
+	// Each call gets its own copy of a function, so a small file can ask for an endless graph.
+	b.nodes += max(len(defs), 1)
+	if err := cmp.Or(b.Env.Limits.Check(limits.Nodes, b.nodes, "with its functions expanded, the graph"), status.FromContext(b.ctx)); err != nil {
+		return err
 	}
 	b.named = make(map[string]*ir.Node, len(defs))
 	for _, def := range defs {
 		n, err := b.newNode(def)
 		if err != nil {
 			return err
+		}
+		if err := b.reserve(n); err != nil {
+			return n.Blame(err)
 		}
 		b.named[def.GetName()] = n
 		b.g.Dataflow = b.g.Dataflow || n.Kind >= ir.Switch || b.blocks(n)
@@ -153,6 +155,15 @@ func (b *builder) addNodes(defs []*pb.NodeDef) error {
 		}
 	}
 	return nil
+}
+
+// reserve makes sure of the memory that compiling and running a node will take.
+// Its number of outputs is only a number in the file, so one with many counts as several.
+func (b *builder) reserve(n *ir.Node) error {
+	const nodeBytes, tensorsPerNode = 2 << 10, 8
+	extra := (len(n.InTypes) + len(n.OutTypes)) / tensorsPerNode
+	b.nodes += extra
+	return cmp.Or(b.Env.Limits.Check(limits.Nodes, b.nodes, "the graph"), limits.Reserve((1+extra)*nodeBytes+len(n.Name)))
 }
 
 func (b *builder) newNode(def *pb.NodeDef) (*ir.Node, error) {
@@ -205,9 +216,15 @@ func (b *builder) literal(n *ir.Node) (*kernel.Constant, error) {
 	if dtype != n.OutTypes[0] || !shape.Known() {
 		return nil, status.Invalidf("the value, %v%v, is not a tensor of type %v", dtype, shape, n.OutTypes[0])
 	}
-	if _, err := tensor.SizeOf(dtype, shape.Dims, b.Env.MaxBytes()); err != nil {
+	limit := b.Env.Limits.AtLoad()
+	size, err := tensor.SizeOf(dtype, shape.Dims, limit)
+	if err != nil {
 		return nil, err
 	}
+	if size > limit-b.literalBytes { // a few bytes of file can fill a constant of any size
+		return nil, limits.Memory.Exceeded(limit, "the size of the graph's constants")
+	}
+	b.literalBytes += size
 	constant := kernel.LazyConstant(dtype, shape.Dims, func(*tensor.Buffer) (*tensor.Tensor, error) { return tensor.FromProto(proto) })
 	cached, _ := b.constants.LoadOrStore(proto, constant)
 	return cached.(*kernel.Constant), nil

@@ -75,6 +75,8 @@ type compiler struct {
 	symbols ir.Symbols
 	nodes   int // built so far
 	depth   int // of the loops being analysed
+
+	literalBytes, foldedBytes int // of the constants made so far
 }
 
 // Compile returns a plan for a request whose feeds fit the given shapes.

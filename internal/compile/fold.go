@@ -8,7 +8,9 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/runnel-ml/runnel/internal/compile/ir"
+	"github.com/runnel-ml/runnel/internal/cpu"
 	"github.com/runnel-ml/runnel/internal/kernel"
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/pb"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
@@ -32,8 +34,20 @@ func (c *compiler) evaluate(n *ir.Node, inputs []*tensor.Tensor) ([]*tensor.Tens
 		limit += foldGrowth * len(input.Bytes())
 	}
 	run := c.newRun()
-	run.Env = &kernel.Env{MemoryLimit: min(limit, c.Env.MaxBytes())}
-	return kernel.Invoke(run, n.Node, impl, inputs...)
+	run.Team = cpu.NewTeam(1) // through which long kernels see that the compilation is cancelled
+	run.Team.Begin(c.ctx.Done())
+	defer run.Team.End()
+	run.Env = &kernel.Env{Limits: c.Env.Limits}
+	// All folds together stay within the memory limit too. Past it, only shapes and the like still fold.
+	run.Limits[limits.Memory] = max(min(limit, c.Env.MaxBytes()-c.foldedBytes), min(largeLen, c.Env.MaxBytes()))
+	outputs, err := kernel.Invoke(run, n.Node, impl, inputs...)
+	if stopped := run.Interrupted(); stopped != nil {
+		return nil, stopped // the outputs may hold anything
+	}
+	for _, output := range outputs {
+		c.foldedBytes += output.Footprint()
+	}
+	return outputs, err
 }
 
 func (c *compiler) resolve(n *ir.Node) (kernel.Impl, error) {

@@ -52,9 +52,12 @@ func (r *Runner) Run(ctx context.Context, feeds, results []*tensor.Tensor) (err 
 	}
 	for i, result := range r.main.plan.Results {
 		if result.Buffer == compile.NoBuffer {
-			results[i] = values[i].Clone()
+			results[i], err = r.run.Clone(values[i])
 		} else {
-			results[i] = r.main.buffers[result.Buffer].Take(values[i])
+			results[i], err = r.run.Take(&r.main.buffers[result.Buffer], values[i])
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return nil

@@ -3,7 +3,7 @@ package kernel
 import (
 	"bytes"
 	"fmt"
-	"unsafe"
+	"math"
 
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
@@ -23,6 +23,7 @@ type Context struct {
 	slots   []slot
 	shapes  Shapes
 	checked bool // the rule has passed on the shapes in shapes.in and the values in seen
+	large   bool // the outputs that the rule knows of must be admitted first
 	seen    []byte
 	ints    [][]int
 }
@@ -31,6 +32,7 @@ type Context struct {
 type slot struct {
 	buffer *tensor.Buffer
 	header tensor.Tensor
+	text   *tensor.Tensor // strings that the kernel is making, to be counted afterwards
 }
 
 // maxSeenBytes bounds the input values that are remembered to avoid running a rule again.
@@ -73,6 +75,11 @@ func (c *Context) Execute(run *Run) error {
 		}
 	}
 	clear(c.Outputs)
+	if c.large {
+		if err := c.admitOutputs(); err != nil {
+			return c.Blame(err)
+		}
+	}
 	if err := c.impl.Run(c); err != nil {
 		return c.Blame(err)
 	}
@@ -80,12 +87,59 @@ func (c *Context) Execute(run *Run) error {
 		if output == nil {
 			return c.Blame(status.FromPanic(fmt.Sprintf("output %d was not set", i)))
 		}
-		// The executor reuses an input's memory after this node, unless it knows of the view.
-		if output.Borrowed() && output != &c.slots[i].header {
-			tensor.Copy(c.place(i, output.DType(), output.Shape()), 0, output, 0, output.Len())
+		if output != &c.slots[i].header {
+			if err := c.adopt(i); err != nil {
+				return c.Blame(err)
+			}
 		}
 	}
+	if run.memory.due {
+		return c.Blame(run.Admit(0))
+	}
 	return nil
+}
+
+// adopt takes an output that is not in its planned buffer.
+func (c *Context) adopt(i int) error {
+	output, s := c.Outputs[i], &c.slots[i]
+	if s.text != nil {
+		c.chargeText(s.text)
+		s.text = nil
+	}
+	if !output.Borrowed() {
+		c.memory.note(headerBytes + output.Footprint())
+		return nil
+	}
+	// The executor reuses an input's memory after this node, unless it knows of the view.
+	if err := c.admitLarge(c.growth(i, output.Footprint())); err != nil {
+		return err
+	}
+	tensor.Copy(c.place(i, output.DType(), output.Shape()), 0, output, 0, output.Len())
+	s.text = nil
+	return nil
+}
+
+// admitOutputs checks that there is room for the outputs whose shapes the rule gave.
+func (c *Context) admitOutputs() error {
+	total := 0
+	for i, shape := range c.shapes.out {
+		if shape.Known() && !c.OutTypes[i].IsRef() {
+			size, err := tensor.SizeOf(c.OutTypes[i], shape.Dims, math.MaxInt)
+			if err != nil {
+				return err
+			}
+			total = tensor.AddDims(total, c.growth(i, size))
+		}
+	}
+	return c.admitLarge(total)
+}
+
+// growth returns how many bytes must be allocated for an output of some size.
+func (c *Context) growth(i, size int) int {
+	if buffer := c.slots[i].buffer; buffer != nil && size <= buffer.Size() {
+		return 0
+	}
+	return size
 }
 
 func (c *Context) sameInputs() bool {
@@ -114,17 +168,26 @@ func (c *Context) infer() error {
 	clear(s.out)
 	s.read, s.err, c.seen, c.checked = s.read[:0], nil, c.seen[:0], false
 	c.impl.Shape(s)
+	for i := range s.in {
+		s.in[i].Value = nil // or the context would keep it alive
+	}
 	if s.err != nil {
 		return s.err
 	}
+	total := 0
 	for i, shape := range s.out {
 		if !shape.Known() || c.OutTypes[i].IsRef() {
 			continue
 		}
-		if _, err := tensor.SizeOf(c.OutTypes[i], shape.Dims, c.MaxBytes()); err != nil {
+		size, err := tensor.SizeOf(c.OutTypes[i], shape.Dims, c.MaxBytes())
+		if err != nil {
 			return err
 		}
+		total += min(size, largeBytes)
 	}
+	c.large = total >= largeBytes && !c.impl.View
+	c.memory.due = c.memory.due || c.memory.buffered+total > c.MaxBytes()
+	c.memory.note(total)
 	for _, i := range s.read {
 		value := c.Inputs[i]
 		if value.DType().Size() == 0 || len(c.seen)+len(value.Bytes()) > maxSeenBytes {
@@ -177,11 +240,16 @@ func (c *Context) Zeros(i int) *tensor.Tensor { return zeroed(c.Out(i)) }
 
 // Alloc is Out for a shape that depends on the data. It fails if that is invalid or too large.
 func (c *Context) Alloc(i int, dims ...int) (*tensor.Tensor, error) {
-	if _, err := tensor.SizeOf(c.OutTypes[i], dims, c.MaxBytes()); err != nil {
+	size, err := tensor.SizeOf(c.OutTypes[i], dims, c.MaxBytes())
+	if err == nil {
+		err = c.admitLarge(c.growth(i, size))
+	}
+	if err != nil {
 		return nil, err
 	}
 	shape := c.slots[i].header.Shape()
 	if !shape.Equal(dims) {
+		c.memory.note(size)
 		shape = tensor.Shape(dims).Clone()
 	}
 	return c.place(i, c.OutTypes[i], shape), nil
@@ -205,10 +273,15 @@ func zeroed(t *tensor.Tensor) *tensor.Tensor {
 
 func (c *Context) place(i int, dtype tensor.DType, shape tensor.Shape) *tensor.Tensor {
 	if s := &c.slots[i]; s.buffer != nil && dtype.Size() > 0 {
+		s.buffer.CountIn(&c.memory.buffered)
 		s.buffer.Lend(&s.header, dtype, shape)
 		c.Outputs[i] = &s.header
 	} else {
 		c.Outputs[i] = tensor.Zeros(dtype, shape)
+		c.chargeTensor(c.Outputs[i])
+		if dtype == tensor.String {
+			s.text = c.Outputs[i]
+		}
 	}
 	return c.Outputs[i]
 }
@@ -238,15 +311,3 @@ func Out[T any](c *Context, i int) []T { return tensor.Data[T](c.Out(i)) }
 
 // Zeros makes an output as Context.Zeros does, and returns its elements.
 func Zeros[T any](c *Context, i int) []T { return tensor.Data[T](c.Zeros(i)) }
-
-// Make returns zeroed working memory for the product of dims elements, or an error
-// if that is too large. Use it where the inputs' own sizes do not bound the product.
-func Make[T any](c *Context, dims ...int) ([]T, error) {
-	var element T
-	count := tensor.MulDims(dims...)
-	if size := tensor.MulDims(count, int(unsafe.Sizeof(element))); size < 0 || size > c.MaxBytes() {
-		return nil, status.Errorf(status.ResourceExhausted,
-			"working memory for %v elements is above the memory limit of %d bytes", tensor.Shape(dims).String(), c.MaxBytes())
-	}
-	return make([]T, count), nil
-}

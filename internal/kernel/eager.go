@@ -12,7 +12,7 @@ const AnonymousName = anonymousName
 // Drop lets go of the tensors of the last execution, and keeps what the rule found.
 func (c *Context) Drop() {
 	for i := range c.Inputs {
-		c.Inputs[i], c.shapes.in[i].Value = nil, nil
+		c.Inputs[i] = nil
 	}
 	for i := range c.Outputs {
 		c.Outputs[i] = nil

@@ -29,7 +29,17 @@ func viaFloat32(wide *Node, run Kernel) Kernel {
 		inner.Run = c.Run
 		inner.shapes.out = c.shapes.out
 		for i, input := range c.Inputs {
+			if input.DType().IsHalf() {
+				if err := c.admitLarge(2 * input.Footprint()); err != nil {
+					return err
+				}
+			}
 			inner.Inputs[i] = tensor.Widen(input)
+		}
+		if c.large {
+			if err := inner.admitOutputs(); err != nil {
+				return err
+			}
 		}
 		if err := run(inner); err != nil {
 			return err

@@ -6,8 +6,8 @@ import (
 	"os"
 
 	"github.com/runnel-ml/runnel/internal/cpu"
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/status"
-	"github.com/runnel-ml/runnel/internal/tensor"
 	"github.com/runnel-ml/runnel/internal/vfs"
 )
 
@@ -19,8 +19,8 @@ type Env struct {
 	Files vfs.FS
 	// Stdout and Stderr receive what ops print.
 	Stdout, Stderr io.Writer
-	// MemoryLimit is the most bytes of one tensor; zero means the machine's memory.
-	MemoryLimit int
+	// Limits bounds each run.
+	Limits limits.Set
 }
 
 // NewEnv returns an environment with no resources, which prints to the process's streams.
@@ -28,13 +28,8 @@ func NewEnv(files vfs.FS) *Env {
 	return &Env{Resources: new(Resources), Files: files, Stdout: os.Stdout, Stderr: os.Stderr}
 }
 
-// MaxBytes returns the size of the largest tensor that an op may make.
-func (e *Env) MaxBytes() int {
-	if e.MemoryLimit > 0 {
-		return e.MemoryLimit
-	}
-	return tensor.MaxBytes()
-}
+// MaxBytes returns the most memory that one run may hold.
+func (e *Env) MaxBytes() int { return e.Limits.Get(limits.Memory) }
 
 // Run is what the nodes of one run share. It serves one goroutine at a time.
 type Run struct {
@@ -44,7 +39,8 @@ type Run struct {
 	// Team runs a kernel's work in parallel. Nil means one thread.
 	Team *cpu.Team
 
-	step *Resources
+	step   *Resources
+	memory ledger
 }
 
 // Step returns the resources that last for this run only, such as TensorArrays and stacks.
@@ -57,6 +53,7 @@ func (r *Run) Step() *Resources {
 
 // EndStep closes the run's own resources, so that r can serve another.
 func (r *Run) EndStep() error {
+	r.memory.forget()
 	step := r.step
 	if step == nil {
 		return nil

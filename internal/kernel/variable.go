@@ -2,10 +2,12 @@ package kernel
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
 
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
@@ -96,6 +98,20 @@ func (v *Variable) Assign(value *tensor.Tensor) {
 	v.shared.Store(v.value == value)
 }
 
+// VariableBytes returns the size of all the named variables' values, read or not. It is negative if that overflows.
+func (r *Resources) VariableBytes() (total int) {
+	r.mu.Lock()
+	objects := slices.Collect(maps.Values(r.objects))
+	r.mu.Unlock()
+	for _, object := range objects {
+		if v, ok := object.(*Variable); ok {
+			dtype, shape, _ := v.Describe()
+			total = tensor.AddDims(total, tensor.MulDims(shape.Len(), dtype.Size()))
+		}
+	}
+	return total
+}
+
 // AssignLazily replaces the value with one that is read when it is needed.
 func (v *Variable) AssignLazily(value *Constant) {
 	v.mu.Lock()
@@ -147,8 +163,12 @@ func Update(write func(values []*tensor.Tensor) error, variables ...*Variable) e
 		if err != nil {
 			return err
 		}
-		if v.shared.Swap(false) || v.constant != nil {
+		if v.shared.Load() || v.constant != nil {
+			if err := limits.Reserve(value.Footprint()); err != nil {
+				return err
+			}
 			value = value.Clone()
+			v.shared.Store(false)
 		}
 		v.unbind()
 		v.value, values[i] = value, value

@@ -39,7 +39,7 @@ type GraphInfo struct {
 // Inspect describes the model at a path. It runs nothing and needs no kernels.
 func Inspect(name string, options Options) (_ *Info, err error) {
 	defer status.Recover(&err)
-	file, err := savedmodel.Read(vfs.System{}, name)
+	file, err := options.read(vfs.System{}, name)
 	if err != nil {
 		return nil, err
 	}

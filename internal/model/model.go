@@ -14,6 +14,7 @@ import (
 
 	"github.com/runnel-ml/runnel/internal/graph"
 	"github.com/runnel-ml/runnel/internal/kernel"
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/pb"
 	"github.com/runnel-ml/runnel/internal/savedmodel"
 	"github.com/runnel-ml/runnel/internal/session"
@@ -43,8 +44,8 @@ type Options struct {
 	Tags []string
 	// Threads caps the threads of one run. Zero means every core.
 	Threads int
-	// MemoryLimit is the most bytes of one tensor. Zero means the machine's memory.
-	MemoryLimit int
+	// Limits bounds the loading and each run.
+	Limits limits.Set
 	// Files says what ops may read and write.
 	Files Access
 	// NoOptimize runs the graph as it is written.
@@ -56,6 +57,7 @@ type Options struct {
 // Model is a loaded model. It is safe for concurrent use.
 type Model struct {
 	session    *session.Session
+	limits     limits.Set
 	tags       []string
 	signatures []*Signature
 	// tablesErr is why a frozen graph's tables are empty. It matters only to a run that needs them.
@@ -65,7 +67,7 @@ type Model struct {
 // Load reads the model at a path, restores its variables and runs its init op.
 func Load(ctx context.Context, name string, options Options) (_ *Model, err error) {
 	defer status.Recover(&err)
-	file, err := savedmodel.Read(vfs.System{}, name)
+	file, err := options.read(vfs.System{}, name)
 	if err != nil {
 		return nil, err
 	}
@@ -86,11 +88,21 @@ func LoadFS(ctx context.Context, fsys fs.FS, name string, options Options) (_ *M
 	if name = path.Clean(name); !fs.ValidPath(name) {
 		return nil, status.Invalidf(`%q is not a path in an fs.FS, which cannot start with "/" or ".."`, name)
 	}
-	file, err := savedmodel.Read(vfs.FromFS(fsys, "."), name)
+	file, err := options.read(vfs.FromFS(fsys, "."), name)
 	if err != nil {
 		return nil, err
 	}
 	return start(ctx, file, vfs.FromFS(fsys, file.Dir), options)
+}
+
+func (o Options) read(files vfs.FS, name string) (*savedmodel.File, error) {
+	if o.Threads < 0 {
+		return nil, status.Invalidf("the thread count cannot be negative")
+	}
+	if err := o.Limits.Validate(); err != nil {
+		return nil, err
+	}
+	return savedmodel.ReadWithin(files, name, o.Limits)
 }
 
 func (o Options) env(own vfs.FS) *kernel.Env {
@@ -101,15 +113,12 @@ func (o Options) env(own vfs.FS) *kernel.Env {
 	case ReadWriteAnywhere:
 		env.Files = vfs.Overlay(own, vfs.System{})
 	}
-	env.Stdout, env.Stderr, env.MemoryLimit = cmp.Or(o.Stdout, env.Stdout), cmp.Or(o.Stderr, env.Stderr), o.MemoryLimit
+	env.Stdout, env.Stderr, env.Limits = cmp.Or(o.Stdout, env.Stdout), cmp.Or(o.Stderr, env.Stderr), o.Limits
 	return env
 }
 
 // assemble makes a model that has not been started.
 func assemble(file *savedmodel.File, meta *pb.MetaGraphDef, env *kernel.Env, options Options) (*Model, *savedmodel.Startup, error) {
-	if options.Threads < 0 || options.MemoryLimit < 0 {
-		return nil, nil, status.Invalidf("the thread count and the memory limit cannot be negative")
-	}
 	startup, err := file.Startup(meta)
 	if err != nil {
 		return nil, nil, err
@@ -118,7 +127,7 @@ func assemble(file *savedmodel.File, meta *pb.MetaGraphDef, env *kernel.Env, opt
 	if err != nil {
 		return nil, nil, fmt.Errorf("%s: %w", file.Path, err)
 	}
-	m := &Model{session: sess, tags: meta.GetMetaInfoDef().GetTags()}
+	m := &Model{session: sess, limits: options.Limits, tags: meta.GetMetaInfoDef().GetTags()}
 	for _, key := range savedmodel.SignatureKeys(meta) {
 		m.signatures = append(m.signatures, m.declaredSignature(key, meta.SignatureDef[key]))
 	}

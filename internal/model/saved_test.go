@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/runnel-ml/runnel/internal/format/bundle"
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/model"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
@@ -101,7 +102,7 @@ func TestLoadingFailsClearly(t *testing.T) {
 	wantError(t, load(dir, model.Options{}), status.Unimplemented, "ForInit, ForServing")
 
 	dir = legacy(t, floats(2, 3))
-	wantError(t, load(dir, model.Options{MemoryLimit: 4}), status.ResourceExhausted, "memory limit")
+	wantError(t, load(dir, model.Options{Limits: limits.Set{limits.Memory: 4}}), status.ResourceExhausted, "memory limit")
 	writeFile(t, dir+"/"+shardFile, "12345678")
 	wantError(t, load(dir, model.Options{}), status.DataLoss, shardFile, "checksum")
 	check(t, os.RemoveAll(dir+"/variables"))
@@ -190,7 +191,7 @@ func FuzzLoad(f *testing.F) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
 		files := fstest.MapFS{"saved_model.pb": {Data: content}, "variables/variables.index": {Data: index}, shardFile: {Data: shard}}
-		m, err := model.LoadFS(ctx, files, ".", model.Options{MemoryLimit: 1 << 20, Stdout: io.Discard, Stderr: io.Discard})
+		m, err := model.LoadFS(ctx, files, ".", model.Options{Limits: limits.Set{limits.Memory: 1 << 20}, Stdout: io.Discard, Stderr: io.Discard})
 		if err == nil {
 			defer m.Close()
 			s, inputs := m.Signatures()[0], tensors{}

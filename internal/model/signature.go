@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 
 	"github.com/runnel-ml/runnel/internal/graph"
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/pb"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
@@ -171,3 +172,6 @@ func quoted[T any](items []T, name func(T) string) string {
 	}
 	return strings.Join(names, ", ")
 }
+
+// Limits returns those that the model was loaded with.
+func (s *Signature) Limits() limits.Set { return s.model.limits }

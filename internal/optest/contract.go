@@ -28,7 +28,9 @@ func execute(run *kernel.Run, registry *kernel.Registry, n *kernel.Node, inputs 
 		c.Inputs[i] = input.Clone().Lend()
 	}
 	for i := range c.Outputs {
-		c.Place(i, new(tensor.Buffer))
+		buffer := new(tensor.Buffer)
+		defer buffer.Release()
+		c.Place(i, buffer)
 	}
 	if err := c.Execute(run); err != nil {
 		return nil, err

@@ -1,25 +1,46 @@
 package savedmodel
 
 import (
+	"bytes"
 	"cmp"
 	"runtime"
 	"sync"
 	"sync/atomic"
 
+	"google.golang.org/protobuf/encoding/prototext"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/pb"
 )
 
 // minShare is the fewest bytes of a model that are worth a goroutine of their own.
 const minShare = 64 << 10
 
-// unmarshalBinary is proto.Unmarshal with the nodes and functions, which are nearly
+// decoder decodes a model's file within limits.
+type decoder struct {
+	bounds limits.Set
+	whole  bool // keeps the fields that the schema lacks
+}
+
+func (d decoder) text(content []byte, root proto.Message) error {
+	messages := bytes.Count(content, []byte("{")) + bytes.Count(content, []byte("<"))
+	if err := limits.Reserve(len(content) + min(messages, len(content)/4)*messageBytes); err != nil {
+		return err
+	}
+	return prototext.UnmarshalOptions{DiscardUnknown: true, RecursionLimit: d.bounds.Get(limits.Nesting), Resolver: anyTypes{}}.Unmarshal(content, root)
+}
+
+// binary is proto.Unmarshal with the nodes and functions, which are nearly
 // all of a model and much of its start-up time, shared among the cores.
-func unmarshalBinary(content []byte, root proto.Message, whole bool) error {
+func (d decoder) binary(content []byte, root proto.Message) error {
+	if err := reserveDecoded(content, root); err != nil {
+		return err
+	}
+	options := &proto.UnmarshalOptions{Merge: true, DiscardUnknown: !d.whole, RecursionLimit: d.bounds.Get(limits.Nesting)}
 	var pieces []piece
-	if err := divide(piece{content, root, whole}, &pieces); err != nil {
+	if err := divide(piece{content, root, options}, &pieces); err != nil {
 		return err
 	}
 	errs := make([]error, min(runtime.GOMAXPROCS(0), len(content)/minShare+1))
@@ -47,12 +68,10 @@ func unmarshalBinary(content []byte, root proto.Message, whole bool) error {
 type piece struct {
 	encoded []byte
 	into    proto.Message
-	whole   bool // keeps the fields that the schema lacks
+	options *proto.UnmarshalOptions
 }
 
-func (p piece) decode() error {
-	return proto.UnmarshalOptions{Merge: true, DiscardUnknown: !p.whole, RecursionLimit: maxNesting}.Unmarshal(p.encoded, p.into)
-}
+func (p piece) decode() error { return p.options.Unmarshal(p.encoded, p.into) }
 
 // divide decodes the messages round the nodes and functions, and leaves those in pieces.
 func divide(p piece, pieces *[]piece) error {
@@ -74,11 +93,11 @@ func divide(p piece, pieces *[]piece) error {
 		}
 		var err error
 		if inner == nil {
-			err = piece{field, p.into, p.whole}.decode()
+			err = piece{field, p.into, p.options}.decode()
 		} else {
 			_, _, tagSize := protowire.ConsumeTag(field)
 			content, _ := protowire.ConsumeBytes(field[tagSize:])
-			err = divide(piece{content, inner, p.whole}, pieces)
+			err = divide(piece{content, inner, p.options}, pieces)
 		}
 		if err != nil {
 			return err

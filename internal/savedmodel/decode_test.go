@@ -21,11 +21,11 @@ func FuzzUnmarshalBinary(f *testing.F) {
 	f.Add([]byte("\x12\x06\x12\x04\x0a\x02\x0a\x05"))     // a node that ends early
 	f.Fuzz(func(t *testing.T, content []byte) {
 		got, want := new(pb.SavedModel), new(pb.SavedModel)
-		err, wantErr := unmarshalBinary(content, got, false), proto.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(content, want)
+		err, wantErr := decoder{}.binary(content, got), proto.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(content, want)
 		if err == nil && (wantErr != nil || !proto.Equal(got, want)) {
 			t.Errorf("the model differs from proto.Unmarshal's, whose error is %v", wantErr)
 		}
-		if err != nil && (piece{content, new(pb.SavedModel), false}).decode() == nil {
+		if err != nil && (proto.UnmarshalOptions{RecursionLimit: 100}).Unmarshal(content, new(pb.SavedModel)) == nil {
 			t.Errorf("a sound model gave %v", err)
 		}
 	})

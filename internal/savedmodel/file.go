@@ -9,14 +9,12 @@ import (
 	"slices"
 	"strings"
 
-	"google.golang.org/protobuf/encoding/prototext"
-	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
 
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/pb"
 	"github.com/runnel-ml/runnel/internal/status"
-	"github.com/runnel-ml/runnel/internal/tensor"
 	"github.com/runnel-ml/runnel/internal/vfs"
 )
 
@@ -24,8 +22,6 @@ const (
 	binaryName = "saved_model.pb"
 	textName   = "saved_model.pbtxt"
 	servingTag = "serve"
-	// maxNesting is how deep messages may lie in one another, as in TensorFlow's parser.
-	maxNesting = 100
 )
 
 // File is a model's main file, decoded.
@@ -42,12 +38,19 @@ type File struct {
 
 // Read reads a SavedModel, given its folder or its main file, or a GraphDef. Each may be binary or text.
 // It discards the fields that the schemas lack, which running a model does not need.
-func Read(files vfs.FS, path string) (*File, error) { return read(files, path, false) }
+func Read(files vfs.FS, path string) (*File, error) { return ReadWithin(files, path, limits.Set{}) }
+
+// ReadWithin is Read with other limits than the default ones.
+func ReadWithin(files vfs.FS, path string, bounds limits.Set) (*File, error) {
+	return read(files, path, decoder{bounds: bounds})
+}
 
 // ReadWhole is Read that keeps every field of a binary file, for training and for export.
-func ReadWhole(files vfs.FS, path string) (*File, error) { return read(files, path, true) }
+func ReadWhole(files vfs.FS, path string) (*File, error) {
+	return read(files, path, decoder{whole: true})
+}
 
-func read(files vfs.FS, path string, whole bool) (*File, error) {
+func read(files vfs.FS, path string, d decoder) (*File, error) {
 	path, err := mainFile(files, path)
 	if err != nil {
 		return nil, err
@@ -60,13 +63,15 @@ func read(files vfs.FS, path string, whole bool) (*File, error) {
 	if err := errors.Join(vfs.CheckDownloaded(file, path), checkKind(file, path)); err != nil {
 		return nil, err
 	}
-	content, err := vfs.ReadAll(file, path, tensor.MaxBytes())
+	content, err := vfs.ReadAll(file, path, d.bounds.AtLoad())
 	if err != nil {
 		return nil, err
 	}
-	f := &File{Path: path, files: files, whole: whole}
+	f := &File{Path: path, files: files, whole: d.whole}
 	f.Dir, _ = vfs.Split(path)
-	if err := f.decode(content, whole); err != nil {
+	if err := f.decode(content, d); status.CodeOf(err) == status.ResourceExhausted || status.CodeOf(err) == status.InvalidArgument {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	} else if err != nil {
 		return nil, status.Errorf(status.DataLoss, "%s is truncated, damaged, or not a TensorFlow model: %w", path, err)
 	}
 	return f, nil
@@ -96,14 +101,14 @@ func exists(files vfs.FS, name string) bool {
 }
 
 // decode goes by content, since people give frozen graphs the name of a SavedModel's file, and the reverse.
-func (f *File) decode(content []byte, whole bool) error {
+func (f *File) decode(content []byte, d decoder) error {
 	if len(content) == 0 {
 		return errors.New("it is empty")
 	}
-	unmarshal := func(content []byte, root proto.Message) error { return unmarshalBinary(content, root, whole) }
+	unmarshal := d.binary
 	f.Frozen = content[0] != 0x08 && content[0] != 0x12 // the tags of a SavedModel's two fields
 	if field, isText := firstTextField(content); isText {
-		unmarshal = prototext.UnmarshalOptions{DiscardUnknown: true, RecursionLimit: maxNesting, Resolver: anyTypes{}}.Unmarshal
+		unmarshal = d.text
 		content = bytes.TrimPrefix(content, []byte(byteOrderMark))
 		f.Frozen = field != "saved_model_schema_version" && field != "meta_graphs"
 	}
@@ -115,6 +120,9 @@ func (f *File) decode(content []byte, whole bool) error {
 		model := new(pb.SavedModel)
 		err = unmarshal(content, model)
 		f.MetaGraphs = model.MetaGraphs
+	}
+	if err != nil && strings.Contains(err.Error(), "recursion depth") { // the library has no value for this error
+		return limits.Nesting.Exceeded(d.bounds.Get(limits.Nesting), "the depth of its messages")
 	}
 	if err == nil && !slices.ContainsFunc(f.MetaGraphs, func(m *pb.MetaGraphDef) bool { return len(m.GetGraphDef().GetNode()) > 0 }) {
 		return errors.New("it holds no graph")

@@ -34,7 +34,7 @@ func (f *File) Rewrite(meta *pb.MetaGraphDef, own vfs.FS, values map[string]*che
 		c.mainName = textName
 	}
 	var now File
-	if now.decode(c.main, f.whole) != nil || !slices.ContainsFunc(now.MetaGraphs, func(m *pb.MetaGraphDef) bool { return proto.Equal(m, meta) }) {
+	if now.decode(c.main, decoder{whole: f.whole}) != nil || !slices.ContainsFunc(now.MetaGraphs, func(m *pb.MetaGraphDef) bool { return proto.Equal(m, meta) }) {
 		return nil, status.Errorf(status.FailedPrecondition, "%s has changed since the model was loaded", f.Path)
 	}
 	for _, path := range companions {

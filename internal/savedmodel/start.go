@@ -13,6 +13,7 @@ import (
 	"github.com/runnel-ml/runnel/internal/format/bundle"
 	"github.com/runnel-ml/runnel/internal/graph"
 	"github.com/runnel-ml/runnel/internal/kernel"
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/ops/files"
 	"github.com/runnel-ml/runnel/internal/pb"
 	"github.com/runnel-ml/runnel/internal/session"
@@ -130,7 +131,13 @@ func (s *Startup) restoreVariables(ctx context.Context, sess *session.Session, e
 	if _, err := sess.Run(ctx, s.feeds, nil, []string{s.restore}); err != nil {
 		return err
 	}
-	return fillEmptyVariables(s.meta, sess.Graph(), env, reader)
+	if err := fillEmptyVariables(s.meta, sess.Graph(), env, reader); err != nil {
+		return err
+	}
+	if size, limit := env.Resources.VariableBytes(), env.Limits.AtLoad(); size < 0 || size > limit {
+		return limits.Memory.Exceeded(limit, fmt.Sprintf("the size of the variables, %d bytes,", size))
+	}
+	return nil
 }
 
 // IsVariable reports whether a node makes a variable.

@@ -114,7 +114,8 @@ func (c *Callable) withRunner(ctx context.Context, feeds []*tensor.Tensor, resul
 		runner = exec.NewRunner(v.plan, c.session.program.Env, c.session.program.Threads)
 	}
 	err := use(runner)
-	if err == nil || !errors.Is(err, status.ErrPanic) {
+	// A runner that met the memory limit is full of buffers, which would count against the next run.
+	if err == nil || !errors.Is(err, status.ErrPanic) && !errors.Is(err, status.ResourceExhausted) {
 		v.idle.give(own, runner)
 	}
 	return err

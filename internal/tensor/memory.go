@@ -2,21 +2,35 @@ package tensor
 
 import (
 	"math"
-	"sync"
 	"unsafe"
 
 	"github.com/runnel-ml/runnel/internal/hugepage"
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/status"
 )
 
 // alignment is a cache line, and the width of the widest vector register.
 const alignment = 64
 
-var machineBytes = sync.OnceValue(func() int { return int(min(physicalMemory(), math.MaxInt/2)) })
-
-// MaxBytes returns the size of the largest tensor that this machine could hold.
+// MaxBytes returns the size of the largest tensor that the process could hold.
 // Go cannot recover from a failed allocation, so larger ones are refused beforehand.
-func MaxBytes() int { return machineBytes() }
+func MaxBytes() int { return limits.Capacity() }
+
+// reserve returns an error unless a tensor is valid and the process has room for it.
+func reserve(dtype DType, shape Shape) error {
+	const smallBytes = 1 << 10 // less than the message or call that asks for it
+	size, err := SizeOf(dtype, shape, MaxBytes())
+	if err != nil || size < smallBytes {
+		return err
+	}
+	return limits.Reserve(size)
+}
+
+// Footprint returns the bytes of t's own memory, without those of the strings or objects in it.
+func (t *Tensor) Footprint() int { return t.count * t.dtype.footprint() }
+
+// Address returns the start of t's memory, which lives as long as any view of t.
+func (t *Tensor) Address() unsafe.Pointer { return t.data }
 
 // footprint returns the bytes that one element occupies in a tensor's own memory.
 func (d DType) footprint() int {
@@ -42,8 +56,7 @@ func SizeOf(dtype DType, shape Shape, limit int) (int, error) {
 	}
 	size := MulDims(count, dtype.footprint())
 	if size < 0 || size > limit {
-		return 0, status.Errorf(status.ResourceExhausted,
-			"a %v tensor of shape %v is above the memory limit of %d bytes", dtype, shape.String(), limit)
+		return 0, limits.Memory.Exceeded(limit, "a "+dtype.String()+" tensor of shape "+shape.String())
 	}
 	return size, nil
 }
@@ -105,7 +118,25 @@ func normalBools(content []byte) []byte {
 // Buffer is memory that holds one numeric tensor after another. It grows to fit the largest.
 type Buffer struct {
 	memory []byte
+	total  *int // of the buffers that are counted together
 }
+
+// CountIn has b keep its size added to total.
+func (b *Buffer) CountIn(total *int) {
+	if b.total == nil {
+		b.total, *total = total, *total+len(b.memory)
+	}
+}
+
+func (b *Buffer) hold(memory []byte) {
+	if b.total != nil {
+		*b.total += len(memory) - len(b.memory)
+	}
+	b.memory = memory
+}
+
+// Release lets go of b's memory.
+func (b *Buffer) Release() { b.hold(nil) }
 
 // Lend makes t a borrowed tensor in b's memory, with unspecified contents.
 // The type and shape must have passed SizeOf.
@@ -114,28 +145,36 @@ func (b *Buffer) Lend(t *Tensor, dtype DType, shape Shape) {
 	if size := count * dtype.Size(); size > len(b.memory) {
 		// A size that has changed is likely to again, and for a small model allocating costs more than running.
 		const maxHeadroom = 64 << 10
-		b.memory = alignedBytes(size + min(8*len(b.memory), maxHeadroom))
+		b.hold(alignedBytes(size + min(8*len(b.memory), maxHeadroom)))
 	}
 	*t = Tensor{data: unsafe.Pointer(unsafe.SliceData(b.memory)), shape: shape, count: count, dtype: dtype, borrowed: true}
 }
 
 // New is Lend for any type and shape. If b is nil or cannot hold the type, it is the function New.
 func (b *Buffer) New(dtype DType, shape Shape) (*Tensor, error) {
-	if _, err := SizeOf(dtype, shape, MaxBytes()); err != nil || b == nil || dtype.Size() == 0 {
+	if b == nil || dtype.Size() == 0 {
 		return New(dtype, shape)
+	}
+	if err := reserve(dtype, shape); err != nil {
+		return nil, err
 	}
 	t := new(Tensor)
 	b.Lend(t, dtype, shape)
 	return t, nil
 }
 
+// Holds reports whether t lies at the start of b's memory.
+func (b *Buffer) Holds(t *Tensor) bool {
+	return b != nil && b.memory != nil && t.data == unsafe.Pointer(unsafe.SliceData(b.memory))
+}
+
 // Take returns t as a tensor that the caller owns. If t lies in b, b gives up its memory.
 // Otherwise the result is a copy.
 func (b *Buffer) Take(t *Tensor) *Tensor {
-	if b == nil || b.memory == nil || t.data != unsafe.Pointer(unsafe.SliceData(b.memory)) {
+	if !b.Holds(t) {
 		return t.Clone()
 	}
-	b.memory = nil
+	b.Release()
 	return &Tensor{data: t.data, shape: t.shape.Clone(), count: t.count, dtype: t.dtype}
 }
 

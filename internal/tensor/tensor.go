@@ -22,7 +22,7 @@ type Tensor struct {
 
 // New returns a tensor of zeros, or an error if the type or shape is invalid or too large.
 func New(dtype DType, shape Shape) (*Tensor, error) {
-	if _, err := SizeOf(dtype, shape, MaxBytes()); err != nil {
+	if err := reserve(dtype, shape); err != nil {
 		return nil, err
 	}
 	return allocate(dtype, shape.Clone(), shape.Len()), nil

@@ -13,12 +13,10 @@ import (
 
 	"golang.org/x/image/draw"
 
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
-
-// maxPixels bounds an image before and after resizing. It is above what cameras make.
-const maxPixels = 1 << 27
 
 const (
 	pngSignature  = "\x89PNG\r\n\x1a\n"
@@ -111,20 +109,26 @@ func arrange(axes string, dims tensor.Shape, size image.Point) (l layout, ok boo
 	return l, ok
 }
 
-func checkPixels(width, height int) error {
-	if n := tensor.MulDims(width, height); n <= 0 || n > maxPixels {
-		return status.Errorf(status.ResourceExhausted, "an image must have from 1 to %d pixels, not %dx%d", maxPixels, width, height)
+// checkPixels bounds an image, before and after resizing.
+func checkPixels(width, height int, bounds limits.Set) error {
+	const workingBytes = 24 // of a pixel: as decoded, upright, and in the tensor
+	pixels := tensor.MulDims(width, height)
+	if pixels == 0 {
+		return status.Invalidf("an image of %dx%d has no pixels", width, height)
 	}
-	return nil
+	if err := bounds.Check(limits.ImagePixels, pixels, fmt.Sprintf("an image of %dx%d", width, height)); err != nil {
+		return err
+	}
+	return limits.Reserve(tensor.MulDims(pixels, workingBytes))
 }
 
 // decodeImage turns a picture upright and gives it the input's size, channels and type.
-func decodeImage(data []byte, spec Spec, scale Scale) (*tensor.Tensor, error) {
+func decodeImage(data []byte, spec Spec, options Options) (*tensor.Tensor, error) {
 	config, _, err := image.DecodeConfig(bytes.NewReader(data))
 	if err != nil {
 		return nil, status.Invalidf("not a readable PNG or JPEG image: %w", err)
 	}
-	if err := checkPixels(config.Width, config.Height); err != nil {
+	if err := checkPixels(config.Width, config.Height, options.Limits); err != nil {
 		return nil, err
 	}
 	turn := findOrientation(data)
@@ -132,7 +136,7 @@ func decodeImage(data []byte, spec Spec, scale Scale) (*tensor.Tensor, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := checkPixels(l.width, l.height); err != nil {
+	if err := checkPixels(l.width, l.height, options.Limits); err != nil {
 		return nil, err
 	}
 	picture, _, err := image.Decode(bytes.NewReader(data))
@@ -147,6 +151,7 @@ func decodeImage(data []byte, spec Spec, scale Scale) (*tensor.Tensor, error) {
 	if l.channels == 4 {
 		alpha = resize(alpha, l, image.NewGray16)
 	}
+	scale := options.Scale
 	if scale == (Scale{}) {
 		if scale = uniformScale(0, 255); spec.DType.IsFloat() {
 			scale = uniformScale(0, 1)

@@ -81,7 +81,7 @@ func TestImageFitting(t *testing.T) {
 		{"no fit", file, takes(tensor.Float32, -1, 7), Options{}, "does not fit an input of shape [?,7]"},
 		{"only alpha", encodePNG(t, ink), takes(tensor.Float32, 1, 2, 1), Options{}, "transparency"},
 		{"cut short", file[:len(file)-20], takes(tensor.Float32, 1, 2, 1), Options{}, "cut short"},
-		{"huge", huge, takes(tensor.Float32, 1, 2, 1), Options{}, "not 16384x16384"},
+		{"huge", huge, takes(tensor.Float32, 1, 2, 1), Options{}, "16384x16384 is above the image-pixels limit"},
 	})
 }
 

@@ -3,6 +3,7 @@ package tensorio
 import (
 	"image"
 
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
@@ -16,7 +17,7 @@ func FromImage(picture image.Image, spec Spec, black, white float64) (*tensor.Te
 	l, err := findLayout(spec.Shape, size)
 	for _, sides := range []image.Point{size, {l.width, l.height}} {
 		if err == nil {
-			err = checkPixels(sides.X, sides.Y)
+			err = checkPixels(sides.X, sides.Y, limits.Set{})
 		}
 	}
 	if err != nil {

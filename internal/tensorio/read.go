@@ -8,6 +8,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"maps"
 	"os"
@@ -19,6 +20,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/runnel-ml/runnel/internal/format/npy"
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/pb"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
@@ -49,14 +51,17 @@ type Options struct {
 	Scale   Scale
 	Header  Header
 	Decimal Decimal
+	Limits  limits.Set
 }
 
 // Read returns the tensors that source gives for some of the inputs, converted to their
 // types and shapes where nothing is lost. The source is a file's path or a JSON value.
 // With several inputs to choose from, it must name those that it feeds.
 func Read(source string, inputs Specs, options Options) (Tensors, error) {
-	data, err := readFile(source)
-	if err != nil {
+	data, err := readFile(source, options.Limits.AtLoad())
+	if errors.Is(err, status.ResourceExhausted) {
+		return nil, err
+	} else if err != nil {
 		return readInline(source, inputs, err)
 	}
 	values, err := decode(data, extension(source), inputs, options)
@@ -83,11 +88,34 @@ func readInline(source string, inputs Specs, fileErr error) (Tensors, error) {
 }
 
 // readFile reads a path, which may be a pipe, or a URI.
-func readFile(name string) ([]byte, error) {
-	if local, isLocal := vfs.LocalPath(name); isLocal {
-		return os.ReadFile(local)
+func readFile(name string, limit int) ([]byte, error) {
+	local, isLocal := vfs.LocalPath(name)
+	if !isLocal {
+		return vfs.ReadFile(vfs.System{}, name, limit)
 	}
-	return vfs.ReadFile(vfs.System{}, name, tensor.MaxBytes())
+	if info, err := os.Stat(local); err == nil && info.Mode().IsRegular() && info.Size() > 0 {
+		return vfs.ReadFile(vfs.System{}, name, limit)
+	}
+	file, err := os.Open(local)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	var content bytes.Buffer
+	for step := 64 << 10; ; step = content.Len() { // a pipe has no size, and may have no end
+		if err := limits.Reserve(2 * (content.Len() + step)); err != nil {
+			return nil, fmt.Errorf("reading %s: %w", name, err)
+		}
+		_, err := io.CopyN(&content, file, int64(step))
+		switch {
+		case content.Len() > limit:
+			return nil, limits.Memory.Exceeded(limit, name)
+		case errors.Is(err, io.EOF):
+			return content.Bytes(), nil
+		case err != nil:
+			return nil, err
+		}
+	}
 }
 
 func extension(path string) string { return strings.ToLower(filepath.Ext(path)) }
@@ -95,7 +123,7 @@ func extension(path string) string { return strings.ToLower(filepath.Ext(path)) 
 func decode(data []byte, ext string, inputs Specs, options Options) (Tensors, error) {
 	switch ext {
 	case ".npz":
-		return decodeArchive(data, inputs)
+		return decodeArchive(data, inputs, options.Limits)
 	case ".json":
 		value, err := parseJSON(toUTF8(data))
 		if err != nil {
@@ -120,7 +148,7 @@ func decode(data []byte, ext string, inputs Specs, options Options) (Tensors, er
 	case ext == ".txt":
 		return decodeCSV(toUTF8(data), inputs, options)
 	case ext == ".png" || ext == ".jpg" || ext == ".jpeg" || isImage(data):
-		t, err = decodeImage(data, spec, options.Scale)
+		t, err = decodeImage(data, spec, options)
 	default:
 		err = status.Invalidf("the file's extension must be .npy, .npz, .pb, .json, .csv, .tsv, .txt, .png, .jpg or .jpeg")
 	}
@@ -180,8 +208,8 @@ func pick[V any](entries map[string]V, inputs Specs, convert func(V, Spec) (*ten
 	return values, nil
 }
 
-func decodeArchive(data []byte, inputs Specs) (Tensors, error) {
-	arrays, err := npy.DecodeArchive(data)
+func decodeArchive(data []byte, inputs Specs, bounds limits.Set) (Tensors, error) {
+	arrays, err := npy.DecodeArchive(data, bounds)
 	if err != nil {
 		return nil, err
 	}
@@ -198,7 +226,7 @@ func decodeProto(data []byte) (*tensor.Tensor, error) {
 
 // ReadLabels returns the lines of a text file, which name a classifier's classes in order.
 func ReadLabels(path string) ([]string, error) {
-	data, err := readFile(path)
+	data, err := readFile(path, tensor.MaxBytes())
 	if err != nil {
 		return nil, err
 	}

@@ -4,8 +4,10 @@ import (
 	"bufio"
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/status"
 )
 
@@ -27,6 +29,9 @@ func ReadAll(file File, name string, limit int) ([]byte, error) {
 func readWhole(name string, source io.Reader, size int64, limit int) ([]byte, error) {
 	if size < 0 || size > int64(limit) {
 		return nil, status.Errorf(status.ResourceExhausted, "%s has %d bytes, above the memory limit of %d", name, size, limit)
+	}
+	if err := limits.Reserve(int(size)); err != nil {
+		return nil, fmt.Errorf("reading %s: %w", name, err)
 	}
 	content := make([]byte, size)
 	_, err := io.ReadFull(source, content)

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
@@ -17,24 +18,25 @@ import (
 const maxDeflateRatio = 1032
 
 // DecodeArchive parses a .npz file, compressed or not, and returns its arrays by name.
-func DecodeArchive(data []byte) (map[string]*tensor.Tensor, error) {
+func DecodeArchive(data []byte, bounds limits.Set) (map[string]*tensor.Tensor, error) {
 	archive, err := zip.NewReader(bytes.NewReader(data), int64(len(data)))
 	if err != nil {
 		return nil, status.Invalidf("not a whole .npz file: %w", err)
 	}
-	// One budget for all members, since they may overlap in the file.
-	budget := min(uint64(len(data))*maxDeflateRatio, uint64(tensor.MaxBytes()))
+	// One total for all members, since they may overlap in the file.
+	total := 0
 	arrays := make(map[string]*tensor.Tensor)
 	for _, member := range archive.File {
 		name, ok := strings.CutSuffix(member.Name, ".npy")
 		if !ok || strings.HasPrefix(name, "__MACOSX/") {
 			continue
 		}
-		if member.UncompressedSize64 > budget {
-			return nil, status.Errorf(status.ResourceExhausted,
-				"array %q claims %d bytes, more than the archive or memory can hold", name, member.UncompressedSize64)
+		if total = tensor.AddDims(total, tensor.ToInt(member.UncompressedSize64)); total < 0 || total/maxDeflateRatio > len(data) {
+			return nil, status.Errorf(status.ResourceExhausted, "array %q claims %d bytes, more than the archive can hold", name, member.UncompressedSize64)
 		}
-		budget -= member.UncompressedSize64
+		if err := bounds.Check(limits.Decompressed, total, "the size of the arrays"); err != nil {
+			return nil, err
+		}
 		if arrays[name], err = decodeMember(member); err != nil {
 			return nil, fmt.Errorf("array %q: %w", name, err)
 		}
@@ -48,11 +50,15 @@ func decodeMember(member *zip.File) (*tensor.Tensor, error) {
 		return nil, status.Invalidf("%w", err)
 	}
 	defer r.Close()
-	data, err := io.ReadAll(r) // stops at the stated size, and checks the checksum
-	if err != nil {
+	size := int(member.UncompressedSize64)
+	if err := limits.Reserve(size); err != nil {
+		return nil, err
+	}
+	data := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))
+	if _, err := data.ReadFrom(r); err != nil { // stops at the stated size, and checks the checksum
 		return nil, status.Errorf(status.DataLoss, "%w", err)
 	}
-	return Decode(data)
+	return Decode(data.Bytes())
 }
 
 // EncodeArchive writes arrays as an uncompressed .npz file.

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
 
@@ -77,11 +78,11 @@ func sampleArchive(t testing.TB) []byte {
 
 func TestArchive(t *testing.T) {
 	data := sampleArchive(t)
-	arrays, err := DecodeArchive(data)
+	arrays, err := DecodeArchive(data, limits.Set{})
 	if got, want := fmt.Sprint(arrays), `map[a/b:0:string[2]{"one" "three"} x:float32[2,1]{1 2}]`; err != nil || got != want {
 		t.Errorf("got %s, %v; want %s", got, err, want)
 	}
-	if _, err := DecodeArchive(bytes.Replace(data, []byte("three"), []byte("threw"), 1)); err == nil {
+	if _, err := DecodeArchive(bytes.Replace(data, []byte("three"), []byte("threw"), 1), limits.Set{}); err == nil {
 		t.Error("a damaged array was accepted")
 	}
 }
@@ -109,7 +110,7 @@ func FuzzDecode(f *testing.F) {
 func FuzzDecodeArchive(f *testing.F) {
 	f.Add(sampleArchive(f))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if arrays, err := DecodeArchive(data); (arrays == nil) == (err == nil) {
+		if arrays, err := DecodeArchive(data, limits.Set{}); (arrays == nil) == (err == nil) {
 			t.Fatalf("got %v and %v", arrays, err)
 		}
 	})

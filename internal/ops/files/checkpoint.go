@@ -99,7 +99,7 @@ func Lazily(env *kernel.Env, reader *bundle.Reader, name, spec string, dtype ten
 	if found.DType != dtype {
 		return nil, status.Invalidf("%q has type %v in the checkpoint, not %v", name, found.DType, dtype)
 	}
-	if _, err := tensor.SizeOf(dtype, found.Shape, env.MaxBytes()); err != nil {
+	if _, err := tensor.SizeOf(dtype, found.Shape, env.Limits.AtLoad()); err != nil {
 		return nil, err
 	}
 	return kernel.LazyConstant(dtype, found.Shape, found.ReadInto), nil

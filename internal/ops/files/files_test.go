@@ -10,6 +10,7 @@ import (
 
 	"github.com/runnel-ml/runnel/internal/format/bundle"
 	"github.com/runnel-ml/runnel/internal/kernel"
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/opdef"
 	"github.com/runnel-ml/runnel/internal/ops/files"
 	"github.com/runnel-ml/runnel/internal/optest"
@@ -69,7 +70,7 @@ func TestPlainFiles(t *testing.T) {
 		{Op: "ShardedFilename", In: ts{text("m"), n(1), n(12)}, Want: ts{text("m-00001-of-00012")}},
 		{Op: "ShardedFilespec", In: ts{text("m"), n(12)}, Want: ts{text("m-?????-of-00012")}},
 	}...)
-	h.MemoryLimit = 2
+	h.Limits[limits.Memory] = 2
 	h.Check(optest.Case{Op: "ReadFile", In: ts{text(b)}, Code: status.ResourceExhausted})
 }
 

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/ops/image"
 	"github.com/runnel-ml/runnel/internal/optest"
 	"github.com/runnel-ml/runnel/internal/status"
@@ -121,7 +122,7 @@ func TestGIFAndBMP(t *testing.T) {
 func TestDecodersKeepToTheMemoryLimit(t *testing.T) {
 	h := optest.New(t, image.Register)
 	files := []ts{h.Do("EncodePng", nil, ramp(64, 64, 3)), h.Do("EncodeJpeg", nil, ramp(64, 64, 3)), {tensor.Scalar(animation())}}
-	h.MemoryLimit = 4096
+	h.Limits[limits.Memory] = 4096
 	for _, file := range files {
 		h.Check(optest.Case{Op: "DecodeImage", In: file, Code: status.ResourceExhausted})
 	}
@@ -136,7 +137,7 @@ func FuzzDecode(f *testing.F) {
 		f.Add(file, uint8(0))
 		f.Add(file[:len(file)*7/8], uint8(5))
 	}
-	h.MemoryLimit = 1 << 18
+	h.Limits[limits.Memory] = 1 << 18
 	f.Fuzz(func(t *testing.T, file string, options uint8) {
 		_, err := h.Try("DecodeImage", nil, tensor.Scalar(file))
 		_, jpegErr := h.Try("DecodeJpeg", attrs{"ratio": 1 << (options & 3), "try_recover_truncated": options&4 != 0, "acceptable_fraction": float32(0)}, tensor.Scalar(file))

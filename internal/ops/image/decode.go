@@ -12,6 +12,7 @@ import (
 
 	"github.com/runnel-ml/runnel/internal/format/jpeg"
 	"github.com/runnel-ml/runnel/internal/kernel"
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
@@ -89,12 +90,12 @@ func decode(c *kernel.Context) error {
 	return status.Invalidf("the %d bytes are not a JPEG, PNG, GIF or BMP image", len(data))
 }
 
-// checkWorkingMemory refuses to decode an image that needs a product of bytes above the limit.
-func checkWorkingMemory(c *kernel.Context, factors ...int) error {
-	if size := tensor.MulDims(factors...); size < 0 || size > c.MaxBytes() {
-		return status.Errorf(status.ResourceExhausted, "decoding the image would pass the memory limit of %d bytes", c.MaxBytes())
+// admitImage refuses to decode an image that has too many pixels, or needs too much working memory.
+func admitImage(c *kernel.Context, pixels, workingBytes int) error {
+	if err := c.Limits.Check(limits.ImagePixels, pixels, "the image"); err != nil {
+		return err
 	}
-	return nil
+	return c.Admit(workingBytes)
 }
 
 // allocImage makes the output for an image of these dimensions.
@@ -153,7 +154,7 @@ func decodeJPEG(c *kernel.Context, data []byte) error {
 			return fmt.Errorf("window %v is empty or leaves its %d rows and %d columns", window, height, width)
 		}
 	}
-	if err := checkWorkingMemory(c, tensor.ToInt(d.WorkingBytes())); err != nil {
+	if err := admitImage(c, tensor.MulDims(height, width), tensor.ToInt(d.WorkingBytes())); err != nil {
 		return err
 	}
 	return byteImage(c, func(pixels []byte) error { return d.Decode(pixels, o) }, o.Height, o.Width, o.Channels)
@@ -191,6 +192,9 @@ func decodeBMP(c *kernel.Context, data []byte) error {
 		return errors.New("channels must be 0, 3 or 4")
 	case width <= 0 || height <= 0 || tensor.AddDims(start, tensor.MulDims(height, stride)) != len(data):
 		return fmt.Errorf("%dx%d pixels from offset %d do not match its %d bytes", width, height, start, len(data))
+	}
+	if err := admitImage(c, height*width, 0); err != nil {
+		return err
 	}
 	return byteImage(c, func(pixels []byte) error {
 		for y := range height {

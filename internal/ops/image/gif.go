@@ -50,7 +50,8 @@ func decodeGIF(c *kernel.Context, data []byte) error {
 		return fmt.Errorf("it has %d frames, which only DecodeGif and DecodeImage can give", count)
 	}
 	const frameOverhead = 8 << 10 // mostly its palette
-	if err := checkWorkingMemory(c, count, tensor.AddDims(tensor.MulDims(screen.Height, screen.Width), frameOverhead)); err != nil {
+	area := tensor.MulDims(screen.Height, screen.Width)
+	if err := admitImage(c, tensor.MulDims(count, area), tensor.MulDims(count, tensor.AddDims(area, frameOverhead))); err != nil {
 		return err
 	}
 	return byteImage(c, func(pixels []byte) error {

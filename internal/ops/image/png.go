@@ -132,7 +132,8 @@ func decodePNG(c *kernel.Context, data []byte) error {
 		return err
 	}
 	t := traitsOf(data)
-	if err := checkWorkingMemory(c, size.Height, size.Width, 4, max(int(t.depth)/8, 1)); err != nil {
+	area := tensor.MulDims(size.Height, size.Width)
+	if err := admitImage(c, area, tensor.MulDims(area, 4, max(int(t.depth)/8, 1))); err != nil {
 		return err
 	}
 	channels := cmp.Or(wantedChannels(c.Node), t.channels())

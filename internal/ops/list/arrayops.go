@@ -85,7 +85,11 @@ func onArray(run func(c *kernel.Context, a *tensorArray) error) kernel.Kernel {
 func writing(input int, write func(c *kernel.Context, a *tensorArray, value *tensor.Tensor) error) kernel.Kernel {
 	return onArray(func(c *kernel.Context, a *tensorArray) error {
 		c.Zeros(0)
-		return write(c, a, c.In(input).Keep())
+		value, err := c.Keep(c.In(input))
+		if err != nil {
+			return err
+		}
+		return write(c, a, value)
 	})
 }
 
@@ -151,7 +155,7 @@ func scatterArray(c *kernel.Context, a *tensorArray, rows *tensor.Tensor) error 
 }
 
 func splitArray(c *kernel.Context, a *tensorArray, whole *tensor.Tensor) error {
-	parts, err := split(whole, c.In(2))
+	parts, err := split(c, whole, c.In(2))
 	if err != nil {
 		return err
 	}

@@ -35,8 +35,10 @@ func cutShape(shapeInput int) kernel.Rule {
 	}
 }
 
-func fromTensor(c *kernel.Context, l *tensorList) error {
-	l.base = c.In(0).Keep()
+func fromTensor(c *kernel.Context, l *tensorList) (err error) {
+	if l.base, err = c.Keep(c.In(0)); err != nil {
+		return err
+	}
 	l.length, l.baseRows = l.base.Dim(0), l.base.Dim(0)
 	if err := checkLength(c, l.length); err != nil {
 		return err
@@ -48,7 +50,7 @@ func splitIntoList(c *kernel.Context, l *tensorList) error {
 	if l.shape.Ranked && (len(l.shape.Dims) == 0 || !tail(l.shape).Admits(c.In(0).Shape()[1:])) {
 		return status.Invalidf("parts of a tensor of shape %v do not fit a list of shape %v", c.In(0).Shape(), l.shape)
 	}
-	parts, err := split(c.In(0), c.In(2))
+	parts, err := split(c, c.In(0), c.In(2))
 	for i, part := range parts {
 		l.put(i, part)
 	}
@@ -56,12 +58,15 @@ func splitIntoList(c *kernel.Context, l *tensorList) error {
 }
 
 // split cuts whole along its first dimension, into parts that may be stored.
-func split(whole, lengths *tensor.Tensor) ([]*tensor.Tensor, error) {
+func split(c *kernel.Context, whole, lengths *tensor.Tensor) ([]*tensor.Tensor, error) {
 	sizes := tensor.Ints(lengths)
 	if lengths.Rank() != 1 || whole.Rank() == 0 || tensor.AddDims(sizes...) != whole.Dim(0) {
 		return nil, status.Invalidf("lengths %v do not divide a tensor of shape %v", lengths, whole.Shape())
 	}
-	whole = whole.Keep()
+	whole, err := c.Keep(whole)
+	if err != nil {
+		return nil, err
+	}
 	parts, offset := make([]*tensor.Tensor, len(sizes)), 0
 	for i, size := range sizes {
 		parts[i] = whole.Part(offset, append([]int{size}, whole.Shape()[1:]...)...)
@@ -82,16 +87,21 @@ func scatterIntoNew(c *kernel.Context, l *tensorList) error {
 			}
 		}
 	}
-	return l.scatter(c.In(0), c.In(1))
+	return l.scatter(c, c.In(0), c.In(1))
 }
 
-func scatterIntoExisting(c *kernel.Context, l *tensorList) error { return l.scatter(c.In(1), c.In(2)) }
+func scatterIntoExisting(c *kernel.Context, l *tensorList) error {
+	return l.scatter(c, c.In(1), c.In(2))
+}
 
-func (l *tensorList) scatter(rows, indices *tensor.Tensor) error {
+func (l *tensorList) scatter(c *kernel.Context, rows, indices *tensor.Tensor) error {
 	if err := checkScatter(rows, indices); err != nil {
 		return err
 	}
-	rows = rows.Keep()
+	rows, err := c.Keep(rows)
+	if err != nil {
+		return err
+	}
 	for row, i := range tensor.Data[int32](indices) {
 		if i < 0 || i == math.MaxInt32 {
 			return l.checkIndex(int(i))

@@ -116,11 +116,21 @@ func setItem(c *kernel.Context, l *tensorList) error {
 	if i < 0 || i == math.MaxInt32 || i >= l.length && !c.Attr.Bool("resize_if_index_out_of_bounds") {
 		return l.checkIndex(i)
 	}
-	l.put(i, c.In(2).Keep())
-	return l.admit(c.In(2).Shape())
+	item, err := c.Keep(c.In(2))
+	if err != nil {
+		return err
+	}
+	l.put(i, item)
+	return l.admit(item.Shape())
 }
 
-func pushBack(c *kernel.Context, l *tensorList) error { return l.push(c.In(1).Keep()) }
+func pushBack(c *kernel.Context, l *tensorList) error {
+	item, err := c.Keep(c.In(1))
+	if err != nil {
+		return err
+	}
+	return l.push(item)
+}
 
 func popBackShape(s *kernel.Shapes) {
 	s.Set(0)
@@ -145,7 +155,10 @@ func pushBackBatchShape(s *kernel.Shapes) {
 }
 
 func pushBackBatch(c *kernel.Context) error {
-	items := c.In(1).Keep()
+	items, err := c.Keep(c.In(1))
+	if err != nil {
+		return err
+	}
 	return editEach(c, func(i int, l *tensorList) error { return l.push(items.Row(i)) })
 }
 

@@ -45,9 +45,9 @@ func optionalOps() []kernel.Op {
 }
 
 func newOptional(c *kernel.Context) error {
-	values := make([]*tensor.Tensor, len(c.Inputs))
-	for i, input := range c.Inputs {
-		values[i] = input.Keep()
+	values, err := c.KeepAll(c.Inputs)
+	if err != nil {
+		return err
 	}
 	setVariant(c, &optional{values})
 	return nil

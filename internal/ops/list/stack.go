@@ -71,7 +71,10 @@ func pushValue(c *kernel.Context, s *valueStack) error {
 	if len(s.values) == s.limit {
 		return status.Invalidf("the stack is full, with %d values", s.limit)
 	}
-	value := c.In(1).Keep()
+	value, err := c.Keep(c.In(1))
+	if err != nil {
+		return err
+	}
 	s.values = append(s.values, value)
 	c.Set(0, value)
 	return nil

@@ -125,7 +125,11 @@ func hasKey(c *kernel.Context, m *tensorMap) error {
 }
 
 func insertKey(c *kernel.Context, m *tensorMap) error {
-	setVariant(c, m.with(c.In(1).Keep(), c.In(2).Keep()))
+	entry, err := c.KeepAll(c.Inputs[1:])
+	if err != nil {
+		return err
+	}
+	setVariant(c, m.with(entry[0], entry[1]))
 	return nil
 }
 

@@ -9,11 +9,13 @@ import (
 	"strings"
 	"testing"
 
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/ops/parsing"
 	"github.com/runnel-ml/runnel/internal/optest"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
-	"google.golang.org/protobuf/encoding/protowire"
 )
 
 type (
@@ -128,7 +130,7 @@ func TestRecords(t *testing.T) {
 		{Op: "ParseTensor", Attrs: attrs{"out_type": tensor.Int64}, In: h.Do("SerializeTensor", nil, longs(1, 2)), Want: ts{longs(1, 2)}},
 		{Op: "DecodeJSONExample", In: ts{words(`{"features": {"feature": {"n": {"int64List": {"value": [3]}}}}}`)}, Want: ts{words(scant)}},
 	}...)
-	h.MemoryLimit = 999
+	h.Limits[limits.Memory] = 999
 	h.Check(optest.Case{Op: "DecodeCompressed", Attrs: gzipped, In: ts{words(packed.String())}, Code: status.ResourceExhausted})
 }
 

@@ -5,10 +5,12 @@ import (
 	"compress/zlib"
 	"errors"
 	"io"
+	"math"
 	"slices"
 	"strings"
 
 	"github.com/runnel-ml/runnel/internal/kernel"
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
@@ -89,15 +91,23 @@ func decompress(c *kernel.Context) error {
 		c.Set(0, c.In(0))
 		return nil
 	}
-	out, room := kernel.Out[string](c, 0), int64(c.MaxBytes())
+	out, total := kernel.Out[string](c, 0), 0
+	most := min(c.Limits.Get(limits.Decompressed), c.MaxBytes(), math.MaxInt-1)
 	for i, text := range kernel.In[string](c, 0) {
 		// The first pass only counts, so that nothing is allocated for a string that is too long.
-		size, err := inflate(io.Discard, kind, text, room)
+		size, err := inflate(watchful{c}, kind, text, int64(most-total+1))
+		if stopped := c.Interrupted(); stopped != nil {
+			return stopped
+		}
 		if err != nil {
 			return status.Errorf(status.DataLoss, "string %d is not valid %s data: %w", i, kind, err)
 		}
-		if room -= size; room <= 0 {
-			return status.Errorf(status.ResourceExhausted, "the decompressed strings reach the memory limit of %d bytes", c.MaxBytes())
+		total += int(size)
+		if err := c.Limits.Check(limits.Decompressed, total, "the size of the strings"); err != nil {
+			return err
+		}
+		if err := c.Admit(total); err != nil {
+			return err
 		}
 		var plain strings.Builder
 		plain.Grow(int(size))
@@ -108,6 +118,11 @@ func decompress(c *kernel.Context) error {
 	}
 	return nil
 }
+
+// watchful discards what is written, until the run is stopped.
+type watchful struct{ c *kernel.Context }
+
+func (w watchful) Write(p []byte) (int, error) { return len(p), w.c.Interrupted() }
 
 // inflate writes at most limit bytes. As in TensorFlow, a truncated stream gives what it holds.
 func inflate(dst io.Writer, kind, text string, limit int64) (size int64, err error) {

@@ -2,11 +2,13 @@
 package strings
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"unsafe"
 
 	"github.com/runnel-ml/runnel/internal/kernel"
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
@@ -47,17 +49,22 @@ func tryStrings(c *kernel.Context, fn func(string) (string, error)) error {
 }
 
 // budget keeps the text of an output within the memory limit.
-type budget struct{ left, limit int }
+type budget struct {
+	run             *kernel.Run
+	spent, admitted int
+}
 
-func newBudget(c *kernel.Context) budget { return budget{c.MaxBytes(), c.MaxBytes()} }
+func newBudget(c *kernel.Context) budget { return budget{run: c.Run} }
 
 // spend takes some bytes from the budget. A negative count is one that overflowed.
 func (b *budget) spend(count int) error {
-	if count < 0 || count > b.left {
-		return status.Errorf(status.ResourceExhausted, "the output strings are above the memory limit of %d bytes", b.limit)
+	const step = 1 << 20
+	b.spent = tensor.AddDims(b.spent, count)
+	if err := b.run.Limits.Check(limits.Memory, b.spent, "the size of the output strings"); err != nil || b.spent-b.admitted < step {
+		return err
 	}
-	b.left -= count
-	return nil
+	b.admitted = b.spent
+	return cmp.Or(b.run.Interrupted(), b.run.Admit(b.spent))
 }
 
 // join is strings.Join within the budget.

@@ -10,13 +10,15 @@ import (
 	"slices"
 	"testing"
 
+	"golang.org/x/text/cases"
+	"golang.org/x/text/language"
+
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/ops/strings"
 	"github.com/runnel-ml/runnel/internal/optest"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
 	"github.com/runnel-ml/runnel/internal/vfs"
-	"golang.org/x/text/cases"
-	"golang.org/x/text/language"
 )
 
 type (
@@ -79,7 +81,7 @@ func TestJoinAndSplit(t *testing.T) {
 		{Op: "StringSplitV2", In: ts{words("a<><>b"), word("<>")}, Want: ts{nil, words("a", "", "b"), longs(1, 3)}},
 		{Op: "StringSplitV2", Attrs: attrs{"maxsplit": 1}, In: ts{words(" a  b c"), word("")}, Want: ts{nil, words("a", "b c"), nil}},
 	}...)
-	h.MemoryLimit = 100
+	h.Limits[limits.Memory] = 100
 	h.Check(
 		optest.Case{Op: "AsString", Attrs: attrs{"width": 101}, In: ts{ints(1)}, Code: status.ResourceExhausted},
 		optest.Case{Op: "RegexReplace", In: ts{words("0123456789"), word(""), word("0123456789")}, Code: status.ResourceExhausted},

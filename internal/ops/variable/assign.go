@@ -39,6 +39,11 @@ func assign(c *kernel.Context) error {
 	case initialized && !shape.Equal(value.Shape()) && c.Attr.Bool("validate_shape"):
 		return status.Invalidf("variable %q has shape %v, but the value has shape %v", v.Name, shape, value.Shape())
 	}
+	if value.Borrowed() {
+		if err := c.Admit(value.Footprint()); err != nil {
+			return err
+		}
+	}
 	v.Assign(value)
 	forwardReference(c)
 	return nil

@@ -50,11 +50,12 @@ func temporary(c *kernel.Context) error {
 	if !shape.Known() {
 		return status.Invalidf("a temporary variable needs a known shape, not %v", shape)
 	}
-	if _, err := tensor.SizeOf(dtype, shape.Dims, c.MaxBytes()); err != nil {
+	zeros, err := c.NewTensor(dtype, shape.Dims)
+	if err != nil {
 		return err
 	}
 	v := c.Resources.NewVariable(c.Name)
-	v.Assign(tensor.Zeros(dtype, shape.Dims))
+	v.Assign(zeros)
 	c.Set(0, tensor.Handle(v))
 	return nil
 }

@@ -1,0 +1,88 @@
+package limits
+
+import (
+	"math"
+	"runtime"
+	"runtime/metrics"
+	"sync"
+	"sync/atomic"
+
+	"github.com/runnel-ml/runnel/internal/status"
+)
+
+// unlimited stands for a bound that is not set.
+const unlimited = min(1<<60, math.MaxInt/2)
+
+var capacity = sync.OnceValue(func() int { return min(machineMemory(), addressRoom()) })
+
+// Capacity returns the bytes that the process can hold: the least of
+// the machine's memory, the container's, and what the rlimits leave.
+func Capacity() int { return capacity() }
+
+// maxCredit is how much may be allocated between two looks at the heap.
+const maxCredit = 64 << 20
+
+var heap struct {
+	credit atomic.Int64
+
+	mu      sync.Mutex
+	granted int // since the last collection, so perhaps not allocated yet
+}
+
+// Reserve returns an error unless the process has room for size more bytes. Go cannot
+// recover from a failed allocation, so call it before making one whose size comes from outside.
+// It collects garbage before it refuses. Nothing needs to be given back.
+func Reserve(size int) error {
+	if 0 <= size && size <= maxCredit && heap.credit.Add(-int64(size)) > 0 {
+		return nil
+	}
+	return reserveSlowly(size)
+}
+
+// Note counts bytes that may have been allocated with no reservation, so that the heap is looked at in time.
+func Note(size int) { heap.credit.Add(-int64(size)) }
+
+func reserveSlowly(size int) error {
+	if size < 0 || size > Capacity() {
+		return noRoom(size, Capacity())
+	}
+	heap.mu.Lock()
+	defer heap.mu.Unlock()
+	// Growing the heap uses up address space for good, so collect while there is still some.
+	if held, _ := heapBytes(); held+heap.granted+size > usable() || size > addressRoom()/2 {
+		runtime.GC()
+		heap.granted = 0
+	}
+	held, idle := heapBytes()
+	// Idle memory may lie in pieces, so only part of it is counted on.
+	room := min(usable()-held, max(addressRoom()-min(2*maxCredit, Capacity()/8), idle/3*2))
+	if size > room || room <= 0 {
+		heap.credit.Store(0)
+		return noRoom(size, room)
+	}
+	heap.granted = heap.granted/2 + size
+	heap.credit.Store(int64(min((room-size)/4, maxCredit)))
+	return nil
+}
+
+// usable leaves a margin for small objects and for the runtime itself.
+func usable() int { return Capacity() - Capacity()/16 }
+
+func noRoom(size, room int) error {
+	return status.Errorf(status.ResourceExhausted,
+		"%d more bytes are above the process's memory limit: it has room for %d of its %d", uint(size), max(room, 0), Capacity())
+}
+
+// heapBytes returns what the runtime holds, garbage included, and what it has mapped and could use again.
+func heapBytes() (held, idle int) {
+	samples := []metrics.Sample{
+		{Name: "/memory/classes/total:bytes"},
+		{Name: "/memory/classes/heap/free:bytes"},
+		{Name: "/memory/classes/heap/released:bytes"},
+	}
+	metrics.Read(samples)
+	free := samples[1].Value.Uint64() + samples[2].Value.Uint64()
+	return clamp(samples[0].Value.Uint64() - free), clamp(free)
+}
+
+func clamp(bytes uint64) int { return int(min(bytes, unlimited)) }
