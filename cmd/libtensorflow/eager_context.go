@@ -143,8 +143,7 @@ func TFE_HostAddressSpace(c *C.TFE_Context, out *C.TF_Buffer) {
 //export TFE_GetContextId
 func TFE_GetContextId(c *C.TFE_Context) C.uint64_t {
 	defer guard(nil)
-	eagerContexts.get(c)
-	return 0 // only a cluster gives its contexts an ID
+	return C.uint64_t(eagerContexts.get(c).ID())
 }
 
 //export TFE_ContextClearCaches

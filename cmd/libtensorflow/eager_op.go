@@ -134,7 +134,7 @@ func (op *eagerOp) execute(room int) []*eager.Handle {
 		clear(all[:len(inputs)])
 	}
 	op.scratch = all
-	device := must(call.Place())
+	device := must(c.Place(&call))
 	op.device = device.Name
 	c.note(call.Name, device)
 	return all[len(inputs):]

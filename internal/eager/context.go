@@ -28,6 +28,8 @@ type Options struct {
 	CPUs int
 	// Async makes the default executor asynchronous.
 	Async bool
+	// Shared says that others use Env's resources too, so that they outlive the context.
+	Shared bool
 }
 
 // Context is where eager ops run. It is safe for concurrent use.
@@ -38,11 +40,13 @@ type Context struct {
 	executor  *Executor
 	composite *Device
 	runs      sync.Pool // of *kernel.Run
+	shared    bool
 	closed    atomic.Bool
 
 	// Readers take no lock: writers hold mu, and replace these whole.
 	devices atomic.Pointer[[]*Device]
 	caches  atomic.Pointer[map[string]*opCache]
+	member  atomic.Pointer[membership] // nil outside a cluster
 
 	mu        sync.RWMutex
 	functions map[string]*function
@@ -51,7 +55,7 @@ type Context struct {
 // NewContext returns a context with no functions.
 func NewContext(options Options) (*Context, error) {
 	c := &Context{
-		env: options.Env, registry: ops.Builtin(), threads: options.Threads,
+		env: options.Env, registry: ops.Builtin(), threads: options.Threads, shared: options.Shared,
 		executor: NewExecutor(options.Async, 0), functions: map[string]*function{},
 	}
 	if c.env == nil {
@@ -60,7 +64,7 @@ func NewContext(options Options) (*Context, error) {
 	c.runs.New = func() any { return &kernel.Run{Env: c.env, Team: cpu.NewTeam(c.threads)} }
 	c.devices.Store(&[]*Device{host})
 	c.caches.Store(&map[string]*opCache{})
-	c.composite = &Device{Name: LocalTask + "/device:COMPOSITE:0", Type: "COMPOSITE", custom: composite{c}}
+	c.composite = c.newComposite(LocalTask)
 	if options.CPUs != 0 {
 		if err := c.AddCPUs(options.CPUs, ""); err != nil {
 			return nil, err
@@ -91,15 +95,21 @@ func (c *Context) NewVariable(name string, value *tensor.Tensor) *Handle {
 	return NewHandle(tensor.Handle(variable))
 }
 
-// Close waits for the default executor, and then releases the resources and custom devices.
+// Close waits for the default executor, and then leaves any cluster and releases the resources and custom devices.
 // Later ops fail; the values of handles stay valid. Closing again does nothing.
 func (c *Context) Close() error {
 	if c.closed.Swap(true) {
 		return nil
 	}
 	c.executor.drain()
-	c.ClearCaches()
-	errs := []error{c.env.Resources.Close()}
+	var errs []error
+	if cluster := c.Cluster(); cluster != nil {
+		errs = append(errs, cluster.Close())
+	}
+	if !c.shared {
+		c.ClearCaches()
+		errs = append(errs, c.env.Resources.Close())
+	}
 	for _, device := range *c.devices.Load() {
 		if device.custom != nil {
 			errs = append(errs, device.custom.Close())

@@ -24,6 +24,7 @@ type Device struct {
 	Index int
 
 	custom CustomDevice
+	task   Task
 }
 
 // host is the first device of every context, and that of the handles made outside any.
@@ -44,7 +45,7 @@ type CustomDevice interface {
 // Custom returns what implements d, or nil if it is a CPU.
 func (d *Device) Custom() CustomDevice { return d.custom }
 
-// Devices returns the logical CPUs, in order.
+// Devices returns the logical CPUs in order, and the devices of other tasks.
 func (c *Context) Devices() []*Device {
 	return slices.DeleteFunc(slices.Clone(*c.devices.Load()), func(d *Device) bool { return d.custom != nil })
 }
@@ -59,7 +60,7 @@ func (c *Context) AddCPUs(count int, task string) error {
 	defer c.mu.Unlock()
 	devices := slices.Clone(*c.devices.Load())
 	for i := 1; i < count; i++ {
-		device, err := newDevice(cmp.Or(task, LocalTask) + "/device:CPU:" + strconv.Itoa(i))
+		device, err := newDevice(cmp.Or(task, c.TaskName()) + "/device:CPU:" + strconv.Itoa(i))
 		if err != nil {
 			return err
 		}

@@ -38,6 +38,10 @@ func (c *Context) Execute(ctx context.Context, op *Op, dst []*Handle) ([]*Handle
 		return dst, nil, err
 	}
 	device, err := op.Place()
+	var job Job
+	if m := c.member.Load(); m != nil && err == nil {
+		device, job, err = c.planInCluster(ctx, m, k, op, device)
+	}
 	if err != nil {
 		return dst, nil, k.node.Blame(err)
 	}
@@ -46,6 +50,8 @@ func (c *Context) Execute(ctx context.Context, op *Op, dst []*Handle) ([]*Handle
 		executor = c.executor
 	}
 	switch {
+	case job != nil:
+		dst, err = k.runJob(ctx, executor, job, op.Inputs, device, dst)
 	case device.custom != nil:
 		dst, err = delegate(ctx, op, device, dst)
 	case k.missing != nil:
@@ -58,7 +64,7 @@ func (c *Context) Execute(ctx context.Context, op *Op, dst []*Handle) ([]*Handle
 	return dst, k.node, err
 }
 
-// Place returns the device on which op runs.
+// Place returns the device on which op runs outside a cluster.
 func (op *Op) Place() (*Device, error) {
 	if op.Device != nil && op.Device.custom != nil {
 		return op.Device, nil

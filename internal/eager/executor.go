@@ -24,6 +24,8 @@ type Executor struct {
 	changed sync.Cond
 	queue   []*task // the first is running
 	err     error
+
+	ahead int // how many jobs after the first have begun; only the working goroutine uses it
 }
 
 // promise is the outputs of a queued op. It is apart from the task so that it keeps no input alive.
@@ -37,6 +39,7 @@ type task struct {
 	*promise
 	ctx    context.Context
 	kernel *prepared
+	job    Job // in place of kernel, if the op needs other tasks
 	inputs []*Handle
 	// abandoned says that an earlier op failed.
 	abandoned bool
@@ -112,9 +115,17 @@ func (e *Executor) enqueue(t *task) error {
 // work runs the queue, of which t is the first, until it is empty.
 func (e *Executor) work(t *task) {
 	for t != nil {
-		if t.err == nil {
+		switch {
+		case t.job != nil && t.err != nil:
+			t.job.Abandon(t.err)
+		case t.job != nil:
+			t.job.Start(t.ctx)
+			e.startAhead()
+			t.values, t.err = t.job.Finish(t.ctx)
+		case t.err == nil:
 			t.err = t.run()
 		}
+		e.ahead = max(e.ahead-1, 0)
 		for _, input := range t.inputs {
 			input.Release()
 		}

@@ -16,7 +16,7 @@ import (
 // calls Borrow or Wrap need ever call Retain and Release.
 type Handle struct {
 	id     grad.ID
-	value  *tensor.Tensor // nil if pending or on a custom device
+	value  *tensor.Tensor // nil if pending, or on a custom device or another task
 	device *Device
 	loan   *loan
 	task   *promise
@@ -85,7 +85,7 @@ func Borrow(t *tensor.Tensor, device *Device, owner Owner) *Handle {
 	return h
 }
 
-// Wrap returns a handle to a value of the custom device d. The caller holds the one reference.
+// Wrap returns a handle to a value of the custom or remote device d. The caller holds the one reference.
 func (d *Device) Wrap(dtype tensor.DType, value Foreign) *Handle {
 	return &Handle{id: grad.NewIDs(1), device: d, dtype: dtype, loan: newLoan(value)}
 }
@@ -124,6 +124,10 @@ func (h *Handle) Device() *Device { return h.device }
 
 // Wait waits for the value, and returns the error of the op that was to compute it.
 func (h *Handle) Wait() error {
+	if remote, ok := h.Owner().(Remote); ok {
+		_, err := remote.Dims()
+		return err
+	}
 	if h.task == nil {
 		return nil
 	}
@@ -146,8 +150,11 @@ func (h *Handle) Resolve() (*tensor.Tensor, error) {
 	return h.task.values[h.output], nil
 }
 
-// fetch copies a value out of its custom device.
+// fetch copies a value out of its custom device or its task.
 func (h *Handle) fetch() (*tensor.Tensor, error) {
+	if remote, ok := h.Owner().(Remote); ok {
+		return remote.Fetch()
+	}
 	local, err := h.CopyTo(host)
 	if err != nil {
 		return nil, err
@@ -184,9 +191,9 @@ func (h *Handle) Shape() tensor.Partial {
 	return tensor.Partial{Dims: dims, Ranked: err == nil}
 }
 
-// Constant is Resolve for grad.Value: it is nil for a value that failed or is on a custom device.
+// Constant is Resolve for grad.Value: it is nil for a value that failed or is on a custom device or another task.
 func (h *Handle) Constant() *tensor.Tensor {
-	if h.device.custom != nil {
+	if h.device.custom != nil || h.device.task != nil {
 		return nil
 	}
 	value, _ := h.Resolve()
@@ -222,8 +229,8 @@ func (h *Handle) Content() (tensor.DType, tensor.Partial) {
 	return tensor.Invalid, tensor.Partial{}
 }
 
-// CopyTo returns the value on another device, with a reference of its own. Between CPUs
-// it neither waits nor copies, and the result has h's ID, so gradients flow through it.
+// CopyTo returns the value on another device, with a reference of its own. Between the CPUs of one task
+// it neither waits nor copies. Between any CPUs the result has h's ID, so gradients flow through it.
 func (h *Handle) CopyTo(device *Device) (*Handle, error) {
 	switch {
 	case h.device == device:
@@ -232,6 +239,8 @@ func (h *Handle) CopyTo(device *Device) (*Handle, error) {
 		return h.device.custom.CopyOut(h, device)
 	case device.custom != nil:
 		return device.custom.CopyIn(h)
+	case h.device.task != device.task:
+		return h.copyAcross(device)
 	}
 	moved := *h
 	moved.device = device

@@ -29,7 +29,21 @@ func (c *Context) Pack(parts []*Handle) (*Handle, error) {
 	for _, part := range held {
 		part.Retain()
 	}
-	return c.composite.Wrap(parts[0].dtype, held), nil
+	device := c.composite
+	if m := c.member.Load(); m != nil {
+		device = m.composite
+	}
+	return device.Wrap(parts[0].dtype, held), nil
+}
+
+func (c *Context) newComposite(task string) *Device {
+	return &Device{Name: task + "/device:COMPOSITE:0", Type: "COMPOSITE", custom: composite{c}}
+}
+
+// Parts returns the handles that h was packed from, or nil.
+func (h *Handle) Parts() []*Handle {
+	parts, _ := h.Owner().(packed)
+	return parts
 }
 
 // Packer is a CustomDevice that takes over Pack when one of the parts is on it.
