@@ -52,6 +52,8 @@ type Options struct {
 	NoOptimize bool
 	// Stdout and Stderr receive what ops print. Nil means the process's streams.
 	Stdout, Stderr io.Writer
+	// Check, unless it is nil, sees the chosen MetaGraph before anything runs, and may refuse it.
+	Check func(*savedmodel.File, *pb.MetaGraphDef) error
 }
 
 // Model is a loaded model. It is safe for concurrent use.
@@ -139,6 +141,9 @@ func assemble(file *savedmodel.File, meta *pb.MetaGraphDef, env *kernel.Env, opt
 
 func start(ctx context.Context, file *savedmodel.File, own vfs.FS, options Options) (*Model, error) {
 	meta, err := file.Choose(options.Tags)
+	if err == nil && options.Check != nil {
+		err = options.Check(file, meta)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,37 @@
+package model
+
+import (
+	"context"
+	"slices"
+
+	"github.com/runnel-ml/runnel/internal/tensor"
+)
+
+// AllowAnyBatch lets Run take feeds whose first dimension is not the one that the graph declares,
+// as a TensorFlow session does. It must be called before the call is shared.
+func (c *Call) AllowAnyBatch() {
+	for i := range c.Inputs {
+		if required := &c.Inputs[i].required; len(required.Dims) > 0 {
+			required.Dims = slices.Concat(tensor.Shape{tensor.Unknown}, required.Dims[1:])
+		}
+	}
+}
+
+// CompileAhead makes the plan that the first run would, and runs nothing, so it changes no variable.
+// It does nothing if there is a plan, or if the inputs leave more than their first dimension open.
+func (c *Call) CompileAhead(ctx context.Context) error {
+	const maxSampleBytes = 64 << 20
+	var samples []*tensor.Tensor
+	for _, input := range c.Inputs {
+		shape := input.Shape.Dims.Clone()
+		if len(shape) > 0 && shape[0] < 0 {
+			shape[0] = 1
+		}
+		_, err := tensor.SizeOf(input.DType, shape, maxSampleBytes)
+		if sampled := err == nil && input.Shape.Ranked; !sampled {
+			return nil
+		}
+		samples = append(samples, tensor.Zeros(input.DType, shape))
+	}
+	return c.callable.CompileAhead(ctx, append(samples, c.defaults...))
+}
