@@ -1,4 +1,4 @@
-// Command runnel runs, inspects and times TensorFlow models.
+// Command runnel runs, inspects, times and serves TensorFlow models.
 package main
 
 import (
@@ -21,7 +21,9 @@ const (
 	exitUsage
 )
 
-func main() { os.Exit(execute(context.Background(), os.Args[1:], os.Stdout, os.Stderr)) }
+func main() {
+	os.Exit(execute(context.Background(), commandLine(os.Args[0], os.Args[1:]), os.Stdout, os.Stderr))
+}
 
 // execute runs a command line and returns its exit code.
 func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
@@ -32,12 +34,13 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 			"It exits with 0 on success, 1 on failure, and 2 for a mistake in the command line.",
 		Example: `  runnel inspect my_model
   runnel run my_model --input photo.jpg --top 5 --labels labels.txt
-  runnel bench my_model`,
+  runnel bench my_model
+  runnel serve my_model`,
 		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(runCommand(), inspectCommand(), benchCommand(), opsCommand(), versionCommand())
+	root.AddCommand(runCommand(), inspectCommand(), benchCommand(), serveCommand(), opsCommand(), versionCommand())
 	root.SetArgs(append([]string{}, args...)) // nil would mean the process's own
 	root.SetOut(stdout)
 	root.SetErr(stderr)
