@@ -30,3 +30,20 @@ func (r *Resources) Reset(containers ...string) error {
 	}
 	return errors.Join(errs...)
 }
+
+// Publish returns a key under which object can be found. One that has none yet gets this name.
+func (r *Resources) Publish(object tensor.Object, name string) Key {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for key, held := range r.objects {
+		if held == object {
+			return key
+		}
+	}
+	if r.objects == nil {
+		r.objects = map[Key]tensor.Object{}
+	}
+	key := Key{Kind: object.TypeName(), Name: name}
+	r.objects[key] = object
+	return key
+}
