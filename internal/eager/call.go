@@ -44,9 +44,13 @@ func (k *prepared) prepareCall() error {
 	if err := k.context.reach(k.callees, k.node.Op, k.node.Attr.Given()); err != nil {
 		return k.node.Blame(err)
 	}
-	library := &pb.FunctionDefLibrary{Function: slices.Collect(maps.Values(k.callees))}
-	k.impl = kernel.Impl{Shape: kernel.UnknownOutputs, Run: (&call{context: k.context, node: k.node, library: library}).run}
+	k.callInto(slices.Collect(maps.Values(k.callees)))
 	return nil
+}
+
+func (k *prepared) callInto(functions []*pb.FunctionDef) {
+	library := &pb.FunctionDefLibrary{Function: functions}
+	k.impl = kernel.Impl{Shape: kernel.UnknownOutputs, Run: (&call{context: k.context, node: k.node, library: library}).run}
 }
 
 func (c *call) run(frame *kernel.Context) error {
@@ -102,7 +106,7 @@ func (p *callPlan) sumEpochs() (sum uint64) {
 
 func (c *call) newPlan(inputs []*tensor.Tensor, specialize bool) (*callPlan, error) {
 	plan := &callPlan{resources: make([]tensor.Object, len(inputs))}
-	options := session.Options{Env: c.context.env, Threads: c.context.threads, Values: map[string]*tensor.Tensor{}}
+	options := session.Options{Env: c.context.env, Threads: c.context.threads, Shared: c.context.shared, Values: map[string]*tensor.Tensor{}}
 	node := &pb.NodeDef{Name: c.node.Name, Op: c.node.Op, Attr: c.node.Attr.Given()}
 	def := &pb.GraphDef{Node: []*pb.NodeDef{node}, Library: c.library}
 	var feeds, fetches []string

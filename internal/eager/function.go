@@ -14,16 +14,11 @@ import (
 type function struct {
 	def   *pb.FunctionDef
 	added int // times, less the times removed
-	// library has what the function calls in place of the context's functions of the same names.
-	library map[string]*pb.FunctionDef
 }
 
 // AddFunction lets def, which must not change afterwards, be called by its name, as an op or through
 // an attribute. Adding the same function again is cheap, and counted; another of that name is refused.
-func (c *Context) AddFunction(def *pb.FunctionDef) error { return c.AddWithLibrary(def, nil) }
-
-// AddWithLibrary is AddFunction for a function that brings its own callees, which nothing else sees.
-func (c *Context) AddWithLibrary(def *pb.FunctionDef, library []*pb.FunctionDef) error {
+func (c *Context) AddFunction(def *pb.FunctionDef) error {
 	name := def.GetSignature().GetName()
 	switch {
 	case name == "":
@@ -35,10 +30,7 @@ func (c *Context) AddWithLibrary(def *pb.FunctionDef, library []*pb.FunctionDef)
 	defer c.mu.Unlock()
 	f := c.functions[name]
 	if f == nil {
-		f = &function{def: def, library: make(map[string]*pb.FunctionDef, len(library))}
-		for _, callee := range library {
-			f.library[callee.GetSignature().GetName()] = callee
-		}
+		f = &function{def: def}
 		c.functions[name] = f
 	}
 	if f.def != def && !proto.Equal(f.def, def) {
@@ -91,12 +83,6 @@ func (c *Context) Function(name string) *pb.FunctionDef {
 
 // reach adds to found the functions that a node names, and those that they name in turn.
 func (c *Context) reach(found map[string]*pb.FunctionDef, op string, attrs map[string]*pb.AttrValue) error {
-	c.mu.RLock()
-	defer c.mu.RUnlock()
-	var library map[string]*pb.FunctionDef
-	if f := c.functions[op]; f != nil {
-		library = f.library
-	}
 	for pending := []*pb.NameAttrList{{Name: op, Attr: attrs}}; len(pending) > 0; {
 		use := pending[len(pending)-1]
 		pending = pending[:len(pending)-1]
@@ -107,10 +93,7 @@ func (c *Context) reach(found map[string]*pb.FunctionDef, op string, attrs map[s
 		if name == "" || found[name] != nil || opdef.Lookup(name) != nil {
 			continue
 		}
-		def := library[name]
-		if f := c.functions[name]; f != nil && (def == nil || name == op) {
-			def = f.def
-		}
+		def := c.Function(name)
 		if def == nil {
 			return status.Errorf(status.NotFound, "there is no op or function %q", name)
 		}

@@ -41,14 +41,13 @@ type Exchange struct {
 	// Steps holds what the task has sent and nobody has yet received.
 	Steps rendezvous.Steps
 
-	task   *cluster.Task
-	prefix string // of the names of the task's devices
+	task *cluster.Task
 }
 
 // Of returns a task's exchange.
 func Of(task *cluster.Task) *Exchange {
 	return cluster.Part(task, func(task *cluster.Task) *Exchange {
-		return &Exchange{Codec: Codec{task.Devices[0].Name, task.Env.Resources}, task: task, prefix: task.Name() + "/"}
+		return &Exchange{Codec: Codec{task.Devices[0].Name, task.Env.Resources}, task: task}
 	})
 }
 
@@ -57,15 +56,21 @@ type Step struct {
 	*rendezvous.Step
 	exchange *Exchange
 	peers    cluster.Spec
+	prefix   string // of the names of the task's devices
 }
 
 // Open returns a step's rendezvous, which the caller must release. peers says where the other tasks are.
-func (e *Exchange) Open(id int64, peers cluster.Spec) *Step { return &Step{e.Steps.Open(id), e, peers} }
+func (e *Exchange) Open(id int64, peers cluster.Spec) *Step { return e.OpenAs(e.task.ID, id, peers) }
+
+// OpenAs is Open for a cluster that has its own name for the task, as that of an eager context may.
+func (e *Exchange) OpenAs(self cluster.TaskID, id int64, peers cluster.Spec) *Step {
+	return &Step{e.Steps.Open(id), e, peers, self.String() + "/"}
+}
 
 // Recv implements rendezvous.Rendezvous. It fails, with the sender's name, if that dies or freezes.
 func (s *Step) Recv(ctx context.Context, key rendezvous.Key) (*tensor.Tensor, error) {
 	e := s.exchange
-	if strings.HasPrefix(key.Source, e.prefix) {
+	if strings.HasPrefix(key.Source, s.prefix) {
 		return s.Step.Recv(ctx, key)
 	}
 	sender, err := cluster.ParseTask(key.Source)
@@ -92,10 +97,11 @@ func (e *Exchange) serve(ctx context.Context, request *clusterpb.RecvTensorReque
 	if err != nil {
 		return nil, err
 	}
-	switch i := slices.IndexFunc(e.task.Devices, func(d *clusterpb.DeviceAttributes) bool { return d.Name == key.Source }); {
-	case i < 0:
+	switch {
+	case slices.ContainsFunc(e.task.Devices, func(d *clusterpb.DeviceAttributes) bool { return d.Incarnation == key.Incarnation }):
+	case !slices.ContainsFunc(e.task.Devices, func(d *clusterpb.DeviceAttributes) bool { return d.Name == key.Source }):
 		return nil, status.Invalidf("%s has no device %q", e.task.Name(), key.Source)
-	case e.task.Devices[i].Incarnation != key.Incarnation:
+	default:
 		return nil, status.Errorf(status.Aborted, "%s has restarted since the session or context began", e.task.Name())
 	}
 	step := e.Steps.Open(request.StepId)
