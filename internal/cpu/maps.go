@@ -25,6 +25,7 @@ const (
 	mapAbs
 	mapMulAdd // a*b + c
 	mapAxpy   // a*p + b
+	mapSlope  // b * (a > 0 ? 1 : p)
 	// These three are each followed by the other values of BinaryOp.
 	mapBinary                                   // op(a, b)
 	mapScalarRight = mapBinary + binaryOps      // op(a, p)
@@ -135,6 +136,8 @@ func mapGo(kernel int, m *mapArgs) {
 			for i, x := range a {
 				dst[i] = x*m.p + b[i]
 			}
+		case kernel == mapSlope:
+			slopeGo(dst, a, b, m.p)
 		case kernel == mapMulAdd:
 			for i, x := range a {
 				dst[i] = x*b[i] + c[i]

@@ -12,6 +12,7 @@ const (
 	rowMin               // likewise
 	rowDot               // likewise, of a and b
 	rowColumnSums        // adds all the rows of a to dst
+	rowUnpool            // a row of a is the top left of a window whose lines are cStride apart, and b its gradient
 	rowSoftmax
 	rowLayerNorm // b and c are optional gamma and beta, p is epsilon, q is cols
 	rowLSTM      // a is the gates, b the cell and c the new cell
@@ -44,6 +45,10 @@ func (k *isa) rowKernel(kernel int, args *mapArgs) {
 func rowGo(kernel, lanes int, m *mapArgs) {
 	if kernel == rowTranspose {
 		transposeGo(m.dst, m.dstStride, m.a, m.aStride, lanes, 4*m.cols)
+		return
+	}
+	if kernel == rowUnpool {
+		unpoolGo(m)
 		return
 	}
 	if kernel == rowColumnSums {

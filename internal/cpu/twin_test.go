@@ -132,6 +132,9 @@ func TestRowKernelsMatchTwin(t *testing.T) {
 				switch kernel {
 				case rowLayerNorm:
 					args.bStride, args.q = 0, float32(cols)
+				case rowUnpool:
+					args, size = f.mapArgs(3, cols, 4*cols), 12*cols
+					args.aStride, args.dstStride, args.cStride = 2*cols, 2*cols, 6*cols
 				case rowLSTM:
 					args = f.mapArgs(3, cols, 4*cols)
 				case rowTranspose:

@@ -23,6 +23,7 @@ DATA ·avx2Map+(8*const_mapNeg)(SB)/8, $avx2_mapNeg<>(SB)
 DATA ·avx2Map+(8*const_mapAbs)(SB)/8, $avx2_mapAbs<>(SB)
 DATA ·avx2Map+(8*const_mapMulAdd)(SB)/8, $avx2_mulAdd<>(SB)
 DATA ·avx2Map+(8*const_mapAxpy)(SB)/8, $avx2_axpy<>(SB)
+DATA ·avx2Map+(8*const_mapSlope)(SB)/8, $avx2_slope<>(SB)
 DATA ·avx2Map+(8*const_mapBinary+8*const_OpAdd)(SB)/8, $avx2_mapBinaryAdd<>(SB)
 DATA ·avx2Map+(8*const_mapBinary+8*const_OpSub)(SB)/8, $avx2_mapBinarySub<>(SB)
 DATA ·avx2Map+(8*const_mapBinary+8*const_OpMul)(SB)/8, $avx2_mapBinaryMul<>(SB)
@@ -2670,6 +2671,93 @@ done4:
 	VMASKMOVPS 0(CX)(SI*4), Y15, Y2
 	VFMADD231PS Y1, Y0, Y2
 	VMASKMOVPS Y2, Y15, 0(AX)(SI*4)
+skip6:
+	MOVQ mapArgs_dstStride(DI), SI
+	LEAQ (AX)(SI*4), AX
+	MOVQ mapArgs_aStride(DI), SI
+	LEAQ (BX)(SI*4), BX
+	MOVQ mapArgs_bStride(DI), SI
+	LEAQ (CX)(SI*4), CX
+	SUBQ $1, DX
+	JGT rows1
+	RET
+
+TEXT avx2_slope<>(SB), NOSPLIT|NOFRAME, $0-0
+	MOVQ mapArgs_cols(DI), AX
+	ANDQ $7, AX
+	LEAQ constants<>+32(SB), BX
+	NEGQ AX
+	VMOVUPS (BX)(AX*4), Y15
+	MOVQ mapArgs_dst(DI), AX
+	MOVQ mapArgs_a(DI), BX
+	MOVQ mapArgs_b(DI), CX
+	MOVQ mapArgs_rows(DI), DX
+rows1:
+	MOVQ $0, SI
+	MOVQ mapArgs_cols(DI), R8
+	SUBQ $32, R8
+	JLT done2
+loop3:
+	VMOVUPS 0(CX)(SI*4), Y0
+	VMOVUPS 32(CX)(SI*4), Y1
+	VMOVUPS 64(CX)(SI*4), Y2
+	VMOVUPS 96(CX)(SI*4), Y3
+	VXORPS Y4, Y4, Y4
+	VMOVUPS 0(BX)(SI*4), Y5
+	VMOVUPS 32(BX)(SI*4), Y6
+	VMOVUPS 64(BX)(SI*4), Y7
+	VMOVUPS 96(BX)(SI*4), Y8
+	VBROADCASTSS constants<>+108(SB), Y9
+	VBROADCASTSS mapArgs_p(DI), Y10
+	VCMPPS $17, Y5, Y4, Y11
+	VBLENDVPS Y11, Y9, Y10, Y5
+	VCMPPS $17, Y6, Y4, Y11
+	VBLENDVPS Y11, Y9, Y10, Y6
+	VCMPPS $17, Y7, Y4, Y11
+	VBLENDVPS Y11, Y9, Y10, Y7
+	VCMPPS $17, Y8, Y4, Y11
+	VBLENDVPS Y11, Y9, Y10, Y10
+	VMULPS Y5, Y0, Y5
+	VMULPS Y6, Y1, Y6
+	VMULPS Y7, Y2, Y7
+	VMULPS Y10, Y3, Y10
+	VMOVUPS Y5, 0(AX)(SI*4)
+	VMOVUPS Y6, 32(AX)(SI*4)
+	VMOVUPS Y7, 64(AX)(SI*4)
+	VMOVUPS Y10, 96(AX)(SI*4)
+	ADDQ $32, SI
+	SUBQ $32, R8
+	JGE loop3
+done2:
+	ADDQ $32, R8
+	SUBQ $8, R8
+	JLT done4
+loop5:
+	VMOVUPS 0(CX)(SI*4), Y0
+	VXORPS Y1, Y1, Y1
+	VMOVUPS 0(BX)(SI*4), Y2
+	VBROADCASTSS constants<>+108(SB), Y3
+	VBROADCASTSS mapArgs_p(DI), Y4
+	VCMPPS $17, Y2, Y1, Y5
+	VBLENDVPS Y5, Y3, Y4, Y4
+	VMULPS Y4, Y0, Y4
+	VMOVUPS Y4, 0(AX)(SI*4)
+	ADDQ $8, SI
+	SUBQ $8, R8
+	JGE loop5
+done4:
+	ADDQ $8, R8
+	CMPQ R8, $0
+	JEQ skip6
+	VMASKMOVPS 0(CX)(SI*4), Y15, Y0
+	VXORPS Y1, Y1, Y1
+	VMASKMOVPS 0(BX)(SI*4), Y15, Y2
+	VBROADCASTSS constants<>+108(SB), Y3
+	VBROADCASTSS mapArgs_p(DI), Y4
+	VCMPPS $17, Y2, Y1, Y5
+	VBLENDVPS Y5, Y3, Y4, Y4
+	VMULPS Y4, Y0, Y4
+	VMASKMOVPS Y4, Y15, 0(AX)(SI*4)
 skip6:
 	MOVQ mapArgs_dstStride(DI), SI
 	LEAQ (AX)(SI*4), AX

@@ -23,6 +23,7 @@ DATA ·avx512Map+(8*const_mapNeg)(SB)/8, $avx512_mapNeg<>(SB)
 DATA ·avx512Map+(8*const_mapAbs)(SB)/8, $avx512_mapAbs<>(SB)
 DATA ·avx512Map+(8*const_mapMulAdd)(SB)/8, $avx512_mulAdd<>(SB)
 DATA ·avx512Map+(8*const_mapAxpy)(SB)/8, $avx512_axpy<>(SB)
+DATA ·avx512Map+(8*const_mapSlope)(SB)/8, $avx512_slope<>(SB)
 DATA ·avx512Map+(8*const_mapBinary+8*const_OpAdd)(SB)/8, $avx512_mapBinaryAdd<>(SB)
 DATA ·avx512Map+(8*const_mapBinary+8*const_OpSub)(SB)/8, $avx512_mapBinarySub<>(SB)
 DATA ·avx512Map+(8*const_mapBinary+8*const_OpMul)(SB)/8, $avx512_mapBinaryMul<>(SB)
@@ -2838,6 +2839,93 @@ done4:
 	VMOVUPS.Z 0(CX)(SI*4), K1, Z2
 	VFMADD231PS Z1, Z0, Z2
 	VMOVUPS Z2, K1, 0(AX)(SI*4)
+skip6:
+	MOVQ mapArgs_dstStride(DI), SI
+	LEAQ (AX)(SI*4), AX
+	MOVQ mapArgs_aStride(DI), SI
+	LEAQ (BX)(SI*4), BX
+	MOVQ mapArgs_bStride(DI), SI
+	LEAQ (CX)(SI*4), CX
+	SUBQ $1, DX
+	JGT rows1
+	RET
+
+TEXT avx512_slope<>(SB), NOSPLIT|NOFRAME, $0-0
+	MOVQ mapArgs_cols(DI), AX
+	ANDQ $15, AX
+	MOVL $0xffff, BX
+	BZHIL AX, BX, BX
+	KMOVW BX, K1
+	MOVQ mapArgs_dst(DI), AX
+	MOVQ mapArgs_a(DI), BX
+	MOVQ mapArgs_b(DI), CX
+	MOVQ mapArgs_rows(DI), DX
+rows1:
+	MOVQ $0, SI
+	MOVQ mapArgs_cols(DI), R8
+	SUBQ $64, R8
+	JLT done2
+loop3:
+	VMOVUPS 0(CX)(SI*4), Z0
+	VMOVUPS 64(CX)(SI*4), Z1
+	VMOVUPS 128(CX)(SI*4), Z2
+	VMOVUPS 192(CX)(SI*4), Z3
+	VXORPS Z4, Z4, Z4
+	VMOVUPS 0(BX)(SI*4), Z5
+	VMOVUPS 64(BX)(SI*4), Z6
+	VMOVUPS 128(BX)(SI*4), Z7
+	VMOVUPS 192(BX)(SI*4), Z8
+	VBROADCASTSS constants<>+44(SB), Z9
+	VBROADCASTSS mapArgs_p(DI), Z10
+	VCMPPS $17, Z5, Z4, K2
+	VBLENDMPS Z9, Z10, K2, Z5
+	VCMPPS $17, Z6, Z4, K2
+	VBLENDMPS Z9, Z10, K2, Z6
+	VCMPPS $17, Z7, Z4, K2
+	VBLENDMPS Z9, Z10, K2, Z7
+	VCMPPS $17, Z8, Z4, K2
+	VBLENDMPS Z9, Z10, K2, Z10
+	VMULPS Z5, Z0, Z5
+	VMULPS Z6, Z1, Z6
+	VMULPS Z7, Z2, Z7
+	VMULPS Z10, Z3, Z10
+	VMOVUPS Z5, 0(AX)(SI*4)
+	VMOVUPS Z6, 64(AX)(SI*4)
+	VMOVUPS Z7, 128(AX)(SI*4)
+	VMOVUPS Z10, 192(AX)(SI*4)
+	ADDQ $64, SI
+	SUBQ $64, R8
+	JGE loop3
+done2:
+	ADDQ $64, R8
+	SUBQ $16, R8
+	JLT done4
+loop5:
+	VMOVUPS 0(CX)(SI*4), Z0
+	VXORPS Z1, Z1, Z1
+	VMOVUPS 0(BX)(SI*4), Z2
+	VBROADCASTSS constants<>+44(SB), Z3
+	VBROADCASTSS mapArgs_p(DI), Z4
+	VCMPPS $17, Z2, Z1, K2
+	VBLENDMPS Z3, Z4, K2, Z4
+	VMULPS Z4, Z0, Z4
+	VMOVUPS Z4, 0(AX)(SI*4)
+	ADDQ $16, SI
+	SUBQ $16, R8
+	JGE loop5
+done4:
+	ADDQ $16, R8
+	CMPQ R8, $0
+	JEQ skip6
+	VMOVUPS.Z 0(CX)(SI*4), K1, Z0
+	VXORPS Z1, Z1, Z1
+	VMOVUPS.Z 0(BX)(SI*4), K1, Z2
+	VBROADCASTSS constants<>+44(SB), Z3
+	VBROADCASTSS mapArgs_p(DI), Z4
+	VCMPPS $17, Z2, Z1, K2
+	VBLENDMPS Z3, Z4, K2, Z4
+	VMULPS Z4, Z0, Z4
+	VMOVUPS Z4, K1, 0(AX)(SI*4)
 skip6:
 	MOVQ mapArgs_dstStride(DI), SI
 	LEAQ (AX)(SI*4), AX

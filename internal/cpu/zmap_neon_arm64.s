@@ -23,6 +23,7 @@ DATA ·neonMap+(8*const_mapNeg)(SB)/8, $neon_mapNeg<>(SB)
 DATA ·neonMap+(8*const_mapAbs)(SB)/8, $neon_mapAbs<>(SB)
 DATA ·neonMap+(8*const_mapMulAdd)(SB)/8, $neon_mulAdd<>(SB)
 DATA ·neonMap+(8*const_mapAxpy)(SB)/8, $neon_axpy<>(SB)
+DATA ·neonMap+(8*const_mapSlope)(SB)/8, $neon_slope<>(SB)
 DATA ·neonMap+(8*const_mapBinary+8*const_OpAdd)(SB)/8, $neon_mapBinaryAdd<>(SB)
 DATA ·neonMap+(8*const_mapBinary+8*const_OpSub)(SB)/8, $neon_mapBinarySub<>(SB)
 DATA ·neonMap+(8*const_mapBinary+8*const_OpMul)(SB)/8, $neon_mapBinaryMul<>(SB)
@@ -3761,6 +3762,136 @@ done4:
 	TBZ $0, R26, 3(PC)
 	ADD $8, R25
 	VST1 V2.S[2], (R25)
+skip6:
+	MOVD (mapArgs_dstStride+0)(R0), R5
+	ADD R5<<2, R1, R1
+	MOVD (mapArgs_aStride+0)(R0), R5
+	ADD R5<<2, R2, R2
+	MOVD (mapArgs_bStride+0)(R0), R5
+	ADD R5<<2, R3, R3
+	SUBS $1, R4
+	BGT rows1
+	RET
+
+TEXT neon_slope<>(SB), NOSPLIT|NOFRAME, $0-0
+	MOVD $constants<>(SB), R24
+	MOVD (mapArgs_cols+0)(R0), R1
+	AND $3, R1
+	MOVD R1, R26
+	SUB R26<<2, R24, R25
+	FMOVQ 16(R25), F31
+	MOVD (mapArgs_dst+0)(R0), R1
+	MOVD (mapArgs_a+0)(R0), R2
+	MOVD (mapArgs_b+0)(R0), R3
+	MOVD (mapArgs_rows+0)(R0), R4
+rows1:
+	MOVD $0, R5
+	MOVD (mapArgs_cols+0)(R0), R6
+	SUBS $16, R6
+	BLT done2
+loop3:
+	ADD R5<<2, R3, R25
+	FMOVQ 0(R25), F0
+	ADD R5<<2, R3, R25
+	FMOVQ 16(R25), F1
+	ADD R5<<2, R3, R25
+	FMOVQ 32(R25), F2
+	ADD R5<<2, R3, R25
+	FMOVQ 48(R25), F3
+	WORD $0x6f00e404 // movi.zero v4
+	ADD R5<<2, R2, R25
+	FMOVQ 0(R25), F5
+	ADD R5<<2, R2, R25
+	FMOVQ 16(R25), F6
+	ADD R5<<2, R2, R25
+	FMOVQ 32(R25), F7
+	ADD R5<<2, R2, R25
+	FMOVQ 48(R25), F8
+	FMOVQ 208(R24), F9
+	MOVD $(mapArgs_p+0)(R0), R25
+	VLD1R (R25), [V10.S4]
+	WORD $0x6ea4e4ab // fcmgt v11 v5 v4
+	WORD $0x6e6a1d2b // bsl v11 v9 v10
+	VMOV V11.B16, V5.B16
+	WORD $0x6ea4e4cb // fcmgt v11 v6 v4
+	WORD $0x6e6a1d2b // bsl v11 v9 v10
+	VMOV V11.B16, V6.B16
+	WORD $0x6ea4e4eb // fcmgt v11 v7 v4
+	WORD $0x6e6a1d2b // bsl v11 v9 v10
+	VMOV V11.B16, V7.B16
+	WORD $0x6ea4e50b // fcmgt v11 v8 v4
+	WORD $0x6e6a1d2b // bsl v11 v9 v10
+	VMOV V11.B16, V10.B16
+	WORD $0x6e25dc05 // fmul v5 v0 v5
+	WORD $0x6e26dc26 // fmul v6 v1 v6
+	WORD $0x6e27dc47 // fmul v7 v2 v7
+	WORD $0x6e2adc6a // fmul v10 v3 v10
+	ADD R5<<2, R1, R25
+	FMOVQ F5, 0(R25)
+	ADD R5<<2, R1, R25
+	FMOVQ F6, 16(R25)
+	ADD R5<<2, R1, R25
+	FMOVQ F7, 32(R25)
+	ADD R5<<2, R1, R25
+	FMOVQ F10, 48(R25)
+	ADD $16, R5
+	SUBS $16, R6
+	BGE loop3
+done2:
+	ADD $16, R6
+	SUBS $4, R6
+	BLT done4
+loop5:
+	ADD R5<<2, R3, R25
+	FMOVQ 0(R25), F0
+	WORD $0x6f00e401 // movi.zero v1
+	ADD R5<<2, R2, R25
+	FMOVQ 0(R25), F2
+	FMOVQ 208(R24), F3
+	MOVD $(mapArgs_p+0)(R0), R25
+	VLD1R (R25), [V4.S4]
+	WORD $0x6ea1e445 // fcmgt v5 v2 v1
+	WORD $0x6e641c65 // bsl v5 v3 v4
+	VMOV V5.B16, V4.B16
+	WORD $0x6e24dc04 // fmul v4 v0 v4
+	ADD R5<<2, R1, R25
+	FMOVQ F4, 0(R25)
+	ADD $4, R5
+	SUBS $4, R6
+	BGE loop5
+done4:
+	ADD $4, R6
+	CMP $0, R6
+	BEQ skip6
+	ADD R5<<2, R3, R25
+	FMOVS (R25), F0
+	TBZ $1, R26, 5(PC)
+	FMOVD (R25), F0
+	TBZ $0, R26, 3(PC)
+	ADD $8, R25
+	VLD1 (R25), V0.S[2]
+	WORD $0x6f00e401 // movi.zero v1
+	ADD R5<<2, R2, R25
+	FMOVS (R25), F2
+	TBZ $1, R26, 5(PC)
+	FMOVD (R25), F2
+	TBZ $0, R26, 3(PC)
+	ADD $8, R25
+	VLD1 (R25), V2.S[2]
+	FMOVQ 208(R24), F3
+	MOVD $(mapArgs_p+0)(R0), R25
+	VLD1R (R25), [V4.S4]
+	WORD $0x6ea1e445 // fcmgt v5 v2 v1
+	WORD $0x6e641c65 // bsl v5 v3 v4
+	VMOV V5.B16, V4.B16
+	WORD $0x6e24dc04 // fmul v4 v0 v4
+	ADD R5<<2, R1, R25
+	FMOVS F4, (R25)
+	TBZ $1, R26, 5(PC)
+	FMOVD F4, (R25)
+	TBZ $0, R26, 3(PC)
+	ADD $8, R25
+	VST1 V4.S[2], (R25)
 skip6:
 	MOVD (mapArgs_dstStride+0)(R0), R5
 	ADD R5<<2, R1, R1

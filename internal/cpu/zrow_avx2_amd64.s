@@ -10,6 +10,7 @@ DATA ·avx2Row+(8*const_rowMax)(SB)/8, $avx2_rowMax<>(SB)
 DATA ·avx2Row+(8*const_rowMin)(SB)/8, $avx2_rowMin<>(SB)
 DATA ·avx2Row+(8*const_rowDot)(SB)/8, $avx2_rowDot<>(SB)
 DATA ·avx2Row+(8*const_rowColumnSums)(SB)/8, $avx2_rowColumnSums<>(SB)
+DATA ·avx2Row+(8*const_rowUnpool)(SB)/8, $avx2_rowUnpool<>(SB)
 DATA ·avx2Row+(8*const_rowSoftmax)(SB)/8, $avx2_rowSoftmax<>(SB)
 DATA ·avx2Row+(8*const_rowLayerNorm)(SB)/8, $avx2_rowLayerNorm<>(SB)
 DATA ·avx2Row+(8*const_rowLSTM)(SB)/8, $avx2_rowLSTM<>(SB)
@@ -470,6 +471,124 @@ rows8:
 	VADDPS Y1, Y0, Y1
 	VMASKMOVPS Y1, Y15, 0(AX)(CX*4)
 skip7:
+	RET
+
+TEXT avx2_rowUnpool<>(SB), NOSPLIT|NOFRAME, $0-0
+	MOVQ mapArgs_cols(DI), AX
+	ANDQ $7, AX
+	LEAQ constants<>+32(SB), BX
+	NEGQ AX
+	VMOVUPS (BX)(AX*4), Y15
+	MOVQ mapArgs_dst(DI), AX
+	MOVQ mapArgs_a(DI), BX
+	MOVQ mapArgs_b(DI), CX
+	MOVQ mapArgs_rows(DI), DX
+rows1:
+	MOVQ $0, SI
+	MOVQ mapArgs_cols(DI), R8
+	SUBQ $8, R8
+	JLT done2
+loop3:
+	VMOVUPS 0(BX)(SI*4), Y0
+	MOVQ mapArgs_cols(DI), R9
+	LEAQ (BX)(R9*4), R9
+	VMOVUPS 0(R9)(SI*4), Y1
+	MOVQ mapArgs_cStride(DI), R9
+	LEAQ (BX)(R9*4), R9
+	VMOVUPS 0(R9)(SI*4), Y2
+	MOVQ mapArgs_cols(DI), R9
+	LEAQ (BX)(R9*4), R9
+	MOVQ mapArgs_cStride(DI), R10
+	LEAQ (R9)(R10*4), R10
+	VMOVUPS 0(R10)(SI*4), Y3
+	VCMPPS $17, Y1, Y0, Y4
+	VBLENDVPS Y4, Y1, Y0, Y5
+	VCMPPS $17, Y2, Y5, Y4
+	VBLENDVPS Y4, Y2, Y5, Y6
+	VMOVUPS 0(CX)(SI*4), Y4
+	VXORPS Y7, Y7, Y7
+	MOVQ mapArgs_cols(DI), R9
+	LEAQ (AX)(R9*4), R9
+	MOVQ mapArgs_cStride(DI), R10
+	LEAQ (R9)(R10*4), R10
+	VCMPPS $17, Y3, Y6, Y8
+	VBLENDVPS Y8, Y4, Y7, Y9
+	VMOVUPS Y9, 0(R10)(SI*4)
+	VCMPPS $17, Y3, Y6, Y8
+	VBLENDVPS Y8, Y7, Y4, Y4
+	MOVQ mapArgs_cStride(DI), R9
+	LEAQ (AX)(R9*4), R9
+	VCMPPS $17, Y2, Y5, Y3
+	VBLENDVPS Y3, Y4, Y7, Y6
+	VMOVUPS Y6, 0(R9)(SI*4)
+	VCMPPS $17, Y2, Y5, Y3
+	VBLENDVPS Y3, Y7, Y4, Y4
+	MOVQ mapArgs_cols(DI), R9
+	LEAQ (AX)(R9*4), R9
+	VCMPPS $17, Y1, Y0, Y2
+	VBLENDVPS Y2, Y4, Y7, Y3
+	VMOVUPS Y3, 0(R9)(SI*4)
+	VCMPPS $17, Y1, Y0, Y2
+	VBLENDVPS Y2, Y7, Y4, Y4
+	VMOVUPS Y4, 0(AX)(SI*4)
+	ADDQ $8, SI
+	SUBQ $8, R8
+	JGE loop3
+done2:
+	ADDQ $8, R8
+	CMPQ R8, $0
+	JEQ skip4
+	VMASKMOVPS 0(BX)(SI*4), Y15, Y0
+	MOVQ mapArgs_cols(DI), R8
+	LEAQ (BX)(R8*4), R8
+	VMASKMOVPS 0(R8)(SI*4), Y15, Y1
+	MOVQ mapArgs_cStride(DI), R8
+	LEAQ (BX)(R8*4), R8
+	VMASKMOVPS 0(R8)(SI*4), Y15, Y2
+	MOVQ mapArgs_cols(DI), R8
+	LEAQ (BX)(R8*4), R8
+	MOVQ mapArgs_cStride(DI), R9
+	LEAQ (R8)(R9*4), R9
+	VMASKMOVPS 0(R9)(SI*4), Y15, Y3
+	VCMPPS $17, Y1, Y0, Y4
+	VBLENDVPS Y4, Y1, Y0, Y5
+	VCMPPS $17, Y2, Y5, Y4
+	VBLENDVPS Y4, Y2, Y5, Y6
+	VMASKMOVPS 0(CX)(SI*4), Y15, Y4
+	VXORPS Y7, Y7, Y7
+	MOVQ mapArgs_cols(DI), R8
+	LEAQ (AX)(R8*4), R8
+	MOVQ mapArgs_cStride(DI), R9
+	LEAQ (R8)(R9*4), R9
+	VCMPPS $17, Y3, Y6, Y8
+	VBLENDVPS Y8, Y4, Y7, Y9
+	VMASKMOVPS Y9, Y15, 0(R9)(SI*4)
+	VCMPPS $17, Y3, Y6, Y8
+	VBLENDVPS Y8, Y7, Y4, Y4
+	MOVQ mapArgs_cStride(DI), R8
+	LEAQ (AX)(R8*4), R8
+	VCMPPS $17, Y2, Y5, Y3
+	VBLENDVPS Y3, Y4, Y7, Y6
+	VMASKMOVPS Y6, Y15, 0(R8)(SI*4)
+	VCMPPS $17, Y2, Y5, Y3
+	VBLENDVPS Y3, Y7, Y4, Y4
+	MOVQ mapArgs_cols(DI), R8
+	LEAQ (AX)(R8*4), R8
+	VCMPPS $17, Y1, Y0, Y2
+	VBLENDVPS Y2, Y4, Y7, Y3
+	VMASKMOVPS Y3, Y15, 0(R8)(SI*4)
+	VCMPPS $17, Y1, Y0, Y2
+	VBLENDVPS Y2, Y7, Y4, Y4
+	VMASKMOVPS Y4, Y15, 0(AX)(SI*4)
+skip4:
+	MOVQ mapArgs_dstStride(DI), SI
+	LEAQ (AX)(SI*4), AX
+	MOVQ mapArgs_aStride(DI), SI
+	LEAQ (BX)(SI*4), BX
+	MOVQ mapArgs_bStride(DI), SI
+	LEAQ (CX)(SI*4), CX
+	SUBQ $1, DX
+	JGT rows1
 	RET
 
 TEXT avx2_rowSoftmax<>(SB), NOSPLIT|NOFRAME, $0-0

@@ -10,6 +10,7 @@ DATA ·avx512Row+(8*const_rowMax)(SB)/8, $avx512_rowMax<>(SB)
 DATA ·avx512Row+(8*const_rowMin)(SB)/8, $avx512_rowMin<>(SB)
 DATA ·avx512Row+(8*const_rowDot)(SB)/8, $avx512_rowDot<>(SB)
 DATA ·avx512Row+(8*const_rowColumnSums)(SB)/8, $avx512_rowColumnSums<>(SB)
+DATA ·avx512Row+(8*const_rowUnpool)(SB)/8, $avx512_rowUnpool<>(SB)
 DATA ·avx512Row+(8*const_rowSoftmax)(SB)/8, $avx512_rowSoftmax<>(SB)
 DATA ·avx512Row+(8*const_rowLayerNorm)(SB)/8, $avx512_rowLayerNorm<>(SB)
 DATA ·avx512Row+(8*const_rowLSTM)(SB)/8, $avx512_rowLSTM<>(SB)
@@ -466,6 +467,124 @@ rows8:
 	VADDPS Z1, Z0, Z1
 	VMOVUPS Z1, K1, 0(AX)(CX*4)
 skip7:
+	RET
+
+TEXT avx512_rowUnpool<>(SB), NOSPLIT|NOFRAME, $0-0
+	MOVQ mapArgs_cols(DI), AX
+	ANDQ $15, AX
+	MOVL $0xffff, BX
+	BZHIL AX, BX, BX
+	KMOVW BX, K1
+	MOVQ mapArgs_dst(DI), AX
+	MOVQ mapArgs_a(DI), BX
+	MOVQ mapArgs_b(DI), CX
+	MOVQ mapArgs_rows(DI), DX
+rows1:
+	MOVQ $0, SI
+	MOVQ mapArgs_cols(DI), R8
+	SUBQ $16, R8
+	JLT done2
+loop3:
+	VMOVUPS 0(BX)(SI*4), Z0
+	MOVQ mapArgs_cols(DI), R9
+	LEAQ (BX)(R9*4), R9
+	VMOVUPS 0(R9)(SI*4), Z1
+	MOVQ mapArgs_cStride(DI), R9
+	LEAQ (BX)(R9*4), R9
+	VMOVUPS 0(R9)(SI*4), Z2
+	MOVQ mapArgs_cols(DI), R9
+	LEAQ (BX)(R9*4), R9
+	MOVQ mapArgs_cStride(DI), R10
+	LEAQ (R9)(R10*4), R10
+	VMOVUPS 0(R10)(SI*4), Z3
+	VCMPPS $17, Z1, Z0, K2
+	VBLENDMPS Z1, Z0, K2, Z5
+	VCMPPS $17, Z2, Z5, K2
+	VBLENDMPS Z2, Z5, K2, Z6
+	VMOVUPS 0(CX)(SI*4), Z4
+	VXORPS Z7, Z7, Z7
+	MOVQ mapArgs_cols(DI), R9
+	LEAQ (AX)(R9*4), R9
+	MOVQ mapArgs_cStride(DI), R10
+	LEAQ (R9)(R10*4), R10
+	VCMPPS $17, Z3, Z6, K2
+	VBLENDMPS Z4, Z7, K2, Z9
+	VMOVUPS Z9, 0(R10)(SI*4)
+	VCMPPS $17, Z3, Z6, K2
+	VBLENDMPS Z7, Z4, K2, Z4
+	MOVQ mapArgs_cStride(DI), R9
+	LEAQ (AX)(R9*4), R9
+	VCMPPS $17, Z2, Z5, K2
+	VBLENDMPS Z4, Z7, K2, Z6
+	VMOVUPS Z6, 0(R9)(SI*4)
+	VCMPPS $17, Z2, Z5, K2
+	VBLENDMPS Z7, Z4, K2, Z4
+	MOVQ mapArgs_cols(DI), R9
+	LEAQ (AX)(R9*4), R9
+	VCMPPS $17, Z1, Z0, K2
+	VBLENDMPS Z4, Z7, K2, Z3
+	VMOVUPS Z3, 0(R9)(SI*4)
+	VCMPPS $17, Z1, Z0, K2
+	VBLENDMPS Z7, Z4, K2, Z4
+	VMOVUPS Z4, 0(AX)(SI*4)
+	ADDQ $16, SI
+	SUBQ $16, R8
+	JGE loop3
+done2:
+	ADDQ $16, R8
+	CMPQ R8, $0
+	JEQ skip4
+	VMOVUPS.Z 0(BX)(SI*4), K1, Z0
+	MOVQ mapArgs_cols(DI), R8
+	LEAQ (BX)(R8*4), R8
+	VMOVUPS.Z 0(R8)(SI*4), K1, Z1
+	MOVQ mapArgs_cStride(DI), R8
+	LEAQ (BX)(R8*4), R8
+	VMOVUPS.Z 0(R8)(SI*4), K1, Z2
+	MOVQ mapArgs_cols(DI), R8
+	LEAQ (BX)(R8*4), R8
+	MOVQ mapArgs_cStride(DI), R9
+	LEAQ (R8)(R9*4), R9
+	VMOVUPS.Z 0(R9)(SI*4), K1, Z3
+	VCMPPS $17, Z1, Z0, K2
+	VBLENDMPS Z1, Z0, K2, Z5
+	VCMPPS $17, Z2, Z5, K2
+	VBLENDMPS Z2, Z5, K2, Z6
+	VMOVUPS.Z 0(CX)(SI*4), K1, Z4
+	VXORPS Z7, Z7, Z7
+	MOVQ mapArgs_cols(DI), R8
+	LEAQ (AX)(R8*4), R8
+	MOVQ mapArgs_cStride(DI), R9
+	LEAQ (R8)(R9*4), R9
+	VCMPPS $17, Z3, Z6, K2
+	VBLENDMPS Z4, Z7, K2, Z9
+	VMOVUPS Z9, K1, 0(R9)(SI*4)
+	VCMPPS $17, Z3, Z6, K2
+	VBLENDMPS Z7, Z4, K2, Z4
+	MOVQ mapArgs_cStride(DI), R8
+	LEAQ (AX)(R8*4), R8
+	VCMPPS $17, Z2, Z5, K2
+	VBLENDMPS Z4, Z7, K2, Z6
+	VMOVUPS Z6, K1, 0(R8)(SI*4)
+	VCMPPS $17, Z2, Z5, K2
+	VBLENDMPS Z7, Z4, K2, Z4
+	MOVQ mapArgs_cols(DI), R8
+	LEAQ (AX)(R8*4), R8
+	VCMPPS $17, Z1, Z0, K2
+	VBLENDMPS Z4, Z7, K2, Z3
+	VMOVUPS Z3, K1, 0(R8)(SI*4)
+	VCMPPS $17, Z1, Z0, K2
+	VBLENDMPS Z7, Z4, K2, Z4
+	VMOVUPS Z4, K1, 0(AX)(SI*4)
+skip4:
+	MOVQ mapArgs_dstStride(DI), SI
+	LEAQ (AX)(SI*4), AX
+	MOVQ mapArgs_aStride(DI), SI
+	LEAQ (BX)(SI*4), BX
+	MOVQ mapArgs_bStride(DI), SI
+	LEAQ (CX)(SI*4), CX
+	SUBQ $1, DX
+	JGT rows1
 	RET
 
 TEXT avx512_rowSoftmax<>(SB), NOSPLIT|NOFRAME, $0-0

@@ -10,6 +10,7 @@ DATA ·neonRow+(8*const_rowMax)(SB)/8, $neon_rowMax<>(SB)
 DATA ·neonRow+(8*const_rowMin)(SB)/8, $neon_rowMin<>(SB)
 DATA ·neonRow+(8*const_rowDot)(SB)/8, $neon_rowDot<>(SB)
 DATA ·neonRow+(8*const_rowColumnSums)(SB)/8, $neon_rowColumnSums<>(SB)
+DATA ·neonRow+(8*const_rowUnpool)(SB)/8, $neon_rowUnpool<>(SB)
 DATA ·neonRow+(8*const_rowSoftmax)(SB)/8, $neon_rowSoftmax<>(SB)
 DATA ·neonRow+(8*const_rowLayerNorm)(SB)/8, $neon_rowLayerNorm<>(SB)
 DATA ·neonRow+(8*const_rowLSTM)(SB)/8, $neon_rowLSTM<>(SB)
@@ -592,6 +593,204 @@ rows8:
 	ADD $8, R25
 	VST1 V1.S[2], (R25)
 skip7:
+	RET
+
+TEXT neon_rowUnpool<>(SB), NOSPLIT|NOFRAME, $0-0
+	MOVD $constants<>(SB), R24
+	MOVD (mapArgs_cols+0)(R0), R1
+	AND $3, R1
+	MOVD R1, R26
+	SUB R26<<2, R24, R25
+	FMOVQ 16(R25), F31
+	MOVD (mapArgs_dst+0)(R0), R1
+	MOVD (mapArgs_a+0)(R0), R2
+	MOVD (mapArgs_b+0)(R0), R3
+	MOVD (mapArgs_rows+0)(R0), R4
+rows1:
+	MOVD $0, R5
+	MOVD (mapArgs_cols+0)(R0), R6
+	SUBS $4, R6
+	BLT done2
+loop3:
+	ADD R5<<2, R2, R25
+	FMOVQ 0(R25), F0
+	MOVD (mapArgs_cols+0)(R0), R7
+	ADD R7<<2, R2, R7
+	ADD R5<<2, R7, R25
+	FMOVQ 0(R25), F1
+	MOVD (mapArgs_cStride+0)(R0), R7
+	ADD R7<<2, R2, R7
+	ADD R5<<2, R7, R25
+	FMOVQ 0(R25), F2
+	MOVD (mapArgs_cols+0)(R0), R7
+	ADD R7<<2, R2, R7
+	MOVD (mapArgs_cStride+0)(R0), R8
+	ADD R8<<2, R7, R8
+	ADD R5<<2, R8, R25
+	FMOVQ 0(R25), F3
+	WORD $0x6ea0e424 // fcmgt v4 v1 v0
+	WORD $0x6e601c24 // bsl v4 v1 v0
+	VMOV V4.B16, V5.B16
+	WORD $0x6ea5e444 // fcmgt v4 v2 v5
+	WORD $0x6e651c44 // bsl v4 v2 v5
+	VMOV V4.B16, V6.B16
+	ADD R5<<2, R3, R25
+	FMOVQ 0(R25), F4
+	WORD $0x6f00e407 // movi.zero v7
+	MOVD (mapArgs_cols+0)(R0), R7
+	ADD R7<<2, R1, R7
+	MOVD (mapArgs_cStride+0)(R0), R8
+	ADD R8<<2, R7, R8
+	WORD $0x6ea6e468 // fcmgt v8 v3 v6
+	WORD $0x6e671c88 // bsl v8 v4 v7
+	VMOV V8.B16, V9.B16
+	ADD R5<<2, R8, R25
+	FMOVQ F9, 0(R25)
+	WORD $0x6ea6e468 // fcmgt v8 v3 v6
+	WORD $0x6e641ce8 // bsl v8 v7 v4
+	VMOV V8.B16, V4.B16
+	MOVD (mapArgs_cStride+0)(R0), R7
+	ADD R7<<2, R1, R7
+	WORD $0x6ea5e443 // fcmgt v3 v2 v5
+	WORD $0x6e671c83 // bsl v3 v4 v7
+	VMOV V3.B16, V6.B16
+	ADD R5<<2, R7, R25
+	FMOVQ F6, 0(R25)
+	WORD $0x6ea5e443 // fcmgt v3 v2 v5
+	WORD $0x6e641ce3 // bsl v3 v7 v4
+	VMOV V3.B16, V4.B16
+	MOVD (mapArgs_cols+0)(R0), R7
+	ADD R7<<2, R1, R7
+	WORD $0x6ea0e422 // fcmgt v2 v1 v0
+	WORD $0x6e671c82 // bsl v2 v4 v7
+	VMOV V2.B16, V3.B16
+	ADD R5<<2, R7, R25
+	FMOVQ F3, 0(R25)
+	WORD $0x6ea0e422 // fcmgt v2 v1 v0
+	WORD $0x6e641ce2 // bsl v2 v7 v4
+	VMOV V2.B16, V4.B16
+	ADD R5<<2, R1, R25
+	FMOVQ F4, 0(R25)
+	ADD $4, R5
+	SUBS $4, R6
+	BGE loop3
+done2:
+	ADD $4, R6
+	CMP $0, R6
+	BEQ skip4
+	ADD R5<<2, R2, R25
+	FMOVS (R25), F0
+	TBZ $1, R26, 5(PC)
+	FMOVD (R25), F0
+	TBZ $0, R26, 3(PC)
+	ADD $8, R25
+	VLD1 (R25), V0.S[2]
+	MOVD (mapArgs_cols+0)(R0), R6
+	ADD R6<<2, R2, R6
+	ADD R5<<2, R6, R25
+	FMOVS (R25), F1
+	TBZ $1, R26, 5(PC)
+	FMOVD (R25), F1
+	TBZ $0, R26, 3(PC)
+	ADD $8, R25
+	VLD1 (R25), V1.S[2]
+	MOVD (mapArgs_cStride+0)(R0), R6
+	ADD R6<<2, R2, R6
+	ADD R5<<2, R6, R25
+	FMOVS (R25), F2
+	TBZ $1, R26, 5(PC)
+	FMOVD (R25), F2
+	TBZ $0, R26, 3(PC)
+	ADD $8, R25
+	VLD1 (R25), V2.S[2]
+	MOVD (mapArgs_cols+0)(R0), R6
+	ADD R6<<2, R2, R6
+	MOVD (mapArgs_cStride+0)(R0), R7
+	ADD R7<<2, R6, R7
+	ADD R5<<2, R7, R25
+	FMOVS (R25), F3
+	TBZ $1, R26, 5(PC)
+	FMOVD (R25), F3
+	TBZ $0, R26, 3(PC)
+	ADD $8, R25
+	VLD1 (R25), V3.S[2]
+	WORD $0x6ea0e424 // fcmgt v4 v1 v0
+	WORD $0x6e601c24 // bsl v4 v1 v0
+	VMOV V4.B16, V5.B16
+	WORD $0x6ea5e444 // fcmgt v4 v2 v5
+	WORD $0x6e651c44 // bsl v4 v2 v5
+	VMOV V4.B16, V6.B16
+	ADD R5<<2, R3, R25
+	FMOVS (R25), F4
+	TBZ $1, R26, 5(PC)
+	FMOVD (R25), F4
+	TBZ $0, R26, 3(PC)
+	ADD $8, R25
+	VLD1 (R25), V4.S[2]
+	WORD $0x6f00e407 // movi.zero v7
+	MOVD (mapArgs_cols+0)(R0), R6
+	ADD R6<<2, R1, R6
+	MOVD (mapArgs_cStride+0)(R0), R7
+	ADD R7<<2, R6, R7
+	WORD $0x6ea6e468 // fcmgt v8 v3 v6
+	WORD $0x6e671c88 // bsl v8 v4 v7
+	VMOV V8.B16, V9.B16
+	ADD R5<<2, R7, R25
+	FMOVS F9, (R25)
+	TBZ $1, R26, 5(PC)
+	FMOVD F9, (R25)
+	TBZ $0, R26, 3(PC)
+	ADD $8, R25
+	VST1 V9.S[2], (R25)
+	WORD $0x6ea6e468 // fcmgt v8 v3 v6
+	WORD $0x6e641ce8 // bsl v8 v7 v4
+	VMOV V8.B16, V4.B16
+	MOVD (mapArgs_cStride+0)(R0), R6
+	ADD R6<<2, R1, R6
+	WORD $0x6ea5e443 // fcmgt v3 v2 v5
+	WORD $0x6e671c83 // bsl v3 v4 v7
+	VMOV V3.B16, V6.B16
+	ADD R5<<2, R6, R25
+	FMOVS F6, (R25)
+	TBZ $1, R26, 5(PC)
+	FMOVD F6, (R25)
+	TBZ $0, R26, 3(PC)
+	ADD $8, R25
+	VST1 V6.S[2], (R25)
+	WORD $0x6ea5e443 // fcmgt v3 v2 v5
+	WORD $0x6e641ce3 // bsl v3 v7 v4
+	VMOV V3.B16, V4.B16
+	MOVD (mapArgs_cols+0)(R0), R6
+	ADD R6<<2, R1, R6
+	WORD $0x6ea0e422 // fcmgt v2 v1 v0
+	WORD $0x6e671c82 // bsl v2 v4 v7
+	VMOV V2.B16, V3.B16
+	ADD R5<<2, R6, R25
+	FMOVS F3, (R25)
+	TBZ $1, R26, 5(PC)
+	FMOVD F3, (R25)
+	TBZ $0, R26, 3(PC)
+	ADD $8, R25
+	VST1 V3.S[2], (R25)
+	WORD $0x6ea0e422 // fcmgt v2 v1 v0
+	WORD $0x6e641ce2 // bsl v2 v7 v4
+	VMOV V2.B16, V4.B16
+	ADD R5<<2, R1, R25
+	FMOVS F4, (R25)
+	TBZ $1, R26, 5(PC)
+	FMOVD F4, (R25)
+	TBZ $0, R26, 3(PC)
+	ADD $8, R25
+	VST1 V4.S[2], (R25)
+skip4:
+	MOVD (mapArgs_dstStride+0)(R0), R5
+	ADD R5<<2, R1, R1
+	MOVD (mapArgs_aStride+0)(R0), R5
+	ADD R5<<2, R2, R2
+	MOVD (mapArgs_bStride+0)(R0), R5
+	ADD R5<<2, R3, R3
+	SUBS $1, R4
+	BGT rows1
 	RET
 
 TEXT neon_rowSoftmax<>(SB), NOSPLIT|NOFRAME, $0-0

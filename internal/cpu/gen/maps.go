@@ -10,6 +10,7 @@ func writeMaps(f *file) {
 	writeMap(f, "axpy", "mapAxpy", []string{"a", "b"}, func(b *builder, x []source) vec {
 		return b.fma(x[0](), b.param("p"), x[1]())
 	})
+	writeMap(f, "slope", "mapSlope", []string{"a", "b"}, slope)
 	writeBinary(f, "mapBinary", []string{"a", "b"}, func(_ *builder, x []source) (vec, vec) { return x[0](), x[1]() })
 	writeBinary(f, "mapScalarRight", []string{"a"}, func(b *builder, x []source) (vec, vec) { return x[0](), b.param("p") })
 	writeBinary(f, "mapScalarLeft", []string{"a"}, func(b *builder, x []source) (vec, vec) { return b.param("p"), x[0]() })

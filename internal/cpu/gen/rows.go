@@ -14,6 +14,7 @@ func writeRows(f *file) {
 		{"Min", reduction(opVMin, math.Inf(1))},
 		{"Dot", dot},
 		{"ColumnSums", columnSums},
+		{"Unpool", unpool},
 		{"Softmax", softmax},
 		{"LayerNorm", layerNorm},
 		{"LSTM", lstm},

@@ -110,26 +110,15 @@ func bit(b bool) int {
 	return 0
 }
 
-// reluGrad finds the slopes of float32 with vector routines: scaled up far enough, any positive number clamps to 1.
-func reluGrad[T tensor.Real](p pointwise[T]) {
-	const huge = 0x1p100
-	dst, ok := asFloat32(p.dst)
-	for at := 0; ok && at < len(dst); at += blockLen {
-		slopes := dst[at:min(at+blockLen, len(dst))]
-		cpu.BinaryScalar(cpu.OpMul, slopes, floats(p.y)[at:], huge)
-		cpu.BinaryScalar(cpu.OpMul, slopes, slopes, huge)
-		cpu.Activate(slopes, slopes, cpu.Activation{Kind: cpu.ActClamp, Hi: 1})
-		ok = cpu.Sum(slopes) >= 0 // but the slope at NaN must be 0
-		cpu.Mul(slopes, slopes, floats(p.x)[at:])
-	}
-	if !ok {
-		slopeGrad(p, 0)
-	}
-}
+func reluGrad[T tensor.Real](p pointwise[T]) { slopeGrad(p, 0) }
 
 func leakyReluGrad[T tensor.Float](p pointwise[T]) { slopeGrad(p, p.alpha) }
 
 func slopeGrad[T tensor.Real](p pointwise[T], below T) {
+	if dst, ok := asFloat32(p.dst); ok {
+		cpu.SlopeGradient(dst, floats(p.x), floats(p.y), float32(below))
+		return
+	}
 	slopes, dst, y := [2]T{below, 1}, p.dst[:len(p.x)], p.y[:len(p.x)]
 	for i, grad := range p.x {
 		dst[i] = grad * slopes[bit(y[i] > 0)&1]

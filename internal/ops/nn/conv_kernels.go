@@ -166,6 +166,9 @@ func (v convolution[T]) filterGrad() {
 	shards := min(pixels/minBandRows, v.cost(pixels)/smallWork, maxShards)
 	if shards < 2 || len(v.w) > 2*bandLen {
 		shards = 1
+	} else if dw, ok := asFloat32(v.w); ok && v.readsInPlace() {
+		filterGradInPlace(v.team, v.convSizes, shards, floats(v.x), dw, floats(v.y))
+		return
 	}
 	sumShards(v.team, v.w, shards, v.cost(pixels/shards), func(shard int, partial []T) {
 		first, end := share(pixels, shards, shard)

@@ -91,6 +91,10 @@ func markGreater[T tensor.Real](marks []int64, mark int64, x, y []T) {
 }
 
 func routeToFirstMaxima[T tensor.Real](p pooling, lo, hi int) {
+	if p.halves() {
+		unpool(&p, lo, hi)
+		return
+	}
 	dy, dx := tensor.Data[T](p.in[2]), tensor.Data[T](p.out)
 	clear(imagesOf[T](p.out, p.Batch, lo, hi))
 	firstMaxima[T](&p, lo, hi, func(out int, sources []int64) {
