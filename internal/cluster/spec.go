@@ -85,3 +85,12 @@ func (s Spec) Address(id TaskID) (string, error) {
 	}
 	return address, nil
 }
+
+// Find returns the task that a task's or a device's name gives, or an error if the cluster lacks it.
+func (s Spec) Find(name string) (TaskID, error) {
+	id, err := ParseTask(name)
+	if err == nil {
+		_, err = s.Address(id)
+	}
+	return id, err
+}

@@ -110,7 +110,7 @@ func (c *Conn) AwaitUp(ctx context.Context) error {
 		return nil
 	}
 	if ctx.Err() != nil {
-		return c.interrupted(ctx)
+		return Interrupted(ctx, "%v", c)
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
@@ -149,21 +149,27 @@ func (c *Conn) explain(ctx context.Context, err error, trailer metadata.MD) erro
 		return nil
 	}
 	if ctx.Err() != nil {
-		return c.interrupted(ctx)
+		return Interrupted(ctx, "%v", c)
 	}
 	err = fromWire(err, trailer)
-	if errors.Is(err, status.Unavailable) && Payloads(err) == nil {
-		return status.Errorf(status.Unavailable, "calling %v: %w", c, err)
+	if code := status.CodeOf(err); (code == status.Unavailable || code == status.DeadlineExceeded) && Payloads(err) == nil {
+		return status.Errorf(code, "calling %v: %w", c, err)
 	}
 	return err
 }
 
-func (c *Conn) interrupted(ctx context.Context) error {
+// Interrupted returns the error of a wait that ended with its context. Unless the context's cause is
+// a status.Error, which explains itself, the result says what was waited for.
+func Interrupted(ctx context.Context, format string, args ...any) error {
 	cause := context.Cause(ctx)
 	if _, explained := errors.AsType[*status.Error](cause); explained {
 		return cause
 	}
-	return status.Errorf(status.CodeOf(ctx.Err()), "waiting for %v: %w", c, cause)
+	code := status.CodeOf(cause)
+	if code == status.Unknown {
+		code = status.CodeOf(ctx.Err())
+	}
+	return status.Errorf(code, "waiting for %s: %w", fmt.Sprintf(format, args...), cause)
 }
 
 // Close fails the calls in flight, and all later ones.

@@ -1,14 +1,13 @@
 // Package collective holds the ops in which the members of a group combine their tensors.
-// The members are runs that share resources: of one session, or of one eager context.
+// The members are runs that share resources, of one session or one eager context, unless
+// those resources are connected to a [Network].
 package collective
 
 import (
-	"cmp"
-	"context"
 	"slices"
+	"time"
 
 	"github.com/runnel-ml/runnel/internal/kernel"
-	"github.com/runnel-ml/runnel/internal/ops/internal/layout"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
@@ -16,104 +15,98 @@ import (
 // Register adds the family.
 func Register(r *kernel.Registry) {
 	r.Add(
-		kernel.Op{Name: "CollectiveReduce", Shape: kernel.Unchanged, Blocks: true, Run: func(c *kernel.Context) error {
-			return reduce(c, c.Attr.Int("group_size"), meetingKey{c.Attr.Int("group_key"), c.Attr.Int("instance_key")})
-		}},
-		kernel.Op{Name: "CollectiveReduceV2", Shape: keyedShape, Blocks: true, Run: func(c *kernel.Context) error {
-			return reduce(c, c.Int(1), meetingKey{c.Int(2), c.Int(3)})
-		}},
+		collectiveOp("CollectiveReduce", Reduce, inAttrs, kernel.Unchanged),
+		collectiveOp("CollectiveReduceV2", Reduce, 1, kernel.Unchanged),
+		collectiveOp("CollectiveGather", Gather, inAttrs, gatherShape),
+		collectiveOp("CollectiveGatherV2", Gather, 1, gatherShape),
+		collectiveOp("CollectiveBcastSend", Broadcast, inAttrs, declaredShape),
+		collectiveOp("CollectiveBcastSendV2", Broadcast, 1, kernel.Unchanged),
+		collectiveOp("CollectiveBcastRecv", Broadcast, inAttrs, declaredShape),
+		collectiveOp("CollectiveBcastRecvV2", Broadcast, 0, fedShape),
 	)
 }
 
-func keyedShape(s *kernel.Shapes) {
-	s.Scalars(1, 2, 3)
-	kernel.Unchanged(s)
-}
+// inAttrs says that the group's size and key and the instance's key are attributes, and not inputs.
+const inAttrs = -1
 
-type rankKey struct{}
-
-// WithRank says that the ops run under the result are those of member i of count. Members are combined
-// in the order of their ranks, so that rounding does not depend on who came first. Ranks nest.
-func WithRank(ctx context.Context, i, count int) context.Context {
-	return context.WithValue(ctx, rankKey{}, rankOf(ctx)*count+i)
-}
-
-func rankOf(ctx context.Context) int {
-	rank, _ := ctx.Value(rankKey{}).(int)
-	return rank
-}
-
-// member is what one run brings to a reduction.
-type member struct {
-	rank, groupSize int
-	merge, final    string
-	value           *tensor.Tensor
-}
-
-func reduce(c *kernel.Context, groupSize int, key meetingKey) error {
-	if groupSize < 1 {
-		return status.Invalidf("group_size must be positive, but is %d", groupSize)
+// collectiveOp defines an op whose three numbers are its inputs from keys on. If that is 0, it has no tensor to give.
+func collectiveOp(name string, kind Kind, keys int, rule kernel.Rule) kernel.Op {
+	shape := func(s *kernel.Shapes) {
+		if keys != inAttrs {
+			s.Scalars(keys, keys+1, keys+2)
+		}
+		rule(s)
 	}
-	result, err := attend(c, key, member{rankOf(c.Ctx), groupSize, c.Attr.String("merge_op"), c.Attr.String("final_op"), c.In(0)})
-	if err != nil {
-		return err
+	return kernel.Op{Name: name, Shape: shape, Blocks: true, Run: func(c *kernel.Context) error {
+		call := newCall(c, kind, keys)
+		if call.GroupSize < 1 {
+			return status.Invalidf("group_size must be positive, but is %d", call.GroupSize)
+		}
+		if !c.OutShape(0).Known() {
+			return status.Invalidf("the result's shape must be fully known, but is %v", c.OutShape(0))
+		}
+		var err error
+		if call.Output, err = c.Alloc(0, c.OutShape(0)...); err != nil {
+			return err
+		}
+		if network := NetworkOf(c.Resources); network != nil {
+			return network.Run(c.Ctx, call)
+		}
+		return attend(c, call)
+	}}
+}
+
+func newCall(c *kernel.Context, kind Kind, keys int) *Call {
+	const longest = 1e9
+	call := &Call{
+		Kind: kind, Name: c.Name, Place: placeOf(c.Ctx), MaxSubdivisions: NoSubdivision,
+		Merge: c.Attr.String("merge_op"), Final: c.Attr.String("final_op"), Offsets: c.Attr.Ints("subdiv_offsets"),
 	}
-	if out := c.Out(0); out.DType().IsHalf() {
-		tensor.Narrow(out, tensor.Data[float32](result))
+	if seconds := c.Attr.Float("timeout_seconds"); seconds > 0 {
+		call.Timeout = time.Duration(min(float64(seconds), longest) * float64(time.Second))
+	}
+	if keys == inAttrs {
+		call.GroupSize, call.GroupKey, call.InstanceKey = c.Attr.Int("group_size"), c.Attr.Int("group_key"), c.Attr.Int("instance_key")
 	} else {
-		tensor.Copy(out, 0, result, 0, result.Len())
+		call.GroupSize, call.GroupKey, call.InstanceKey = c.Int(keys), c.Int(keys+1), c.Int(keys+2)
 	}
-	return nil
+	if keys != 0 && len(c.Inputs) > 0 {
+		call.Input = c.In(0)
+	}
+	if c.Op == "CollectiveReduceV2" {
+		call.MaxSubdivisions = c.Attr.Int("max_subdivs_per_device")
+	}
+	return call
 }
 
-func (m member) agrees(other member) error {
-	switch a, b := m.value, other.value; {
-	case m.groupSize != other.groupSize:
-		return status.Invalidf("the members of a collective give its size as %d and %d", m.groupSize, other.groupSize)
-	case m.merge != other.merge || m.final != other.final:
-		return status.Invalidf("the members of a collective ask for %s, %s and for %s, %s", m.merge, m.final, other.merge, other.final)
-	case a.DType() != b.DType() || !a.Shape().Equal(b.Shape()):
-		return status.Invalidf("the members of a collective give %v%v and %v%v", a.DType(), a.Shape(), b.DType(), b.Shape())
-	}
-	return nil
-}
-
-// combine returns the reduction, in float32 if the members have 16-bit floats.
-func combine(members []member) (_ *tensor.Tensor, err error) {
-	defer status.Recover(&err) // the others must hear of any outcome
-	slices.SortStableFunc(members, func(a, b member) int { return cmp.Compare(a.rank, b.rank) })
-	how := map[string]layout.Combiner{"Add": layout.Add, "Mul": layout.Mul, "Min": layout.Min, "Max": layout.Max}[members[0].merge]
-	total := widen(members[0].value).Clone()
-	for _, m := range members[1:] {
-		if err := layout.Scatter(how, total, widen(m.value), []int{0}, total.Len()); err != nil {
-			return nil, err
+func gatherShape(s *kernel.Shapes) {
+	size := s.Attr.Int("group_size")
+	if s.NumInputs() > 1 {
+		var known bool
+		if size, known = s.Int(1); !known {
+			size = tensor.Unknown
 		}
 	}
-	if members[0].final == "Div" {
-		switch total.DType() {
-		case tensor.Float32:
-			divide[float32](total, len(members))
-		case tensor.Float64:
-			divide[float64](total, len(members))
-		case tensor.Int32:
-			divide[int32](total, len(members))
-		default:
-			divide[int64](total, len(members))
+	if dims, ok := s.MinRank(0, 1); ok {
+		s.Set(0, slices.Concat([]int{tensor.MulDims(dims[0], max(size, tensor.Unknown))}, dims[1:])...)
+	}
+}
+
+func declaredShape(s *kernel.Shapes) {
+	shape := s.Attr.Shape("shape")
+	if s.NumInputs() > 0 {
+		var fits bool
+		if shape, fits = shape.Merge(s.Partial(0)); !fits {
+			s.Fail("the input has shape %v, but the attribute says %v", s.Partial(0), s.Attr.Shape("shape"))
 		}
+	} else if !shape.Ranked {
+		s.Fail("the shape of what is received must be known")
 	}
-	return total, nil
+	s.SetPartial(0, shape)
 }
 
-func widen(t *tensor.Tensor) *tensor.Tensor {
-	if t.DType().IsHalf() {
-		return tensor.Widen(t)
-	}
-	return t
-}
-
-func divide[T float32 | float64 | int32 | int64](t *tensor.Tensor, by int) {
-	values := tensor.Data[T](t)
-	for i := range values {
-		values[i] /= T(by)
+func fedShape(s *kernel.Shapes) {
+	if dims, ranked := s.AsShape(3); ranked {
+		s.Set(0, dims...)
 	}
 }

@@ -5,17 +5,19 @@ import (
 	"time"
 
 	"github.com/runnel-ml/runnel/internal/kernel"
+	"github.com/runnel-ml/runnel/internal/rendezvous"
 	"github.com/runnel-ml/runnel/internal/status"
-	"github.com/runnel-ml/runnel/internal/tensor"
 )
 
-type meetingKey struct{ group, instance int }
+type meetingKey struct {
+	group, instance int
+	position        rendezvous.Position
+}
 
 // meeting is one use of a key. Its members wait until it is done, so their tensors stay valid.
 type meeting struct {
-	members []member
+	members []*Call
 	done    chan struct{}
-	result  *tensor.Tensor
 	err     error
 }
 
@@ -27,8 +29,8 @@ type hall struct {
 
 func (*hall) TypeName() string { return "set of collectives" }
 
-func (m *meeting) end(result *tensor.Tensor, err error) {
-	m.result, m.err = result, err
+func (m *meeting) end(err error) {
+	m.err = err
 	close(m.done)
 }
 
@@ -37,43 +39,42 @@ func (h *hall) Close() error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, m := range h.open {
-		m.end(nil, status.Errorf(status.Canceled, "closed while a collective lacked members"))
+		m.end(status.Errorf(status.Canceled, "closed while a collective lacked members"))
 	}
 	clear(h.open)
 	return nil
 }
 
 // attend waits for the rest of the group. If one member fails or gives up, all that have come fail.
-func attend(c *kernel.Context, key meetingKey, self member) (*tensor.Tensor, error) {
+func attend(c *kernel.Context, self *Call) error {
 	h, err := kernel.Obtain(c.Resources, kernel.Key{Kind: "collective"}, func() (*hall, error) {
 		return &hall{open: map[meetingKey]*meeting{}}, nil
 	})
 	if err != nil {
-		return nil, err
+		return err
 	}
+	key := meetingKey{self.GroupKey, self.InstanceKey, self.Position}
 	m, complete := h.join(key, self)
 	if complete {
 		m.end(combine(m.members))
 	}
 	var timeout <-chan time.Time
-	seconds := c.Attr.Float("timeout_seconds")
-	if seconds > 0 {
-		const longest = 1e9
-		timeout = time.After(time.Duration(min(float64(seconds), longest) * float64(time.Second)))
+	if self.Timeout > 0 {
+		timeout = time.After(self.Timeout)
 	}
 	select {
 	case <-m.done:
 	case <-c.Ctx.Done():
 		h.abandon(key, m, c.Interrupted())
 	case <-timeout:
-		h.abandon(key, m, status.Errorf(status.DeadlineExceeded, "the %d members of group %d did not all reach instance %d in %v s",
-			self.groupSize, key.group, key.instance, seconds))
+		h.abandon(key, m, status.Errorf(status.DeadlineExceeded, "the %d members of group %d did not all reach instance %d in %v",
+			self.GroupSize, key.group, key.instance, self.Timeout))
 	}
 	<-m.done
-	return m.result, m.err
+	return m.err
 }
 
-func (h *hall) join(key meetingKey, self member) (m *meeting, complete bool) {
+func (h *hall) join(key meetingKey, self *Call) (m *meeting, complete bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if m = h.open[key]; m == nil {
@@ -82,13 +83,13 @@ func (h *hall) join(key meetingKey, self member) (m *meeting, complete bool) {
 	delete(h.open, key)
 	m.members = append(m.members, self)
 	if err := m.members[0].agrees(self); err != nil {
-		m.end(nil, err)
+		m.end(err)
 		return m, false
 	}
-	if len(m.members) < self.groupSize {
+	if len(m.members) < self.GroupSize {
 		h.open[key] = m
 	}
-	return m, len(m.members) == self.groupSize
+	return m, len(m.members) == self.GroupSize
 }
 
 func (h *hall) abandon(key meetingKey, m *meeting, err error) {
@@ -96,6 +97,6 @@ func (h *hall) abandon(key meetingKey, m *meeting, err error) {
 	defer h.mu.Unlock()
 	if h.open[key] == m {
 		delete(h.open, key)
-		m.end(nil, err)
+		m.end(err)
 	}
 }

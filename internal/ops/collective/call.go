@@ -1,0 +1,137 @@
+package collective
+
+import (
+	"context"
+	"time"
+
+	"github.com/runnel-ml/runnel/internal/cpu"
+	"github.com/runnel-ml/runnel/internal/kernel"
+	"github.com/runnel-ml/runnel/internal/ops/internal/layout"
+	"github.com/runnel-ml/runnel/internal/rendezvous"
+	"github.com/runnel-ml/runnel/internal/status"
+	"github.com/runnel-ml/runnel/internal/tensor"
+)
+
+// Kind is what a collective does, numbered as on the wire.
+type Kind int32
+
+// The kinds of collective.
+const (
+	Reduce Kind = iota
+	Broadcast
+	Gather
+)
+
+func (k Kind) String() string {
+	if k < Reduce || k > Gather {
+		return "collective of another kind"
+	}
+	return [...]string{"all-reduce", "broadcast", "gather"}[k]
+}
+
+// NoSubdivision, as Call.MaxSubdivisions, asks for one ring however large the tensor is.
+const NoSubdivision = -1
+
+// Call is one member's part in one collective.
+type Call struct {
+	Kind                             Kind
+	Name                             string
+	GroupKey, GroupSize, InstanceKey int
+	Place
+	// Input is nil for one who receives a broadcast. Output is to be filled.
+	Input, Output *tensor.Tensor
+	// Timeout is zero if the op has none of its own.
+	Timeout time.Duration
+
+	// The rest is for a reduction. The last two say how to split it over several rings.
+	Merge, Final    string
+	Offsets         []int
+	MaxSubdivisions int
+}
+
+// Place is where an op runs, as far as collectives care.
+type Place struct {
+	// Device is the index of the logical CPU. Members are combined in that order,
+	// so that rounding does not depend on who came first.
+	Device int
+	rendezvous.Position
+}
+
+type placeKey struct{}
+
+func placeOf(ctx context.Context) Place {
+	place, _ := ctx.Value(placeKey{}).(Place)
+	return place
+}
+
+// WithRank says that the ops run under the result are those of member i of count. Ranks nest.
+func WithRank(ctx context.Context, i, count int) context.Context {
+	place := placeOf(ctx)
+	place.Device = place.Device*count + i
+	return context.WithValue(ctx, placeKey{}, place)
+}
+
+// Network runs collectives whose members may be in other processes.
+type Network interface {
+	tensor.Object
+	Run(ctx context.Context, call *Call) error
+}
+
+// networkKey has a container that no graph can name, so that resetting one does not cut the connection.
+var networkKey = kernel.Key{Kind: "collective network", Container: "/"}
+
+// Connect sends the collectives of the runs that share some resources through a network.
+// If that is an io.Closer, it closes with them.
+func Connect(resources *kernel.Resources, network Network) error {
+	connected, err := kernel.Obtain(resources, networkKey, func() (Network, error) { return network, nil })
+	if err == nil && connected != network {
+		return status.Errorf(status.FailedPrecondition, "collectives across tasks are enabled already")
+	}
+	return err
+}
+
+// NetworkOf returns what some resources were connected to, or nil.
+func NetworkOf(resources *kernel.Resources) Network {
+	network, _ := kernel.Find[Network](resources, networkKey)
+	return network
+}
+
+var combiners = map[string]layout.Combiner{"Add": layout.Add, "Mul": layout.Mul, "Min": layout.Min, "Max": layout.Max}
+
+// Fold merges other into total, element by element.
+func (c *Call) Fold(total, other *tensor.Tensor) error {
+	if total.DType() == tensor.Float32 && c.Merge == "Add" {
+		sums := tensor.Data[float32](total)
+		cpu.Add(sums, sums, tensor.Data[float32](other))
+		return nil
+	}
+	return layout.Scatter(combiners[c.Merge], total, other, []int{0}, total.Len())
+}
+
+// Finish applies the final op to what all members have been folded into.
+func (c *Call) Finish(total *tensor.Tensor) {
+	if c.Final != "Div" {
+		return
+	}
+	switch total.DType() {
+	case tensor.Float32:
+		divide[float32](total, c.GroupSize)
+	case tensor.Float64:
+		divide[float64](total, c.GroupSize)
+	case tensor.Int32:
+		divide[int32](total, c.GroupSize)
+	case tensor.Int64:
+		divide[int64](total, c.GroupSize)
+	default:
+		wide := tensor.Widen(total)
+		c.Finish(wide)
+		tensor.Narrow(total, tensor.Data[float32](wide))
+	}
+}
+
+func divide[T float32 | float64 | int32 | int64](t *tensor.Tensor, by int) {
+	values := tensor.Data[T](t)
+	for i := range values {
+		values[i] /= T(by)
+	}
+}
