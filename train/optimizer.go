@@ -60,6 +60,7 @@ type Optimizer struct {
 	slots            [][]tf.Output
 	rate, iterations *op.Variable
 	state            Variables
+	replicas         Replicas // nil within one process
 }
 
 // NewOptimizer makes an optimiser, and all its state, for some floating-point variables.
@@ -132,6 +133,9 @@ func (o *Optimizer) Apply(s *op.Scope, gradients []op.Gradient) {
 	if err := o.checkGradients(gradients); err != nil {
 		s.UpdateErr("Apply", err)
 		return
+	}
+	if o.replicas != nil {
+		gradients = o.average(s, gradients)
 	}
 	rate, updates := o.rate.Read(s), map[tf.DataType]update{}
 	count := op.AddV2(s, o.iterations.Read(s), op.Const(s, int64(1)))

@@ -40,7 +40,7 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(runCommand(), inspectCommand(), benchCommand(), serveCommand(), opsCommand(), versionCommand())
+	root.AddCommand(runCommand(), inspectCommand(), benchCommand(), serveCommand(), workerCommand(), opsCommand(), versionCommand())
 	root.SetArgs(append([]string{}, args...)) // nil would mean the process's own
 	root.SetOut(stdout)
 	root.SetErr(stderr)

@@ -12,6 +12,9 @@ import (
 	"github.com/runnel-ml/runnel/internal/status"
 )
 
+// MaxTasks bounds the tasks of a job.
+const MaxTasks = 1 << 20
+
 // TaskID identifies a task of a cluster.
 type TaskID struct {
 	Job   string
@@ -53,8 +56,8 @@ func SpecOf(def *pb.ClusterDef) (Spec, error) {
 		}
 		for index, address := range job.Tasks {
 			id := TaskID{job.Name, int(index)}
-			if _, repeated := spec[id]; repeated || index < 0 {
-				return nil, status.Invalidf("task %d of job %q is negative or given twice", index, job.Name)
+			if _, repeated := spec[id]; repeated || index < 0 || index >= MaxTasks {
+				return nil, status.Invalidf("task %d of job %q is out of range or given twice", index, job.Name)
 			}
 			spec[id] = address
 		}
@@ -93,4 +96,26 @@ func (s Spec) Find(name string) (TaskID, error) {
 		_, err = s.Address(id)
 	}
 	return id, err
+}
+
+// Jobs returns each job's addresses by index, with an empty one where there is no task.
+func (s Spec) Jobs() map[string][]string {
+	jobs := map[string][]string{}
+	for _, id := range s.Tasks() {
+		jobs[id.Job] = append(append(jobs[id.Job], make([]string, id.Index-len(jobs[id.Job]))...), s[id])
+	}
+	return jobs
+}
+
+// SpecOfJobs is the inverse of Spec.Jobs.
+func SpecOfJobs(jobs map[string][]string) Spec {
+	spec := Spec{}
+	for job, addresses := range jobs {
+		for index, address := range addresses {
+			if address != "" {
+				spec[TaskID{job, index}] = address
+			}
+		}
+	}
+	return spec
 }

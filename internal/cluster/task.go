@@ -164,6 +164,13 @@ func (t *Task) Start() error {
 	return nil
 }
 
+// Started reports whether Start has succeeded.
+func (t *Task) Started() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.started
+}
+
 func (t *Task) serve() {
 	if err := t.Server.Serve(t.listener); t.ctx.Err() == nil {
 		t.failure = status.Errorf(status.Unavailable, "%v can accept no more connections: %w", t.ID, err)

@@ -43,7 +43,7 @@ func ParseSpec(text []byte) (Spec, error) {
 			spec[TaskID{job, int(index)}] = address
 		}
 	}
-	return spec, nil
+	return SpecOf(spec.Def())
 }
 
 type jobAddresses map[int32]string

@@ -4,6 +4,128 @@ package op
 
 import tf "github.com/runnel-ml/runnel/tensorflow"
 
+// CollectiveBcastRecv applies the op CollectiveBcastRecv(), which gives data: T. T may be: float32,
+// float64, int32, int64, bool, float16.
+func CollectiveBcastRecv(scope *Scope, T tf.DataType, group_size int64, group_key int64, instance_key int64, shape tf.Shape, optional ...CollectiveBcastRecvAttr) (data tf.Output) {
+	return scope.apply("CollectiveBcastRecv", with(attrs{"T": T, "group_size": group_size, "group_key": group_key, "instance_key": instance_key, "shape": shape}, optional)).Output(0)
+}
+
+// CollectiveBcastRecvAttr is an option of [CollectiveBcastRecv].
+type CollectiveBcastRecvAttr func(attrs)
+
+// CollectiveBcastRecvCommunicationHint sets communication_hint, which is "auto" by default.
+func CollectiveBcastRecvCommunicationHint(value string) CollectiveBcastRecvAttr {
+	return set("communication_hint", value)
+}
+
+// CollectiveBcastRecvTimeoutSeconds sets timeout_seconds, which is 0 by default.
+func CollectiveBcastRecvTimeoutSeconds(value float32) CollectiveBcastRecvAttr {
+	return set("timeout_seconds", value)
+}
+
+// CollectiveBcastRecvV2 applies the op CollectiveBcastRecvV2(group_size: int32, group_key: int32,
+// instance_key: int32, shape: Tshape), which gives data: T. T may be: float32, float64, int32,
+// int64, bool, float16.
+func CollectiveBcastRecvV2(scope *Scope, group_size tf.Output, group_key tf.Output, instance_key tf.Output, shape tf.Output, T tf.DataType, optional ...CollectiveBcastRecvV2Attr) (data tf.Output) {
+	return scope.apply("CollectiveBcastRecvV2", with(attrs{"T": T}, optional), group_size, group_key, instance_key, shape).Output(0)
+}
+
+// CollectiveBcastRecvV2Attr is an option of [CollectiveBcastRecvV2].
+type CollectiveBcastRecvV2Attr func(attrs)
+
+// CollectiveBcastRecvV2CommunicationHint sets communication_hint, which is "auto" by default.
+func CollectiveBcastRecvV2CommunicationHint(value string) CollectiveBcastRecvV2Attr {
+	return set("communication_hint", value)
+}
+
+// CollectiveBcastRecvV2TimeoutSeconds sets timeout_seconds, which is 0 by default.
+func CollectiveBcastRecvV2TimeoutSeconds(value float32) CollectiveBcastRecvV2Attr {
+	return set("timeout_seconds", value)
+}
+
+// CollectiveBcastSend applies the op CollectiveBcastSend(input: T), which gives data: T. T may be:
+// float32, float64, int32, int64, bool, float16.
+func CollectiveBcastSend(scope *Scope, input tf.Output, group_size int64, group_key int64, instance_key int64, shape tf.Shape, optional ...CollectiveBcastSendAttr) (data tf.Output) {
+	return scope.apply("CollectiveBcastSend", with(attrs{"group_size": group_size, "group_key": group_key, "instance_key": instance_key, "shape": shape}, optional), input).Output(0)
+}
+
+// CollectiveBcastSendAttr is an option of [CollectiveBcastSend].
+type CollectiveBcastSendAttr func(attrs)
+
+// CollectiveBcastSendCommunicationHint sets communication_hint, which is "auto" by default.
+func CollectiveBcastSendCommunicationHint(value string) CollectiveBcastSendAttr {
+	return set("communication_hint", value)
+}
+
+// CollectiveBcastSendTimeoutSeconds sets timeout_seconds, which is 0 by default.
+func CollectiveBcastSendTimeoutSeconds(value float32) CollectiveBcastSendAttr {
+	return set("timeout_seconds", value)
+}
+
+// CollectiveBcastSendV2 applies the op CollectiveBcastSendV2(input: T, group_size: int32,
+// group_key: int32, instance_key: int32), which gives data: T. T may be: float32, float64, int32,
+// int64, bool, float16.
+func CollectiveBcastSendV2(scope *Scope, input tf.Output, group_size tf.Output, group_key tf.Output, instance_key tf.Output, optional ...CollectiveBcastSendV2Attr) (data tf.Output) {
+	return scope.apply("CollectiveBcastSendV2", with(nil, optional), input, group_size, group_key, instance_key).Output(0)
+}
+
+// CollectiveBcastSendV2Attr is an option of [CollectiveBcastSendV2].
+type CollectiveBcastSendV2Attr func(attrs)
+
+// CollectiveBcastSendV2CommunicationHint sets communication_hint, which is "auto" by default.
+func CollectiveBcastSendV2CommunicationHint(value string) CollectiveBcastSendV2Attr {
+	return set("communication_hint", value)
+}
+
+// CollectiveBcastSendV2TimeoutSeconds sets timeout_seconds, which is 0 by default.
+func CollectiveBcastSendV2TimeoutSeconds(value float32) CollectiveBcastSendV2Attr {
+	return set("timeout_seconds", value)
+}
+
+// CollectiveGather applies the op CollectiveGather(input: T), which gives data: T. T may be:
+// float32, float64, int32, int64, float16.
+func CollectiveGather(scope *Scope, input tf.Output, group_size int64, group_key int64, instance_key int64, shape tf.Shape, optional ...CollectiveGatherAttr) (data tf.Output) {
+	return scope.apply("CollectiveGather", with(attrs{"group_size": group_size, "group_key": group_key, "instance_key": instance_key, "shape": shape}, optional), input).Output(0)
+}
+
+// CollectiveGatherAttr is an option of [CollectiveGather].
+type CollectiveGatherAttr func(attrs)
+
+// CollectiveGatherCommunicationHint sets communication_hint, which is "auto" by default.
+func CollectiveGatherCommunicationHint(value string) CollectiveGatherAttr {
+	return set("communication_hint", value)
+}
+
+// CollectiveGatherTimeoutSeconds sets timeout_seconds, which is 0 by default.
+func CollectiveGatherTimeoutSeconds(value float32) CollectiveGatherAttr {
+	return set("timeout_seconds", value)
+}
+
+// CollectiveGatherV2 applies the op CollectiveGatherV2(input: T, group_size: int32, group_key:
+// int32, instance_key: int32, ordering_token: Nordering_token * resource), which gives data: T. T
+// may be: float32, float64, int32, int64, float16.
+func CollectiveGatherV2(scope *Scope, input tf.Output, group_size tf.Output, group_key tf.Output, instance_key tf.Output, ordering_token []tf.Output, optional ...CollectiveGatherV2Attr) (data tf.Output) {
+	return scope.applyLists("CollectiveGatherV2", with(nil, optional), one(input), one(group_size), one(group_key), one(instance_key), ordering_token).Output(0)
+}
+
+// CollectiveGatherV2Attr is an option of [CollectiveGatherV2].
+type CollectiveGatherV2Attr func(attrs)
+
+// CollectiveGatherV2CommunicationHint sets communication_hint, which is "auto" by default.
+func CollectiveGatherV2CommunicationHint(value string) CollectiveGatherV2Attr {
+	return set("communication_hint", value)
+}
+
+// CollectiveGatherV2TimeoutSeconds sets timeout_seconds, which is 0 by default.
+func CollectiveGatherV2TimeoutSeconds(value float32) CollectiveGatherV2Attr {
+	return set("timeout_seconds", value)
+}
+
+// CollectiveGatherV2IsStateless sets is_stateless, which is false by default.
+func CollectiveGatherV2IsStateless(value bool) CollectiveGatherV2Attr {
+	return set("is_stateless", value)
+}
+
 // CollectiveReduce applies the op CollectiveReduce(input: T), which gives data: T. T may be:
 // floats, int32, int64.
 func CollectiveReduce(scope *Scope, input tf.Output, group_size int64, group_key int64, instance_key int64, merge_op string, final_op string, subdiv_offsets []int64, optional ...CollectiveReduceAttr) (data tf.Output) {

@@ -46,11 +46,7 @@ func (c Cluster) Target(job string, index int) string {
 
 // TFConfig returns "TF_CONFIG=..." for one task's environment.
 func (c Cluster) TFConfig(job string, index int) string {
-	jobs := map[string][]string{}
-	for _, id := range c.Tasks() {
-		jobs[id.Job] = append(jobs[id.Job], c.Spec[id])
-	}
-	text, _ := json.Marshal(jobs) // strings always encode
+	text, _ := json.Marshal(c.Jobs()) // strings always encode
 	return fmt.Sprintf(`TF_CONFIG={"cluster": %s, "task": {"type": %q, "index": %d}}`, text, job, index)
 }
 

@@ -22,7 +22,6 @@ const (
 
 	startBarrier    = "(all tasks have started)"
 	shutdownBarrier = "(all tasks are shutting down)"
-	maxTasks        = 1 << 20
 )
 
 // leader is the service. mu guards all that changes in it, in its members and in its barriers.
@@ -75,8 +74,8 @@ func (s settings) tasks(spec cluster.Spec) ([]cluster.TaskID, error) {
 	}
 	ids := cluster.Spec{}
 	for _, job := range s.CoordinatedJobList {
-		if len(ids)+int(job.NumTasks) > maxTasks {
-			return nil, status.Invalidf("the coordination service can have at most %d tasks", maxTasks)
+		if len(ids)+int(job.NumTasks) > cluster.MaxTasks {
+			return nil, status.Invalidf("the coordination service can have at most %d tasks", cluster.MaxTasks)
 		}
 		for index := range int(job.NumTasks) {
 			ids[cluster.TaskID{Job: job.Name, Index: index}] = ""

@@ -24,9 +24,8 @@ import (
 type Member struct {
 	*collective.Network
 	Task *cluster.Task
-	// Agent is nil if the task's configuration has no coordination service.
-	Agent *coordination.Agent
 
+	agent *coordination.Agent // nil if the task's configuration has no such service
 	close func() error
 }
 
@@ -53,6 +52,9 @@ func Join(ctx context.Context, engine *eager.Context, def *clusterpb.ServerDef, 
 	if err != nil {
 		return nil, errors.Join(err, task.Stop())
 	}
+	if engine.Cluster() == nil {
+		engine.Join(nil, engine.ID(), task.Name(), nil)
+	}
 	return m, nil
 }
 
@@ -66,10 +68,10 @@ func (m *Member) start(ctx context.Context) (err error) {
 	if err = m.Task.Start(); err != nil || !coordination.Enabled(m.Task) {
 		return err
 	}
-	if m.Agent, err = coordination.Connect(ctx, m.Task); err != nil {
+	if m.agent, err = coordination.Connect(ctx, m.Task); err != nil {
 		return err
 	}
-	healthy := m.Agent.Healthy()
+	healthy := m.agent.Healthy()
 	context.AfterFunc(healthy, func() { m.Abort(context.Cause(healthy)) })
 	return nil
 }
@@ -80,16 +82,31 @@ func Of(resources *kernel.Resources) *Member {
 	return m
 }
 
+// Agent returns the connection to the coordination service, or an error if there is none. m may be nil.
+func (m *Member) Agent() (*coordination.Agent, error) {
+	if m == nil || m.agent == nil {
+		return nil, status.Errorf(status.FailedPrecondition, "the context is not in a cluster that has a coordination service")
+	}
+	return m.agent, nil
+}
+
+// Fail aborts this task's collectives, and has the leader tell the other tasks why.
+func (m *Member) Fail(cause error) {
+	if m.Abort(cause); m.agent != nil {
+		m.agent.Abandon(cause)
+	}
+}
+
 // Close leaves the cluster and stops the task. Closing again gives the same outcome.
 func (m *Member) Close() error { return m.close() }
 
 func (m *Member) leave() error {
 	var err error
-	if m.Agent != nil {
+	if m.agent != nil {
 		if failure := m.Err(); failure != nil {
-			m.Agent.Abandon(failure)
+			m.agent.Abandon(failure)
 		}
-		err = m.Agent.Leave()
+		err = m.agent.Leave()
 	}
 	return errors.Join(err, m.Task.Stop())
 }

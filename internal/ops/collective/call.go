@@ -37,7 +37,10 @@ type Call struct {
 	Kind                             Kind
 	Name                             string
 	GroupKey, GroupSize, InstanceKey int
-	Place
+	// Device is the index of the logical CPU. Members are combined in that order,
+	// so that rounding does not depend on who came first.
+	Device int
+	rendezvous.Position
 	// Input is nil for one who receives a broadcast. Output is to be filled.
 	Input, Output *tensor.Tensor
 	// Timeout is zero if the op has none of its own.
@@ -49,32 +52,36 @@ type Call struct {
 	MaxSubdivisions int
 }
 
-// Place is where an op runs, as far as collectives care.
-type Place struct {
-	// Device is the index of the logical CPU. Members are combined in that order,
-	// so that rounding does not depend on who came first.
-	Device int
-	rendezvous.Position
-}
-
-type placeKey struct{}
-
-func placeOf(ctx context.Context) Place {
-	place, _ := ctx.Value(placeKey{}).(Place)
-	return place
-}
+type (
+	rankKey   struct{}
+	deviceKey struct{}
+)
 
 // WithRank says that the ops run under the result are those of member i of count. Ranks nest.
 func WithRank(ctx context.Context, i, count int) context.Context {
-	place := placeOf(ctx)
-	place.Device = place.Device*count + i
-	return context.WithValue(ctx, placeKey{}, place)
+	outer, _ := ctx.Value(rankKey{}).(int)
+	return context.WithValue(ctx, rankKey{}, outer*count+i)
+}
+
+// OnDevice says which logical CPU the ops run under the result are on. A rank takes precedence.
+func OnDevice(ctx context.Context, index int) context.Context {
+	return context.WithValue(ctx, deviceKey{}, index)
+}
+
+func deviceOf(ctx context.Context) int {
+	if rank, ranked := ctx.Value(rankKey{}).(int); ranked {
+		return rank
+	}
+	index, _ := ctx.Value(deviceKey{}).(int)
+	return index
 }
 
 // Network runs collectives whose members may be in other processes.
 type Network interface {
 	tensor.Object
 	Run(ctx context.Context, call *Call) error
+	// Abort fails the collectives under way, and all later ones.
+	Abort(cause error)
 }
 
 // networkKey has a container that no graph can name, so that resetting one does not cut the connection.
@@ -94,6 +101,15 @@ func Connect(resources *kernel.Resources, network Network) error {
 func NetworkOf(resources *kernel.Resources) Network {
 	network, _ := kernel.Find[Network](resources, networkKey)
 	return network
+}
+
+// Abort fails the collectives of the runs that share some resources, now and from now on.
+func Abort(resources *kernel.Resources, cause error) {
+	if network := NetworkOf(resources); network != nil {
+		network.Abort(cause)
+	} else if h, err := hallOf(resources); err == nil {
+		h.abort(cause)
+	}
 }
 
 var combiners = map[string]layout.Combiner{"Add": layout.Add, "Mul": layout.Mul, "Min": layout.Min, "Max": layout.Max}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/runnel-ml/runnel/internal/kernel"
+	"github.com/runnel-ml/runnel/internal/rendezvous"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
@@ -59,7 +60,7 @@ func collectiveOp(name string, kind Kind, keys int, rule kernel.Rule) kernel.Op 
 func newCall(c *kernel.Context, kind Kind, keys int) *Call {
 	const longest = 1e9
 	call := &Call{
-		Kind: kind, Name: c.Name, Place: placeOf(c.Ctx), MaxSubdivisions: NoSubdivision,
+		Kind: kind, Name: c.Name, Device: deviceOf(c.Ctx), Position: rendezvous.PositionOf(c.Ctx), MaxSubdivisions: NoSubdivision,
 		Merge: c.Attr.String("merge_op"), Final: c.Attr.String("final_op"), Offsets: c.Attr.Ints("subdiv_offsets"),
 	}
 	if seconds := c.Attr.Float("timeout_seconds"); seconds > 0 {

@@ -1,6 +1,7 @@
 package collective
 
 import (
+	"cmp"
 	"sync"
 	"time"
 
@@ -23,8 +24,9 @@ type meeting struct {
 
 // hall holds the meetings that lack members. Whoever takes one out must end it.
 type hall struct {
-	mu   sync.Mutex
-	open map[meetingKey]*meeting
+	mu      sync.Mutex
+	open    map[meetingKey]*meeting
+	aborted error
 }
 
 func (*hall) TypeName() string { return "set of collectives" }
@@ -36,20 +38,29 @@ func (m *meeting) end(err error) {
 
 // Close implements io.Closer.
 func (h *hall) Close() error {
+	h.abort(status.Errorf(status.Canceled, "closed while a collective lacked members"))
+	return nil
+}
+
+func (h *hall) abort(cause error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	h.aborted = cmp.Or(h.aborted, cause)
 	for _, m := range h.open {
-		m.end(status.Errorf(status.Canceled, "closed while a collective lacked members"))
+		m.end(cause)
 	}
 	clear(h.open)
-	return nil
+}
+
+func hallOf(resources *kernel.Resources) (*hall, error) {
+	return kernel.Obtain(resources, kernel.Key{Kind: "collective"}, func() (*hall, error) {
+		return &hall{open: map[meetingKey]*meeting{}}, nil
+	})
 }
 
 // attend waits for the rest of the group. If one member fails or gives up, all that have come fail.
 func attend(c *kernel.Context, self *Call) error {
-	h, err := kernel.Obtain(c.Resources, kernel.Key{Kind: "collective"}, func() (*hall, error) {
-		return &hall{open: map[meetingKey]*meeting{}}, nil
-	})
+	h, err := hallOf(c.Resources)
 	if err != nil {
 		return err
 	}
@@ -82,7 +93,7 @@ func (h *hall) join(key meetingKey, self *Call) (m *meeting, complete bool) {
 	}
 	delete(h.open, key)
 	m.members = append(m.members, self)
-	if err := m.members[0].agrees(self); err != nil {
+	if err := cmp.Or(h.aborted, m.members[0].agrees(self)); err != nil {
 		m.end(err)
 		return m, false
 	}
