@@ -172,6 +172,9 @@ func (s *Session) key(key []byte, request Request) ([]byte, error) {
 }
 
 func (r Request) check(g *Graph) error {
+	if len(r.Fetches)+len(r.Targets) == 0 {
+		return status.Invalidf("a run needs at least one tensor to fetch or node to run")
+	}
 	if err := g.Check(r.Feeds...); err != nil {
 		return err
 	}

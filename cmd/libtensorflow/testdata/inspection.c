@@ -153,6 +153,7 @@ static void named_queue(void) {
   finish(d);
   WORKS(TF_ExtendSession(session, status));
 
+  GIVES(TF_INVALID_ARGUMENT, TF_SessionRun(session, NULL, NULL, NULL, 0, NULL, NULL, 0, NULL, 0, NULL, status));
   TF_Tensor* t = scalar(4);
   WORKS(TF_EnqueueNamedTensor(session, 7, t, status));
   GIVES(TF_INTERNAL, TF_EnqueueNamedTensor(session, 8, t, status));
