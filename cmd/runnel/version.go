@@ -10,7 +10,7 @@ import (
 	"github.com/runnel-ml/runnel/internal/cpu"
 )
 
-// release is set by the linker in release builds: -ldflags "-X main.release=v1.2.3".
+// release is set by the linker in release builds: -ldflags "-X main.release=1.2.3".
 var release string
 
 func version() string {
