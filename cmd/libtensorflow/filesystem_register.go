@@ -11,6 +11,7 @@ import "C"
 import (
 	"cmp"
 	"fmt"
+	"runtime"
 	"unsafe"
 
 	"github.com/runnel-ml/runnel/extend"
@@ -23,22 +24,23 @@ func TF_RegisterFilesystemPlugin(filename *C.const_char, s *C.TF_Status) {
 	check(registerFileSystemPlugin(goString(filename)))
 }
 
-// registerFileSystemPlugin registers as many of a library's schemes as it can, and returns the first error.
-func registerFileSystemPlugin(filename string) (first error) {
-	defer func() {
-		if first != nil {
-			first = fmt.Errorf("file system plugin %s: %w", filename, first)
+func registerFileSystemPlugin(filename string) error {
+	runtime.LockOSThread() // loading goes by thread
+	defer runtime.UnlockOSThread()
+	_, err := loadPlugin(filename, func(l *pluginLibrary) error {
+		entry := l.function("TF_InitPlugin")
+		if entry == nil {
+			return status.Errorf(status.NotFound, "it has no function TF_InitPlugin")
 		}
-	}()
-	var library, entry unsafe.Pointer
-	if err := withStatus(func(s *C.TF_Status) { library = C.TF_LoadSharedLibrary(temporary(filename), s) }); err != nil {
-		return err
-	}
-	if err := withStatus(func(s *C.TF_Status) { entry = C.TF_GetSymbolFromLibrary(library, temporary("TF_InitPlugin"), s) }); err != nil {
-		return err
-	}
+		return registerFileSystems(entry)
+	})
+	return err
+}
+
+// registerFileSystems registers as many of a library's schemes as it can, and returns the first error.
+func registerFileSystems(entry pluginFunction) (first error) {
 	var info C.TF_FilesystemPluginInfo
-	C.rn_fs_describe(pluginFunction(entry), &info)
+	C.rn_fs_describe(entry, &info)
 	if err := firstMissing(
 		requirement{"plugin_memory_allocate", info.plugin_memory_allocate == nil},
 		requirement{"plugin_memory_free", info.plugin_memory_free == nil},

@@ -20,7 +20,7 @@ func buildFileSystemPlugin(t *testing.T, macro string) (library, scheme string) 
 	t.Helper()
 	library, scheme = filepath.Join(t.TempDir(), "plugin.so"), "p"+rand.Text()
 	if out, err := exec.Command("cc", "-std=gnu11", "-shared", "-fPIC", "-I../../include", `-DSCHEME="`+scheme+`"`, "-D"+macro,
-		"-o", library, "testdata/filesystem_plugin.c").CombinedOutput(); err != nil {
+		"-o", library, "testdata/plugins/filesystem.c").CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
 	return library, scheme
@@ -49,7 +49,7 @@ func TestFileSystemPlugin(t *testing.T) {
 
 func TestRefusedFileSystemPlugin(t *testing.T) {
 	wantFailure(t, registerFileSystemPlugin("./absent.so"), status.NotFound, "absent.so")
-	wantFailure(t, registerFileSystemPlugin("testdata/filesystem_plugin.c"), status.NotFound, "filesystem_plugin.c")
+	wantFailure(t, registerFileSystemPlugin("testdata/plugins/filesystem.c"), status.NotFound, "filesystem.c")
 	for _, c := range []struct {
 		macro string
 		code  status.Code

@@ -47,6 +47,7 @@ var passes = []struct {
 	name string
 	run  func(*compiler, *ir.Graph)
 }{
+	{"user-kernels", (*compiler).hideUserKernels},
 	{"inline", (*compiler).inline},
 	{"prune-branches", (*compiler).pruneBranches},
 	{"resolve-variables", (*compiler).resolveVariables},

@@ -96,6 +96,8 @@ func (c *compiler) layOut(g *ir.Graph, jobs *[]func() error, isMain bool) *Plan 
 	for i, n := range nodes {
 		step := &plan.Steps[i]
 		*step = Step{Node: n.Node, Kind: n.Kind, Fused: n.Fused, Counting: n.Counting, Output: slots[n], Blocks: c.blocks(n)}
+		// A user's kernel may wait without saying so, and may ask which trip of a loop it is in.
+		step.Blocks = step.Blocks || c.Registry.Extended(n.Def.GetName())
 		for _, input := range n.Inputs {
 			step.Inputs = append(step.Inputs, slots[input.Node]+input.Index)
 		}

@@ -72,6 +72,9 @@ func InferShapes(def *pb.OpDef, attrs map[string]*pb.AttrValue, inputs []kernel.
 		}
 	}
 	if op := ops.Builtin().Lookup(def.Name); op != nil {
+		if op.Sketch != nil {
+			return kernel.Infer(node, op.Sketch, inputs)
+		}
 		return kernel.Infer(node, op.Shape, inputs)
 	}
 	return make([]tensor.Partial, len(node.OutTypes)), nil

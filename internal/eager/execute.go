@@ -11,6 +11,7 @@ import (
 	"github.com/runnel-ml/runnel/internal/opdef"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
+	"github.com/runnel-ml/runnel/internal/userop"
 )
 
 // Op is one application of an op, or of a registered function.
@@ -48,6 +49,9 @@ func (c *Context) Execute(ctx context.Context, op *Op, dst []*Handle) ([]*Handle
 	executor := op.Executor
 	if executor == nil {
 		executor = c.executor
+	}
+	if device != host && c.registry.Extended(op.Name) {
+		ctx = userop.OnDevice(ctx, device.Name)
 	}
 	switch {
 	case job != nil:

@@ -24,7 +24,7 @@ type instance struct {
 func (*instance) TypeName() string { return "kernel" }
 
 // Constructor makes a kernel that has state, and the function that ends it.
-type Constructor func() (compute Compute, end func(), err error)
+type Constructor func(first *kernel.Context) (compute Compute, end func(), err error)
 
 // Lasting returns a kernel that is constructed when n first runs in a session or an eager
 // context, and ended when that closes.
@@ -43,7 +43,7 @@ func Lasting(n *kernel.Node, construct Constructor) Compute {
 		if err != nil {
 			return err
 		}
-		if err := i.use(construct); err != nil {
+		if err := i.use(c, construct); err != nil {
 			return err
 		}
 		defer i.users.Done()
@@ -52,14 +52,14 @@ func Lasting(n *kernel.Node, construct Constructor) Compute {
 }
 
 // use makes the kernel if need be, and counts one more user of it.
-func (i *instance) use(construct Constructor) error {
+func (i *instance) use(c *kernel.Context, construct Constructor) error {
 	i.mu.Lock()
 	defer i.mu.Unlock()
 	if i.closed {
 		return status.Errorf(status.Canceled, "the kernel has been closed")
 	}
 	if i.compute == nil {
-		compute, end, err := construct()
+		compute, end, err := construct(c)
 		if err != nil {
 			return err
 		}

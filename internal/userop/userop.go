@@ -177,13 +177,18 @@ func Emit(c *kernel.Context, i int, value *tensor.Tensor) error {
 		return nil
 	case value.DType() != want:
 		return status.Errorf(status.Internal, "the kernel gave %v for output %d, which is %v", value.DType(), i, want)
-	case !c.Promised(i).Admits(value.Shape()):
-		return status.Errorf(status.Internal, "the kernel gave shape %v for output %d, but the shape rule said %v",
-			value.Shape(), i, c.Promised(i))
 	}
-	output, err := c.Alloc(i, value.Shape()...)
+	output, err := Allocate(c, i, value.Shape())
 	if err == nil {
 		tensor.Copy(output, 0, value, 0, value.Len())
 	}
 	return err
+}
+
+// Allocate makes an output for a kernel to fill, if the shape rule allows that shape.
+func Allocate(c *kernel.Context, i int, shape tensor.Shape) (*tensor.Tensor, error) {
+	if !c.Promised(i).Admits(shape) {
+		return nil, status.Errorf(status.Internal, "the kernel gave shape %v for output %d, but the shape rule said %v", shape, i, c.Promised(i))
+	}
+	return c.Alloc(i, shape...)
 }
