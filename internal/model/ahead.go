@@ -2,18 +2,15 @@ package model
 
 import (
 	"context"
-	"slices"
 
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
 
-// AllowAnyBatch lets Run take feeds whose first dimension is not the one that the graph declares,
-// as a TensorFlow session does. It must be called before the call is shared.
-func (c *Call) AllowAnyBatch() {
+// AllowAnyShape lets Run take feeds of other shapes than the graph declares, as a TensorFlow session does.
+// It must be called before the call is shared.
+func (c *Call) AllowAnyShape() {
 	for i := range c.Inputs {
-		if required := &c.Inputs[i].required; len(required.Dims) > 0 {
-			required.Dims = slices.Concat(tensor.Shape{tensor.Unknown}, required.Dims[1:])
-		}
+		c.Inputs[i].required = tensor.Partial{}
 	}
 }
 

@@ -14,23 +14,33 @@ import (
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
 
-// maxPartialCalls bounds the plans that clients can make a signature keep, by choosing among its inputs and outputs.
-const maxPartialCalls = 32
+// maxOtherCalls bounds the plans that clients can make a signature keep, by choosing among its inputs and outputs.
+const maxOtherCalls = 32
 
 // signature is a model's signature with its calls. Clients reach only its keys, never the graph's other tensors.
 type signature struct {
 	*model.Signature
-	whole *model.Call // with every input and output
+	whole *model.Call // with every input and output; of several keys for one tensor it has the first
 	err   error       // why there is no such call
 
-	mu      sync.Mutex
-	partial map[string]*model.Call
+	mu     sync.Mutex
+	others map[string]*model.Call
 }
 
 func newSignature(declared *model.Signature) *signature {
-	sig := &signature{Signature: declared, partial: map[string]*model.Call{}}
-	sig.whole, sig.err = sig.bind(keys(sig.Inputs), nil)
+	sig := &signature{Signature: declared, others: map[string]*model.Call{}}
+	var distinct []model.Port
+	for _, input := range sig.Inputs {
+		if !hasTensor(distinct, input) {
+			distinct = append(distinct, input)
+		}
+	}
+	sig.whole, sig.err = sig.bind(keys(distinct), nil)
 	return sig
+}
+
+func hasTensor(ports []model.Port, port model.Port) bool {
+	return slices.ContainsFunc(ports, func(other model.Port) bool { return other.Tensor == port.Tensor })
 }
 
 func keys(ports []model.Port) []string {
@@ -50,27 +60,44 @@ func (sig *signature) bind(inputs, outputs []string) (*model.Call, error) {
 	if err != nil {
 		return nil, fmt.Errorf("signature %q: %w", sig.Key, err)
 	}
-	call.AllowAnyBatch()
+	call.AllowAnyShape()
 	return call, nil
 }
 
 // call returns the call for the feeds that are not nil, and for the named outputs, or all if none is named.
+//
+// TensorFlow Serving runs feeds that do not have the signature's shapes, and clients rely on that.
+// They get a call of their own, since a plan that has met them is more general and slower for good.
 func (sig *signature) call(feeds []*tensor.Tensor, outputs []string) (*model.Call, error) {
-	if len(outputs) == 0 && !slices.Contains(feeds, nil) {
-		return sig.whole, sig.err
+	outputs, err := sig.sortOutputs(outputs)
+	if err != nil {
+		return nil, err
 	}
-	var inputs, missing []string
+	misshapen := false
+	for i, feed := range feeds {
+		misshapen = misshapen || feed != nil && !sig.Inputs[i].Shape.Admits(feed.Shape())
+	}
+	usual := sig.err == nil && !misshapen && len(feeds) == len(sig.whole.Inputs) && !slices.Contains(feeds, nil)
+	if usual && (len(outputs) == 0 || len(outputs) == len(sig.Outputs)) {
+		return sig.whole, nil
+	}
+	var given, missing []model.Port
 	for i, input := range sig.Inputs {
 		if feeds[i] != nil {
-			inputs = append(inputs, input.Key)
-		} else if !input.Optional {
-			missing = append(missing, input.Key)
+			given = append(given, input)
+		} else if !input.Optional && len(outputs) == 0 { // otherwise the run shows which are needed
+			missing = append(missing, input)
 		}
 	}
-	if len(missing) > 0 {
-		return nil, status.Invalidf("the request lacks inputs %q of signature %q", missing, sig.Key)
+	if missing = slices.DeleteFunc(missing, func(p model.Port) bool { return hasTensor(given, p) }); len(missing) > 0 {
+		return nil, status.Invalidf("the request lacks inputs %q of signature %q", keys(missing), sig.Key)
 	}
-	outputs = slices.Sorted(slices.Values(outputs))
+	return sig.otherCall(keys(given), outputs, misshapen)
+}
+
+func (sig *signature) sortOutputs(outputs []string) ([]string, error) {
+	outputs = slices.Clone(outputs)
+	slices.Sort(outputs)
 	for i, key := range outputs {
 		if _, found := indexOf(sig.Outputs, key); !found {
 			return nil, status.Invalidf("signature %q has no output %.100q; its outputs are %q", sig.Key, key, keys(sig.Outputs))
@@ -78,29 +105,26 @@ func (sig *signature) call(feeds []*tensor.Tensor, outputs []string) (*model.Cal
 			return nil, status.Invalidf("output %q is asked for twice", key)
 		}
 	}
-	if len(outputs) == len(sig.Outputs) && len(inputs) == len(sig.Inputs) {
-		return sig.whole, sig.err
-	}
-	return sig.partialCall(inputs, outputs)
+	return outputs, nil
 }
 
-func (sig *signature) partialCall(inputs, outputs []string) (*model.Call, error) {
-	key := fmt.Sprintf("%q%q", inputs, outputs)
+func (sig *signature) otherCall(inputs, outputs []string, misshapen bool) (*model.Call, error) {
+	key := fmt.Sprintf("%q%q%t", inputs, outputs, misshapen)
 	sig.mu.Lock()
 	defer sig.mu.Unlock()
-	if call := sig.partial[key]; call != nil {
+	if call := sig.others[key]; call != nil {
 		return call, nil
 	}
 	call, err := sig.bind(inputs, outputs)
 	if err != nil {
 		return nil, err
 	}
-	for other := range sig.partial {
-		if len(sig.partial) >= maxPartialCalls {
-			delete(sig.partial, other)
+	for other := range sig.others {
+		if len(sig.others) >= maxOtherCalls {
+			delete(sig.others, other)
 		}
 	}
-	sig.partial[key] = call
+	sig.others[key] = call
 	return call, nil
 }
 

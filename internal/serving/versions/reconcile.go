@@ -199,7 +199,11 @@ func (m *Manager) ensure(ctx context.Context, t *tracked, source infer.Source) (
 	log := m.options.Servable.Log.With("model", source.Name, "version", source.Version, "path", source.Path)
 	servable, took, err := m.load(ctx, source, files, len(t.serving) > 0)
 	if err != nil {
-		log.Error("version failed to load", "error", err)
+		if errors.Is(err, ErrNotYet) {
+			log.Info("version is still changing")
+		} else if ctx.Err() == nil {
+			log.Error("version failed to load", "error", err)
+		}
 		m.setState(t, source.Version, servingpb.ModelVersionStatus_END, err)
 		t.failures[source.Path] = &failure{err, files, last.tries + 1, time.Now()}
 		return nil, err
