@@ -37,6 +37,7 @@ type Op struct {
 	Shape func(attrs Attrs, inputs [][]int64) ([][]int64, error)
 	// Kernel computes the outputs, which are copied. Many goroutines may call it at once.
 	// It must not change the inputs, nor use their memory after it has returned.
+	// Where Shape gives a scalar, a vector of one element will do.
 	Kernel func(ctx context.Context, attrs Attrs, inputs []*runnel.Tensor) ([]*runnel.Tensor, error)
 	// Gradient, if set, is given a gradient for each output, and returns one for each input, or the
 	// zero Output for none. It applies ops with s alone. Higher orders and forward mode follow from it.
@@ -114,6 +115,9 @@ func (o Op) prepare(n *kernel.Node) (userop.Compute, error) {
 			value, err := openTensor(output)
 			if err != nil {
 				return status.Errorf(status.Internal, "the kernel's output %d: %w", i, err)
+			}
+			if promised := c.Promised(i); promised.Ranked && len(promised.Dims) == 0 && value.Shape().Equal(tensor.Shape{1}) {
+				value = value.Reshape() // FromSlice makes a vector when it is given a scalar's shape
 			}
 			if err := userop.Emit(c, i, value); err != nil {
 				return err
