@@ -5,6 +5,7 @@ package main
 import "C"
 
 import (
+	"cmp"
 	"math/rand/v2"
 	"strings"
 	"sync"
@@ -122,7 +123,8 @@ func TFE_ContextListDevices(p *C.TFE_Context, s *C.TF_Status) *C.TF_DeviceList {
 	c := eagerContexts.get(p)
 	list := C.rn_new_device_list()
 	for i, device := range c.Devices() {
-		C.rn_add_device(list, temporary(device.Name), temporary(device.Type), nominalMemory, C.uint64_t(c.incarnation^uint64(i)))
+		incarnation := cmp.Or(c.incarnationInCluster(device), c.incarnation^uint64(i))
+		C.rn_add_device(list, temporary(device.Name), temporary(device.Type), nominalMemory, C.uint64_t(incarnation))
 	}
 	return list
 }

@@ -12,11 +12,15 @@ type Variable binding.Variable
 
 // NewVariable returns a variable that starts as an eager value, and keeps its type and shape.
 // The name is for errors and checkpoints. Within a trace, compute initial with [Scope.Eager].
+// If the scope's device is on another task of a cluster, the variable lives there.
 //
 // If s fails the variable has no handle, and using it fails too.
 func NewVariable(s *Scope, name string, initial tf.Output) *Variable {
 	if s = s.Eager(); s.Err() != nil {
 		return new(Variable)
+	}
+	if s.placement != nil && s.placement.Task() != nil {
+		return newRemoteVariable(s, name, initial)
 	}
 	t, err := initial.Tensor()
 	if s.UpdateErr("variable "+name, err); err != nil {

@@ -21,6 +21,8 @@ const farewellTime = 2 * time.Second
 
 // Options says how a client opens its context on the other tasks.
 type Options struct {
+	// Options is for the client's own task.
+	cluster.Options
 	// KeepAlive is how long a task keeps the context without word from the client. Zero means for ever.
 	KeepAlive time.Duration
 	// FailFast makes a task that is not up an error, and nothing to wait for.
@@ -29,8 +31,6 @@ type Options struct {
 	ClearExisting bool
 	// LocalOnly leaves the other tasks out of the context, until an update.
 	LocalOnly bool
-	// OwnsTask has the client stop its task when it closes.
-	OwnsTask bool
 }
 
 // Client is an eager context whose ops can run on the other tasks of a cluster. It closes with the context.
@@ -44,16 +44,32 @@ type Client struct {
 	closed   bool
 }
 
-// Connect opens a context of a new id on all the tasks that def names, as task, which must have started.
-// The engine gains their devices. Any earlier client of the engine is closed, unless this fails.
-func Connect(ctx context.Context, task *cluster.Task, engine *eager.Context, def *clusterpb.ServerDef, options Options) (*Client, error) {
+// Connect starts the task that def names, and opens a context of a new id on all the others. The engine gains
+// their devices. What peers send to the task does not run in the engine, and sees none of its variables or files.
+// Any earlier client of the engine is closed.
+func Connect(ctx context.Context, engine *eager.Context, def *clusterpb.ServerDef, options Options) (*Client, error) {
 	if options.KeepAlive < 0 {
 		return nil, status.Invalidf("the time to keep a context alive cannot be negative, as %v is", options.KeepAlive)
 	}
-	c := &Client{member: newMember(task, task.ID, cluster.NewID(), engine), options: options}
+	if err := awaitOps(ctx, engine); err != nil {
+		return nil, err
+	}
 	earlier := Of(engine)
-	if err := c.change(ctx, def, true); err != nil {
-		c.leave(err)
+	task, err := cluster.NewTask(def, options.Options)
+	if errors.Is(err, status.Unavailable) && earlier != nil && earlier.listensAs(def) {
+		_ = earlier.Close() // the second attempt says whether the port is free
+		task, err = cluster.NewTask(def, options.Options)
+	}
+	if err != nil {
+		return nil, err
+	}
+	c := &Client{member: newMember(task, task.ID, cluster.NewID(), engine), options: options}
+	c.isClient = true
+	if err = task.Start(); err == nil {
+		err = c.change(ctx, def, true, options.FailFast)
+	}
+	if err != nil {
+		_ = c.Close() // it can add nothing to the cause
 		return nil, err
 	}
 	if options.KeepAlive > 0 {
@@ -65,29 +81,40 @@ func Connect(ctx context.Context, task *cluster.Task, engine *eager.Context, def
 	return c, nil
 }
 
+func (c *Client) listensAs(def *clusterpb.ServerDef) bool {
+	spec, _ := cluster.SpecOf(def.GetCluster()) // a task has been tried with it
+	return spec[cluster.TaskID{Job: def.GetJobName(), Index: int(def.GetTaskIndex())}] == c.task.Spec[c.self]
+}
+
+// awaitOps leaves the error of a queued op to whoever asks for it.
+func awaitOps(ctx context.Context, engine *eager.Context) error {
+	_ = engine.Executor().Wait(ctx)
+	return status.FromContext(ctx)
+}
+
 // Of returns the client of an engine, or nil.
 func Of(engine *eager.Context) *Client {
 	c, _ := engine.Cluster().(*Client)
 	return c
 }
 
-// Task returns the client's own task.
-func (c *Client) Task() *cluster.Task { return c.task }
+// Incarnation returns that of a device of any task, or zero if there is no such device.
+func (c *Client) Incarnation(device string) uint64 { return c.view.Load().incarnation(device) }
 
 // Update makes the cluster the one that def names. Tasks that are still the same process keep their values.
-// Those that were added, moved or restarted get the context anew.
-func (c *Client) Update(ctx context.Context, def *clusterpb.ServerDef) error {
+// Those that were added, moved or restarted get the context anew. failFast is as in Options.
+func (c *Client) Update(ctx context.Context, def *clusterpb.ServerDef, failFast bool) error {
 	if self := (cluster.TaskID{Job: def.GetJobName(), Index: int(def.GetTaskIndex())}); self != c.self {
 		return status.Invalidf("an update cannot change the context's own task, from %v to %v", c.self, self)
 	}
-	if err := c.engine.Executor().Wait(ctx); err != nil && ctx.Err() != nil { // an op's error is for whoever waits for ops
+	if err := awaitOps(ctx, c.engine); err != nil {
 		return err
 	}
-	return c.change(ctx, def, false)
+	return c.change(ctx, def, false, failFast)
 }
 
 // change leaves all as it was if a task cannot be found.
-func (c *Client) change(ctx context.Context, def *clusterpb.ServerDef, first bool) error {
+func (c *Client) change(ctx context.Context, def *clusterpb.ServerDef, first, failFast bool) error {
 	c.changing.Lock()
 	defer c.changing.Unlock()
 	if c.ctx.Err() != nil {
@@ -101,7 +128,7 @@ func (c *Client) change(ctx context.Context, def *clusterpb.ServerDef, first boo
 	}
 	spec[c.self] = c.task.Spec[c.self]
 	others := slices.DeleteFunc(spec.Tasks(), func(id cluster.TaskID) bool { return id == c.self || first && c.options.LocalOnly })
-	devices, fresh, err := c.survey(ctx, spec, others)
+	devices, fresh, err := c.survey(ctx, spec, others, failFast)
 	if err != nil {
 		return err
 	}
@@ -132,14 +159,15 @@ func (c *Client) change(ctx context.Context, def *clusterpb.ServerDef, first boo
 }
 
 // survey returns the devices of some tasks, and which of those tasks lack the context as it is now.
-func (c *Client) survey(ctx context.Context, spec cluster.Spec, tasks []cluster.TaskID) ([]*clusterpb.DeviceAttributes, []cluster.TaskID, error) {
+func (c *Client) survey(ctx context.Context, spec cluster.Spec, tasks []cluster.TaskID, failFast bool,
+) ([]*clusterpb.DeviceAttributes, []cluster.TaskID, error) {
 	last := c.view.Load()
 	devices, current := make([][]*clusterpb.DeviceAttributes, len(tasks)), make([]bool, len(tasks))
 	group, ctx := errgroup.WithContext(ctx)
 	for i, id := range tasks {
 		group.Go(func() error {
 			conn, err := c.task.PeerIn(spec, id)
-			if err == nil && !c.options.FailFast {
+			if err == nil && !failFast {
 				err = conn.AwaitUp(ctx)
 			}
 			if err != nil {
@@ -252,7 +280,7 @@ func (c *Client) Alive(ctx context.Context, task string) (bool, error) {
 	return p.ping(ctx) == nil, nil
 }
 
-// Close closes the context on the other tasks, whose values are then gone. Closing again does nothing.
+// Close closes the context on the other tasks, whose values are then gone, and stops its own. Closing again does nothing.
 func (c *Client) Close() error {
 	c.leave(status.Errorf(status.FailedPrecondition, "the eager context has left its cluster, whose values are gone"))
 	c.changing.Lock()
@@ -264,8 +292,5 @@ func (c *Client) Close() error {
 	c.pinging.Wait()
 	v := c.view.Load()
 	c.dismiss(v.peers, v.id)
-	if c.options.OwnsTask {
-		return c.task.Stop()
-	}
-	return nil
+	return c.task.Stop()
 }

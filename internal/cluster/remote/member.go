@@ -2,6 +2,7 @@ package remote
 
 import (
 	"context"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -23,6 +24,7 @@ import (
 type member struct {
 	task     *cluster.Task
 	self     cluster.TaskID // as this context calls it, which the task's own definition need not
+	isClient bool
 	id       uint64
 	engine   *eager.Context
 	exchange *exchange.Exchange
@@ -31,8 +33,7 @@ type member struct {
 	ctx    context.Context // ends with the context or the task
 	cancel context.CancelCauseFunc
 	view   atomic.Pointer[view]
-	lastOp atomic.Int64
-	held   footprint
+	ledger ledger
 }
 
 // view is the cluster as a member knows it, from one update to the next.
@@ -51,8 +52,6 @@ func newMember(task *cluster.Task, self cluster.TaskID, id uint64, engine *eager
 	m := &member{task: task, self: self, id: id, engine: engine, exchange: exchange.Of(task), devices: renamed(task.Devices, self)}
 	m.ctx, m.cancel = context.WithCancelCause(task.Context())
 	m.view.Store(new(view))
-	// Any member may name values on the others. TensorFlow's client counts up from 1.
-	m.lastOp.Store(1<<40 + rand.Int64N(1<<61))
 	return m
 }
 
@@ -66,7 +65,14 @@ func renamed(devices []*clusterpb.DeviceAttributes, id cluster.TaskID) []*cluste
 	return all
 }
 
-func (m *member) newOpID() int64 { return m.lastOp.Add(1) }
+// newOpID returns an id that fits in 32 bits, to which TensorFlow cuts them. The positive ones are the client's.
+// Another task needs one only for a copy that it frees at once.
+func (m *member) newOpID() int64 {
+	if m.isClient {
+		return m.ledger.nextID()
+	}
+	return noOpID - 1 - rand.Int64N(math.MaxInt32)
+}
 
 // newView returns a view of some tasks' devices. It shares with the current one the peers that are
 // still the same process, unless they are among those that have lost the context.

@@ -2,11 +2,19 @@ package remote
 
 import (
 	"context"
+	"fmt"
+	"maps"
 
+	"github.com/runnel-ml/runnel/internal/cluster"
 	"github.com/runnel-ml/runnel/internal/eager"
+	"github.com/runnel-ml/runnel/internal/kernel"
+	"github.com/runnel-ml/runnel/internal/opdef"
+	"github.com/runnel-ml/runnel/internal/pb"
 	"github.com/runnel-ml/runnel/internal/pb/clusterpb"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
+
+const sharedName = "shared_name"
 
 // operation is the eager.Job of an op, or a whole function, that runs on one other task.
 type operation struct {
@@ -43,12 +51,23 @@ func (o *operation) request(ctx context.Context, on *stream) (*clusterpb.Enqueue
 		return nil, node.Blame(err)
 	}
 	request := o.peer.request(operationItem(&clusterpb.Operation{
-		Id: o.id, Name: node.Op, Device: device, Attrs: node.Attr.Given(), OpInputs: inputs, IsFunction: o.call.Functions[node.Op] != nil,
+		Id: o.id, Name: node.Op, Device: device, Attrs: attrsToSend(node), OpInputs: inputs, IsFunction: o.call.Functions[node.Op] != nil,
 	}))
 	if len(o.values) == 0 {
 		request.Queue = append(request.Queue, syncItem)
 	}
 	return request, nil
+}
+
+// attrsToSend gives a new resource a name of its own, since TensorFlow makes only variables anonymously.
+// A Runnel task knows such a name by its start, and frees the resource with its handle.
+func attrsToSend(node *opdef.Node) map[string]*pb.AttrValue {
+	attrs := node.Attr.Given()
+	if node.Op != "VarHandleOp" && string(attrs[sharedName].GetS()) == kernel.AnonymousName {
+		attrs = maps.Clone(attrs)
+		attrs[sharedName] = &pb.AttrValue{Value: &pb.AttrValue_S{S: fmt.Appendf(nil, "%s-%x", kernel.AnonymousName, cluster.NewID())}}
+	}
+	return attrs
 }
 
 func (o *operation) Start(ctx context.Context) {

@@ -1,12 +1,14 @@
 package remote
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"strings"
 
 	"github.com/runnel-ml/runnel/internal/cluster/exchange"
 	"github.com/runnel-ml/runnel/internal/eager"
+	"github.com/runnel-ml/runnel/internal/kernel"
 	"github.com/runnel-ml/runnel/internal/opdef"
 	"github.com/runnel-ml/runnel/internal/pb"
 	"github.com/runnel-ml/runnel/internal/pb/clusterpb"
@@ -54,12 +56,16 @@ func (w *worker) execute(ctx context.Context, operation *clusterpb.Operation, re
 	for name, value := range operation.GetAttrs() {
 		op.Attrs[name] = value
 	}
+	if bytes.HasPrefix(operation.GetAttrs()[sharedName].GetS(), []byte(kernel.AnonymousName)) {
+		op.Attrs[sharedName] = kernel.AnonymousName
+	}
 	if op.Device, err = w.ownDevice(operation.GetDevice()); err != nil {
 		return err
 	}
 	if op.Inputs, err = w.inputs(operation); err != nil {
 		return err
 	}
+	defer releaseCopies(op.Inputs)
 	if strings.HasSuffix(op.Name, "Send") || strings.HasSuffix(op.Name, "Recv") {
 		var step *exchange.Step
 		ctx, step = w.inStep(ctx, int64(w.id))
@@ -81,6 +87,15 @@ func (w *worker) execute(ctx context.Context, operation *clusterpb.Operation, re
 	}
 	response.Shape, response.Tensor, err = w.deliver(operation.GetId(), nil, outputs)
 	return err
+}
+
+// releaseCopies frees the copies that a call has made of inputs on other tasks. Resources are never copied.
+func releaseCopies(inputs []*eager.Handle) {
+	for _, h := range inputs {
+		if v := valueOf(h); v != nil && v.dtype != tensor.Resource {
+			v.Release()
+		}
+	}
 }
 
 // explain gives the reason in place of the bare cancellation of an op whose context has ended.
@@ -200,6 +215,9 @@ func (w *worker) find(handle *clusterpb.RemoteTensorHandle) (*eager.Handle, erro
 
 // handleOf decodes a tensor for a device, which may be unnamed. The handle of a resource lies where that does.
 func (w *worker) handleOf(encoded *pb.TensorProto, deviceName string) (*eager.Handle, error) {
+	if encoded == nil {
+		return nil, status.Invalidf("an input is neither a handle nor a tensor")
+	}
 	t, err := w.exchange.Decode(encoded)
 	if err != nil {
 		return nil, err

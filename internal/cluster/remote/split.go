@@ -99,7 +99,7 @@ func (m *member) newSplit(v *view, call *eager.Call, homes []string) (*split, er
 		return nil, err
 	}
 	var results []string
-	if _, isClient := m.engine.Cluster().(*Client); !isClient { // a result must not be left on the client, which expects it elsewhere
+	if !m.isClient { // a result must not be left on the client, which expects it elsewhere
 		results = slices.Repeat([]string{layout.Home}, len(call.Node.OutTypes))
 	}
 	parts, err := partition.SplitFunction(g, layout, &pb.NameAttrList{Name: function.Signature.Name, Attr: attrs}, homes, results)

@@ -59,7 +59,7 @@ func valueOf(h *eager.Handle) *value {
 func (v *value) settle(shape *pb.TensorShapeProto) {
 	v.dims = tensor.PartialFromProto(shape).Dims
 	c := &claim{peer: v.peer, id: v.id, bytes: int64(max(v.dims.Len(), 0)) * int64(v.dtype.Size())}
-	v.peer.member.held.add(c.bytes)
+	v.peer.member.ledger.enter(c)
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if v.released {
@@ -119,7 +119,7 @@ func (v *value) handOver() {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if c := v.disown(); c != nil {
-		v.peer.member.held.add(-c.bytes)
+		v.peer.member.ledger.strike(c)
 	}
 }
 
@@ -186,30 +186,10 @@ type claim struct {
 }
 
 func (c *claim) free() {
-	c.peer.member.held.add(-c.bytes)
+	c.peer.member.ledger.strike(c)
 	c.peer.later(decrefItem(c.id))
 }
 
 func decrefItem(id handleID) *item {
 	return &item{Item: &clusterpb.QueueItem_HandleToDecref{HandleToDecref: &clusterpb.RemoteTensorHandle{OpId: id.op, OutputNum: id.output}}}
-}
-
-// minFootprint is how much other tasks may hold for a member before it looks for garbage.
-const minFootprint = 256 << 20
-
-// footprint counts the bytes that other tasks hold for a member. The collector sees only the small handles,
-// and left alone might not run before those tasks are out of memory.
-type footprint struct {
-	mu         sync.Mutex
-	bytes, low int64 // now, and the least since the last collection
-}
-
-func (f *footprint) add(bytes int64) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.bytes += bytes
-	if f.low = min(f.low, f.bytes); f.bytes > 2*f.low+minFootprint {
-		f.low = f.bytes
-		go runtime.GC()
-	}
 }

@@ -42,6 +42,11 @@ TF_CAPI_EXPORT TFE_Context* TFE_NewContext(const TFE_ContextOptions* opts, TF_St
 TF_CAPI_EXPORT void TFE_DeleteContext(TFE_Context* ctx);
 // The caller owns the list.
 TF_CAPI_EXPORT TF_DeviceList* TFE_ContextListDevices(TFE_Context* ctx, TF_Status* status);
+// Makes the context the task that a serialized ServerDef names, and gives it the devices of all the others,
+// which it waits for. Its own CPUs take the task's name, it gets a new id and empty caches, and the values that
+// it had on other tasks are gone. Those keep the context for keep_alive_secs without word from it, or for 0 for ever.
+TF_CAPI_EXPORT void TFE_ContextSetServerDef(TFE_Context* ctx, int keep_alive_secs, const void* proto,
+    size_t proto_len, TF_Status* status);
 // Forgets kernels and compiled functions, and so restarts the ops that have a fixed random seed.
 TF_CAPI_EXPORT void TFE_ContextClearCaches(TFE_Context* ctx);
 TF_CAPI_EXPORT void TFE_ContextSetThreadLocalDevicePlacementPolicy(TFE_Context* ctx,

@@ -47,6 +47,28 @@ TF_CAPI_EXPORT void TFE_ContextGetFunctionDef(TFE_Context* ctx, const char* func
 TF_CAPI_EXPORT void TFE_ContextGetGraphDebugInfo(TFE_Context* ctx, const char* function_name,
     TF_Buffer* buf, TF_Status* status);
 
+// ---- Other tasks ----
+
+// TFE_ContextSetServerDef that gives up after a positive time-out, or after retries more of them. It can also
+// close the contexts of other clients, and drop the variables that the tasks hold.
+TF_CAPI_EXPORT void TFE_ContextSetServerDefWithTimeout(TFE_Context* ctx, int keep_alive_secs,
+    const void* proto, size_t proto_len, int64_t init_timeout_in_ms, TF_Status* status,
+    bool clear_existing_contexts);
+TF_CAPI_EXPORT void TFE_ContextSetServerDefWithTimeoutAndRetries(TFE_Context* ctx, int keep_alive_secs,
+    const void* proto, size_t proto_len, int64_t init_timeout_in_ms, int retries, TF_Status* status,
+    bool clear_existing_contexts);
+// TFE_ContextSetServerDef that starts the context's own task, and calls on no other.
+TF_CAPI_EXPORT void TFE_InitializeLocalOnlyContext(TFE_Context* ctx, int keep_alive_secs, const void* proto,
+    size_t proto_len, TF_Status* status);
+// Adds, removes and replaces other tasks. Those that are still the same process keep their values.
+// If one cannot be found, nothing changes. The id and the time to keep alive stay as they were set.
+TF_CAPI_EXPORT void TFE_ContextUpdateServerDef(TFE_Context* ctx, int keep_alive_secs, const void* proto,
+    size_t proto_len, TF_Status* status);
+TF_CAPI_EXPORT void TFE_ContextUpdateServerDefWithTimeout(TFE_Context* ctx, int keep_alive_secs,
+    const void* proto, size_t proto_len, int64_t init_timeout_in_ms, TF_Status* status);
+// Whether a task, such as "/job:worker/replica:0/task:1", answers. The status is bad only if there is no such task.
+TF_CAPI_EXPORT bool TFE_ContextCheckAlive(TFE_Context* ctx, const char* worker_name, TF_Status* status);
+
 // ---- Executors ----
 
 // An asynchronous executor runs ops in order, later. After one fails, every op fails with its error
