@@ -76,13 +76,14 @@ func NewOptimizer(s *op.Scope, rule Rule, variables ...*op.Variable) *Optimizer 
 	}
 	eager := s.Eager()
 	keep := func(path, name string, initial tf.Output) *op.Variable {
-		o.state[path] = op.NewVariable(s, name, initial)
+		o.state[path] = op.NewVariable(eager, name, initial)
 		return o.state[path]
 	}
 	o.rate = keep("_learning_rate", "learning_rate", op.Const(eager, float32(o.formula.rate)))
 	o.iterations = keep("_iterations", "iteration", op.Const(eager, int64(0)))
 	o.slots = make([][]tf.Output, len(variables))
 	for i, v := range variables {
+		eager = eager.WithDevice(open(v).RemoteDevice()) // one op updates a variable and its slots, so they share a task
 		for _, slot := range o.formula.slots {
 			zeros := op.ZerosLike(eager, v.Read(eager))
 			o.slots[i] = append(o.slots[i], keep(slot+"/"+strconv.Itoa(i), v.Name()+"/"+slot, zeros).Handle())
