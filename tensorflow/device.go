@@ -2,8 +2,6 @@ package tensorflow
 
 import (
 	"fmt"
-	"math"
-	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -33,10 +31,7 @@ func (d Device) String() string {
 }
 
 // config is the part of a ConfigProto that has an effect. Zero means the default.
-type config struct {
-	threads, cpus int
-	timeout       time.Duration
-}
+type config struct{ threads, cpus int }
 
 func parseConfig(encoded []byte) (config, error) {
 	decoded := new(pb.ConfigProto)
@@ -47,6 +42,5 @@ func parseConfig(encoded []byte) (config, error) {
 	if cpus < 0 || cpus > maxCPUs {
 		return config{}, status.Invalidf("there cannot be %d CPU devices: the limit is %d", cpus, maxCPUs)
 	}
-	timeout := time.Duration(min(max(decoded.OperationTimeoutInMs, 0), math.MaxInt32)) * time.Millisecond
-	return config{max(int(decoded.IntraOpParallelismThreads), 0), cpus, timeout}, nil
+	return config{max(int(decoded.IntraOpParallelismThreads), 0), cpus}, nil
 }

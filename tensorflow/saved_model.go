@@ -6,7 +6,6 @@ import (
 	"github.com/runnel-ml/runnel/internal/binding"
 	"github.com/runnel-ml/runnel/internal/construct"
 	"github.com/runnel-ml/runnel/internal/pb"
-	"github.com/runnel-ml/runnel/internal/session"
 	"github.com/runnel-ml/runnel/internal/status"
 )
 
@@ -44,7 +43,7 @@ func LoadSavedModel(exportDir string, tags []string, options *SessionOptions) (*
 		return nil, binding.Error(err)
 	}
 	graph := construct.NewGraph()
-	engine, meta, err := construct.LoadSavedModel(context.Background(), graph, exportDir, tags, session.Options{Threads: c.threads})
+	engine, meta, err := c.LoadSavedModel(context.Background(), graph, nil, exportDir, tags)
 	if err != nil {
 		return nil, binding.Error(err)
 	}

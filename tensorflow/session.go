@@ -8,9 +8,11 @@ import (
 	"slices"
 	"sync"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/runnel-ml/runnel/internal/binding"
 	"github.com/runnel-ml/runnel/internal/construct"
-	"github.com/runnel-ml/runnel/internal/session"
+	"github.com/runnel-ml/runnel/internal/pb"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
@@ -21,7 +23,7 @@ import (
 // As in TensorFlow, its ops may read and write any file that the process can.
 type Session struct {
 	engine *construct.Session
-	config config
+	config construct.Config
 
 	mu      sync.Mutex
 	closed  bool
@@ -30,21 +32,26 @@ type Session struct {
 
 // SessionOptions configures a session.
 type SessionOptions struct {
-	// Target must be empty or "local", which both mean this process.
+	// Target is empty or "local" for this process, or "grpc://HOST:PORT" for a task of a cluster,
+	// Runnel's or TensorFlow's. That needs a program that imports package cluster.
 	Target string
-	// Config is a binary ConfigProto, of which intra_op_parallelism_threads,
-	// operation_timeout_in_ms and the device_count for CPU have an effect.
+	// Config is a binary ConfigProto. In this process intra_op_parallelism_threads,
+	// operation_timeout_in_ms and the device_count for CPU have an effect. A task is given all of it.
 	Config []byte
 }
 
-func (o *SessionOptions) parse() (config, error) {
+func (o *SessionOptions) parse() (construct.Config, error) {
 	if o == nil {
-		return parseConfig(nil)
+		return construct.NewConfig("", nil)
 	}
-	if o.Target != "" && o.Target != "local" {
-		return config{}, status.Errorf(status.Unimplemented, "a session cannot connect to %q: it runs in this process", o.Target)
+	config := new(pb.ConfigProto)
+	if err := proto.Unmarshal(o.Config, config); err != nil {
+		return construct.Config{}, status.Invalidf("the configuration is not a ConfigProto: %w", err)
 	}
-	return parseConfig(o.Config)
+	if o.Target == "local" {
+		return construct.NewConfig("", config)
+	}
+	return construct.NewConfig(o.Target, config)
 }
 
 // NewSession returns a session for a graph. options may be nil.
@@ -57,7 +64,7 @@ func NewSession(graph *Graph, options *SessionOptions) (*Session, error) {
 	if err != nil {
 		return nil, binding.Error(err)
 	}
-	engine, err := construct.NewSession(g, session.Options{Threads: c.threads})
+	engine, err := c.NewSession(g, nil)
 	if err != nil {
 		return nil, binding.Error(err)
 	}
@@ -96,11 +103,8 @@ type runner interface {
 func (s *Session) step(ctx context.Context, r runner, feeds map[Output]*Tensor, fetches []Output, targets []*Operation) ([]*Tensor, error) {
 	fed := slices.SortedFunc(maps.Keys(feeds), compareOutputs) // in one order, so that equal runs share a plan
 	values, results := make([]*tensor.Tensor, len(fed)), make([]*tensor.Tensor, len(fetches))
-	if s.config.timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, s.config.timeout)
-		defer cancel()
-	}
+	ctx, cancel := s.config.Limit(ctx, nil)
+	defer cancel()
 	err := s.use(func() (err error) {
 		for i, feed := range fed {
 			if values[i], err = feeds[feed].open(); err != nil {
@@ -147,13 +151,19 @@ func (pr *PartialRun) Run(feeds map[Output]*Tensor, fetches []Output, targets []
 	return pr.session.step(context.Background(), pr.run, feeds, fetches, targets)
 }
 
-// ListDevices returns the session's logical CPUs.
+// ListDevices returns the session's logical CPUs, or the devices of its target's cluster.
 func (s *Session) ListDevices() (devices []Device, err error) {
+	ctx, cancel := s.config.Limit(context.Background(), nil)
+	defer cancel()
 	err = s.use(func() error {
-		for i := range max(s.config.cpus, 1) {
-			devices = append(devices, cpuDevice(fmt.Sprintf("/job:localhost/replica:0/task:0/device:CPU:%d", i)))
-		}
-		return nil
+		listed, err := s.config.ListDevices(ctx, s.engine)
+		devices = binding.Map(listed, func(d construct.Device) Device {
+			if s.config.Remote() {
+				return Device{d.Name, d.Type, d.Memory}
+			}
+			return cpuDevice(d.Name)
+		})
+		return err
 	})
 	return devices, err
 }

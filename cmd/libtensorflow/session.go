@@ -6,12 +6,12 @@ import "C"
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 
 	"github.com/runnel-ml/runnel/internal/construct"
 	"github.com/runnel-ml/runnel/internal/pb"
 	"github.com/runnel-ml/runnel/internal/savedmodel"
-	"github.com/runnel-ml/runnel/internal/session"
 	"github.com/runnel-ml/runnel/internal/vfs"
 )
 
@@ -86,10 +86,6 @@ func configOf(p *C.TF_SessionOptions) construct.Config {
 	return must(construct.NewConfig(options.target, options.config))
 }
 
-func engineOptions(config construct.Config) session.Options {
-	return session.Options{Env: newEnv(), Threads: config.Threads}
-}
-
 func addSession(inner *construct.Session, g *graph, config construct.Config) *C.TF_Session {
 	g.users.Add(1)
 	return sessions.add(&graphSession{Session: inner, graph: g, config: config})
@@ -99,7 +95,7 @@ func addSession(inner *construct.Session, g *graph, config construct.Config) *C.
 func TF_NewSession(p *C.TF_Graph, options *C.const_TF_SessionOptions, s *C.TF_Status) *C.TF_Session {
 	defer guard(s)
 	g, config := graphs.get(p), configOf(options)
-	return addSession(must(construct.NewSession(g.Graph, engineOptions(config))), g, config)
+	return addSession(must(config.NewSession(g.Graph, newEnv())), g, config)
 }
 
 //export TF_LoadSessionFromSavedModel
@@ -112,7 +108,7 @@ func TF_LoadSessionFromSavedModel(options *C.const_TF_SessionOptions, runOptions
 	}
 	ctx, cancel := config.Limit(context.Background(), runOptionsOf(runOptions))
 	defer cancel()
-	inner, meta, err := construct.LoadSavedModel(ctx, g.Graph, goString(dir), goStrings(tags, tagCount), engineOptions(config))
+	inner, meta, err := config.LoadSavedModel(ctx, g.Graph, newEnv(), goString(dir), goStrings(tags, tagCount))
 	check(err)
 	if metaGraph != nil {
 		if err := attempt(func() { fill(metaGraph, must(savedmodel.Encoded(vfs.System{}, goString(dir), meta))) }); err != nil {
@@ -126,7 +122,10 @@ func TF_LoadSessionFromSavedModel(options *C.const_TF_SessionOptions, runOptions
 //export TF_ExtendSession
 func TF_ExtendSession(p *C.TF_Session, s *C.TF_Status) {
 	defer guard(s)
-	sessions.get(p).Extend()
+	session := sessions.get(p)
+	ctx, cancel := session.config.Limit(context.Background(), nil)
+	defer cancel()
+	check(session.Extend(ctx))
 }
 
 //export TF_CloseSession
@@ -144,22 +143,30 @@ func TF_DeleteSession(p *C.TF_Session, s *C.TF_Status) {
 	}
 }
 
-// No local session shares a container, and all are closed, so it does not matter which are named.
-//
 //export TF_Reset
 func TF_Reset(options *C.const_TF_SessionOptions, containers **C.const_char, count C.int, s *C.TF_Status) {
 	defer guard(s)
-	configOf(options)
-	check(errors.Join(mapped(sessions.all(), (*graphSession).Close)...))
+	if config := configOf(options); config.Remote() {
+		ctx, cancel := config.Limit(context.Background(), nil)
+		defer cancel()
+		check(config.Reset(ctx, goStrings(containers, count)))
+		return
+	}
+	// No local session shares a container, and all are closed, so it does not matter which are named.
+	local := slices.DeleteFunc(sessions.all(), func(session *graphSession) bool { return session.config.Remote() })
+	check(errors.Join(mapped(local, (*graphSession).Close)...))
 }
 
 //export TF_SessionListDevices
 func TF_SessionListDevices(p *C.TF_Session, s *C.TF_Status) *C.TF_DeviceList {
 	defer guard(s)
-	devices := sessions.get(p).config.Devices
+	session := sessions.get(p)
+	ctx, cancel := session.config.Limit(context.Background(), nil)
+	defer cancel()
+	devices := must(session.config.ListDevices(ctx, session.Session))
 	list := C.rn_new_device_list()
 	for _, device := range devices {
-		C.rn_add_device(list, temporary(device.Name), temporary("CPU"), construct.DeviceMemory, C.uint64_t(device.Incarnation))
+		C.rn_add_device(list, temporary(device.Name), temporary(device.Type), C.int64_t(device.Memory), C.uint64_t(device.Incarnation))
 	}
 	return list
 }

@@ -3,15 +3,16 @@ package construct
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"strings"
 	"time"
 
-	"github.com/runnel-ml/runnel/internal/exec"
 	"github.com/runnel-ml/runnel/internal/graph"
+	"github.com/runnel-ml/runnel/internal/kernel"
 	"github.com/runnel-ml/runnel/internal/pb"
+	"github.com/runnel-ml/runnel/internal/session"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
@@ -19,8 +20,8 @@ import (
 const (
 	devicePrefix = "/job:localhost/replica:0/task:0/device:CPU:"
 	maxDevices   = 1 << 12
-	// DeviceMemory is the limit that TensorFlow states for a CPU, and does not enforce.
-	DeviceMemory = 256 << 20
+	// deviceMemory is the limit that TensorFlow states for a CPU, and does not enforce.
+	deviceMemory = 256 << 20
 )
 
 // Config is what a ConfigProto means for a session.
@@ -31,19 +32,23 @@ type Config struct {
 	Timeout time.Duration
 	// Devices are names for the one CPU.
 	Devices []Device
+
+	dial func() (Master, error) // unless the target is this process
 }
 
-// Device is a logical CPU.
+// Device is a logical CPU, or a device of a cluster.
 type Device struct {
-	Name string
+	Name, Type string
+	Memory     int64
 	// Incarnation tells it from other devices of that name, and is never zero.
 	Incarnation uint64
 }
 
-// NewConfig interprets a session's target, which must be this process, and its ConfigProto, which may be nil.
+// NewConfig interprets a session's target, which is empty for this process, and its ConfigProto, which may be nil.
 func NewConfig(target string, proto *pb.ConfigProto) (Config, error) {
 	if target != "" {
-		return Config{}, status.Errorf(status.NotFound, "no kind of session serves the target %q", target)
+		dial, err := dialerFor(target, proto)
+		return Config{Timeout: Milliseconds(proto.GetOperationTimeoutInMs()), dial: dial}, err
 	}
 	count, stated := proto.GetDeviceCount()["CPU"]
 	if !stated {
@@ -52,20 +57,59 @@ func NewConfig(target string, proto *pb.ConfigProto) (Config, error) {
 	if count < 1 || count > maxDevices {
 		return Config{}, status.Invalidf("a session needs from 1 to %d CPU devices, not %d", maxDevices, count)
 	}
-	c := Config{Threads: max(0, int(proto.GetIntraOpParallelismThreads())), Timeout: milliseconds(proto.GetOperationTimeoutInMs())}
+	c := Config{Threads: max(0, int(proto.GetIntraOpParallelismThreads())), Timeout: Milliseconds(proto.GetOperationTimeoutInMs())}
 	for i := range count {
-		c.Devices = append(c.Devices, Device{fmt.Sprint(devicePrefix, i), rand.Uint64() | 1})
+		c.Devices = append(c.Devices, Device{fmt.Sprint(devicePrefix, i), "CPU", deviceMemory, rand.Uint64() | 1})
 	}
 	return c, nil
 }
 
-func milliseconds(n int64) time.Duration {
+// Remote reports whether the target is another process.
+func (c Config) Remote() bool { return c.dial != nil }
+
+// NewSession returns a session for g on the target, which it does not yet call. env, which may be nil, serves a local one.
+func (c Config) NewSession(g *Graph, env *kernel.Env) (*Session, error) {
+	s, err := NewSession(g, session.Options{Env: env, Threads: c.Threads})
+	if err != nil || !c.Remote() {
+		return s, err
+	}
+	master, err := c.dial()
+	if err != nil {
+		return nil, err
+	}
+	s.remote = &remote{Master: master, graph: g, turn: make(chan struct{}, 1)}
+	return s, nil
+}
+
+// ListDevices returns the devices of a session that has this configuration.
+func (c Config) ListDevices(ctx context.Context, s *Session) (devices []Device, err error) {
+	if s.remote == nil {
+		return c.Devices, nil
+	}
+	err = s.call(ctx, Request{}, func(ctx context.Context, _ graph.Request) (err error) {
+		devices, err = s.remote.Devices(ctx)
+		return err
+	})
+	return devices, err
+}
+
+// Reset is Master.Reset on a remote target.
+func (c Config) Reset(ctx context.Context, containers []string) error {
+	master, err := c.dial()
+	if err != nil {
+		return err
+	}
+	return errors.Join(master.Reset(ctx, containers), master.Close())
+}
+
+// Milliseconds converts one of TensorFlow's time-outs. Zero means none.
+func Milliseconds(n int64) time.Duration {
 	return time.Duration(min(max(n, 0), math.MaxInt64/int64(time.Millisecond))) * time.Millisecond
 }
 
 // Limit returns a context that ends when a run with these options, which may be nil, has timed out.
 func (c Config) Limit(ctx context.Context, options *pb.RunOptions) (context.Context, context.CancelFunc) {
-	if timeout := cmp.Or(milliseconds(options.GetTimeoutInMs()), c.Timeout); timeout > 0 {
+	if timeout := cmp.Or(Milliseconds(options.GetTimeoutInMs()), c.Timeout); timeout > 0 {
 		return context.WithTimeout(ctx, timeout)
 	}
 	return ctx, func() {}
@@ -73,6 +117,9 @@ func (c Config) Limit(ctx context.Context, options *pb.RunOptions) (context.Cont
 
 // RunAndReport is Run that returns the metadata for which options ask, or nil if they ask for none.
 func (s *Session) RunAndReport(ctx context.Context, options *pb.RunOptions, request Request, feeds, results []*tensor.Tensor) (*pb.RunMetadata, error) {
+	if s.remote != nil {
+		return s.runRemotely(ctx, request, "", options, feeds, results)
+	}
 	var stats *pb.StepStats
 	var err error
 	if options.GetTraceLevel() > pb.RunOptions_NO_TRACE {
@@ -94,33 +141,14 @@ func (s *Session) RunAndReport(ctx context.Context, options *pb.RunOptions, requ
 	return metadata, err
 }
 
-func (s *Session) trace(ctx context.Context, request Request, feeds, results []*tensor.Tensor) (*pb.StepStats, error) {
+func (s *Session) trace(ctx context.Context, request Request, feeds, results []*tensor.Tensor) (stats *pb.StepStats, err error) {
 	callable, err := s.Callable(request)
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer context.AfterFunc(s.open, cancel)()
-	trace, err := callable.Trace(ctx, feeds, results)
-	if err != nil {
-		return nil, err
-	}
-	// Steps are timed from the start of the plan, which compiling may have delayed.
-	began := time.Now()
-	var length time.Duration
-	for _, step := range trace.Timings {
-		length = max(length, step.Start+step.Duration)
-	}
-	began = began.Add(-length)
-	device := &pb.DeviceStepStats{Device: devicePrefix + "0", NodeStats: mapSlice(trace.Timings, func(step exec.StepTiming) *pb.NodeExecStats {
-		start, micros, nanos := began.Add(step.Start), step.Duration.Microseconds(), step.Duration.Nanoseconds()
-		inputs := mapSlice(step.Inputs, func(id int) string { return trace.Steps[id].Name })
-		return &pb.NodeExecStats{
-			NodeName: step.Name, TimelineLabel: fmt.Sprintf("%s = %s(%s)", step.Name, step.Op, strings.Join(inputs, ", ")),
-			ScheduledMicros: start.UnixMicro(), AllStartMicros: start.UnixMicro(), OpEndRelMicros: micros, AllEndRelMicros: micros,
-			ScheduledNanos: start.UnixNano(), AllStartNanos: start.UnixNano(), OpEndRelNanos: nanos, AllEndRelNanos: nanos,
-		}
-	})}
-	return &pb.StepStats{DevStats: []*pb.DeviceStepStats{device}}, nil
+	err = s.whileOpen(ctx, func(ctx context.Context) (err error) {
+		stats, err = callable.Stats(ctx, devicePrefix+"0", feeds, results)
+		return err
+	})
+	return stats, err
 }

@@ -14,7 +14,6 @@ import (
 	"github.com/runnel-ml/runnel/internal/opdef"
 	"github.com/runnel-ml/runnel/internal/optest"
 	"github.com/runnel-ml/runnel/internal/savedmodel"
-	"github.com/runnel-ml/runnel/internal/session"
 	"github.com/runnel-ml/runnel/internal/tensor"
 	"github.com/runnel-ml/runnel/internal/tftest"
 	"github.com/runnel-ml/runnel/internal/vfs"
@@ -44,7 +43,7 @@ func TestTensorFlowRunsTheExport(t *testing.T) {
 
 func TestSavedCustomGradients(t *testing.T) {
 	s, dir := newSketch(t), "testdata/custom_gradient" // which custom_gradient.py wrote
-	sess, meta, err := LoadSavedModel(t.Context(), s.Graph, dir, []string{"serve"}, session.Options{})
+	sess, meta, err := Config{}.LoadSavedModel(t.Context(), s.Graph, nil, dir, []string{"serve"})
 	s.must(err)
 	defer sess.Close()
 	signature := meta.SignatureDef["serving_default"]
@@ -116,7 +115,7 @@ func TestGradientsOfLoadedModels(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s, dir := newSketch(t), zooDir(t, name)
 			c := s.readCase(dir)
-			sess, _, err := LoadSavedModel(t.Context(), s.Graph, filepath.Join(dir, c.Model), []string{"serve"}, session.Options{})
+			sess, _, err := Config{}.LoadSavedModel(t.Context(), s.Graph, nil, filepath.Join(dir, c.Model), []string{"serve"})
 			s.must(err)
 			defer sess.Close()
 			given := feeds{}
@@ -162,7 +161,7 @@ func BenchmarkLoad(b *testing.B) {
 		dir := filepath.Join(zooDir(b, name), "model")
 		b.Run(name+"/all", func(b *testing.B) {
 			for s := newSketch(b); b.Loop(); {
-				sess, _, err := LoadSavedModel(b.Context(), NewGraph(), dir, []string{"serve"}, session.Options{})
+				sess, _, err := Config{}.LoadSavedModel(b.Context(), NewGraph(), nil, dir, []string{"serve"})
 				s.must(err)
 				s.must(sess.Close())
 			}

@@ -16,6 +16,7 @@ import (
 // A node runs in the first step that needs it, and later steps get the values that it gave.
 type PartialRun struct {
 	session *Session
+	handle  string // by which a remote session's master knows it
 
 	mu               sync.Mutex
 	unfed, unfetched map[Output]bool
@@ -38,6 +39,9 @@ func setOf[T comparable](members []T) map[T]bool {
 // NewPartialRun starts a run of everything that request lists. Its targets run in the step that
 // names them, or else in the last: the one after which no feed or fetch is left.
 func (s *Session) NewPartialRun(request Request) (*PartialRun, error) {
+	if s.remote != nil {
+		return s.newRemotePartialRun(request)
+	}
 	if _, err := s.Callable(request); err != nil {
 		return nil, err
 	}
@@ -57,6 +61,9 @@ func (p *PartialRun) Run(ctx context.Context, step Request, feeds, results []*te
 	defer p.mu.Unlock()
 	if err := p.check(step, feeds, results); err != nil {
 		return err
+	}
+	if p.session.remote != nil {
+		return p.runRemotely(ctx, step, feeds, results)
 	}
 	last := len(step.Feeds) == len(p.unfed) && len(setOf(step.Fetches)) == len(p.unfetched)
 	if last {

@@ -23,6 +23,7 @@ type Session struct {
 	graph  *Graph
 	env    *kernel.Env
 	engine *session.Session
+	remote *remote         // if it is set, the engine is idle
 	open   context.Context //nolint:containedctx // its end is how Close stops the runs in flight
 	cancel context.CancelFunc
 
@@ -61,7 +62,7 @@ func NewSession(g *Graph, options session.Options) (*Session, error) {
 
 // LoadSavedModel imports the MetaGraph that has exactly these tags into g, and returns it with a
 // session in which its variables are restored and its init op has run.
-func LoadSavedModel(ctx context.Context, g *Graph, dir string, tags []string, options session.Options) (_ *Session, _ *pb.MetaGraphDef, err error) {
+func (c Config) LoadSavedModel(ctx context.Context, g *Graph, env *kernel.Env, dir string, tags []string) (_ *Session, _ *pb.MetaGraphDef, err error) {
 	defer status.Recover(&err)
 	file, err := savedmodel.ReadWhole(vfs.System{}, dir)
 	if err != nil {
@@ -86,16 +87,30 @@ func LoadSavedModel(ctx context.Context, g *Graph, dir string, tags []string, op
 	if _, err := g.Import(def, ImportOptions{Lazy: true, IgnoreColocation: true}); err != nil {
 		return nil, nil, err
 	}
-	s, err := NewSession(g, options)
+	s, err := c.NewSession(g, env)
 	if err != nil {
 		return nil, nil, err
 	}
-	s.Extend()
-	if err := startup.Run(ctx, s.engine, s.env); err != nil {
+	if err := s.start(ctx, startup); err != nil {
 		_ = s.Close() // the first error says more
 		return nil, nil, err
 	}
 	return s, meta, nil
+}
+
+func (s *Session) start(ctx context.Context, startup *savedmodel.Startup) error {
+	if err := s.Extend(ctx); err != nil {
+		return err
+	}
+	if s.remote == nil {
+		return startup.Run(ctx, s.engine, s.env)
+	}
+	request := startup.Request()
+	return startup.RunElsewhere(func(feeds []*tensor.Tensor, target string) error {
+		request.Targets = []string{target}
+		_, err := s.remote.Run(ctx, request, "", nil, feeds, nil)
+		return err
+	})
 }
 
 // Graph returns the session's graph.
@@ -107,6 +122,10 @@ func (s *Session) Env() *kernel.Env { return s.env }
 // Run fills results, one for each fetch, from feeds, one for each feed. It keeps its plan for the
 // next equal request, and neither writes nor keeps the feeds or the request's slices.
 func (s *Session) Run(ctx context.Context, request Request, feeds, results []*tensor.Tensor) error {
+	if s.remote != nil {
+		_, err := s.runRemotely(ctx, request, "", nil, feeds, results)
+		return err
+	}
 	callable, err := s.Callable(request)
 	if err != nil {
 		return err
@@ -115,6 +134,11 @@ func (s *Session) Run(ctx context.Context, request Request, feeds, results []*te
 }
 
 func (s *Session) run(ctx context.Context, callable *session.Callable, feeds, results []*tensor.Tensor) error {
+	return s.whileOpen(ctx, func(ctx context.Context) error { return callable.Run(ctx, feeds, results) })
+}
+
+// whileOpen calls act with a context that also ends when the session closes.
+func (s *Session) whileOpen(ctx context.Context, act func(context.Context) error) error {
 	if ctx.Done() == nil {
 		ctx = s.open
 	} else {
@@ -123,7 +147,7 @@ func (s *Session) run(ctx context.Context, callable *session.Callable, feeds, re
 		defer cancel()
 		defer context.AfterFunc(s.open, cancel)()
 	}
-	err := callable.Run(ctx, feeds, results)
+	err := act(ctx)
 	if err != nil && s.open.Err() != nil {
 		return errClosed()
 	}
@@ -137,6 +161,9 @@ func errClosed() error { return status.Errorf(status.Canceled, "the session is c
 func (s *Session) Callable(request Request) (*session.Callable, error) {
 	if s.open.Err() != nil {
 		return nil, errClosed()
+	}
+	if s.remote != nil {
+		return nil, status.Errorf(status.Unimplemented, "the session's plans are in another process")
 	}
 	var space [128]byte
 	key, err := s.key(space[:0], request)
@@ -223,10 +250,14 @@ func (s *Session) prepare(key string, request Request) (*session.Callable, error
 }
 
 // Extend brings the session up to date with its graph now. Runs do so when they need to.
-func (s *Session) Extend() {
+func (s *Session) Extend(ctx context.Context) error {
+	if s.remote != nil {
+		return s.whileOpen(ctx, func(ctx context.Context) error { return s.remote.catchUp(ctx, Request{}) })
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.catchUp()
+	return nil
 }
 
 // catchUp gives the engine what is new, and drops the plans that run a node that has changed.
@@ -277,6 +308,9 @@ func downstream(nodes []*Node) map[*Node]bool {
 func (s *Session) Close() error {
 	s.cancel()
 	err := s.engine.Close()
+	if s.remote != nil {
+		err = s.remote.close()
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	clear(s.callables)

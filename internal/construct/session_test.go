@@ -11,7 +11,6 @@ import (
 
 	"github.com/runnel-ml/runnel/internal/opdef"
 	"github.com/runnel-ml/runnel/internal/pb"
-	"github.com/runnel-ml/runnel/internal/session"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
@@ -128,11 +127,11 @@ func TestLoadSavedModel(t *testing.T) {
 	s.run(s.session(), s.op("SaveV2", s.constant(tensor.Scalar(filepath.Join(dir, "variables", "variables"))), keys, parts, s.number(3)))
 
 	loaded := newSketch(t)
-	_, _, err = LoadSavedModel(t.Context(), loaded.Graph, dir, []string{"train"}, session.Options{})
+	_, _, err = Config{}.LoadSavedModel(t.Context(), loaded.Graph, nil, dir, []string{"train"})
 	s.refuses("wrong tag", err, status.NotFound)
-	_, _, err = LoadSavedModel(t.Context(), loaded.Graph, filepath.Join(dir, "elsewhere"), []string{"serve"}, session.Options{})
+	_, _, err = Config{}.LoadSavedModel(t.Context(), loaded.Graph, nil, filepath.Join(dir, "elsewhere"), []string{"serve"})
 	s.refuses("wrong folder", err, status.NotFound)
-	sess, _, err := LoadSavedModel(t.Context(), loaded.Graph, dir, []string{"serve"}, session.Options{})
+	sess, _, err := Config{}.LoadSavedModel(t.Context(), loaded.Graph, nil, dir, []string{"serve"})
 	s.must(err)
 	y, v = loaded.Node(y.Node.Name()).Output(0), loaded.Node(v.Node.Name()).Output(0)
 	s.expect("value and gradient", s.fetch(sess, nil, y, loaded.gradient(y, v)), 9, 6)

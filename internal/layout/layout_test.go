@@ -37,7 +37,7 @@ var layers = [][]string{
 	{"internal/model", "internal/tensorio"},
 	{"internal/autodiff", "internal/parallel"},
 	{"internal/eager"},
-	{"internal/construct"},
+	{"internal/construct", "internal/partition/partitiontest"},
 	{"internal/savedmodel"},
 	{"internal/session"},
 	{"internal/partition"},

@@ -138,7 +138,9 @@ func variable(b *builder, name string) value {
 	return b.With("VarHandleOp", attrs{"dtype": tensor.Int32, "shape": tensor.Ranked(), "shared_name": name})
 }
 
-func read(b *builder, v value) value { return b.With("ReadVariableOp", attrs{"dtype": tensor.Int32}, v) }
+func read(b *builder, v value) value {
+	return b.With("ReadVariableOp", attrs{"dtype": tensor.Int32}, v)
+}
 
 func call(b *builder, args []value, body func(b *builder, args []value) []value) value {
 	return b.With("StatefulPartitionedCall", attrs{"f": b.Function(args, body), "Tout": []tensor.DType{tensor.Int32}}, args...)

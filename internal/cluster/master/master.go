@@ -1,0 +1,249 @@
+// Package master is the Master service, which runs a client's graph on the tasks of a cluster, and its client,
+// which serves sessions that have a grpc:// target.
+package master
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/runnel-ml/runnel/internal/cluster"
+	"github.com/runnel-ml/runnel/internal/cluster/graphworker"
+	"github.com/runnel-ml/runnel/internal/graph"
+	"github.com/runnel-ml/runnel/internal/pb"
+	"github.com/runnel-ml/runnel/internal/pb/clusterpb"
+	"github.com/runnel-ml/runnel/internal/rpc"
+	"github.com/runnel-ml/runnel/internal/status"
+)
+
+const (
+	createSession   rpc.Unary[clusterpb.CreateSessionRequest, clusterpb.CreateSessionResponse]     = rpc.MasterService + "CreateSession"
+	extendSession   rpc.Unary[clusterpb.ExtendSessionRequest, clusterpb.ExtendSessionResponse]     = rpc.MasterService + "ExtendSession"
+	closeSession    rpc.Unary[clusterpb.CloseSessionRequest, clusterpb.CloseSessionResponse]       = rpc.MasterService + "CloseSession"
+	runStep         rpc.Unary[clusterpb.RunStepRequest, clusterpb.RunStepResponse]                 = rpc.MasterService + "RunStep"
+	partialRunSetup rpc.Unary[clusterpb.PartialRunSetupRequest, clusterpb.PartialRunSetupResponse] = rpc.MasterService + "PartialRunSetup"
+	makeCallable    rpc.Unary[clusterpb.MakeCallableRequest, clusterpb.MakeCallableResponse]       = rpc.MasterService + "MakeCallable"
+	runCallable     rpc.Unary[clusterpb.RunCallableRequest, clusterpb.RunCallableResponse]         = rpc.MasterService + "RunCallable"
+	releaseCallable rpc.Unary[clusterpb.ReleaseCallableRequest, clusterpb.ReleaseCallableResponse] = rpc.MasterService + "ReleaseCallable"
+	listDevices     rpc.Unary[clusterpb.ListDevicesRequest, clusterpb.ListDevicesResponse]         = rpc.MasterService + "ListDevices"
+	reset           rpc.Unary[clusterpb.ResetRequest, clusterpb.ResetResponse]                     = rpc.MasterService + "Reset"
+)
+
+// farewellTime is how long a master that stops tries to tell the other tasks that its sessions are over.
+const farewellTime = time.Second
+
+func init() {
+	cluster.AddService(func(task *cluster.Task) error {
+		m := &master{task: task, worker: graphworker.Of(task), sessions: map[string]*session{}}
+		createSession.Handle(task.Server, m.createSession)
+		closeSession.Handle(task.Server, m.closeSession)
+		listDevices.Handle(task.Server, m.listDevices)
+		reset.Handle(task.Server, m.reset)
+		runStep.Handle(task.Server, m.runStep)
+		runCallable.Handle(task.Server, m.runCallable)
+		extendSession.Handle(task.Server, inSession(m, (*session).extend))
+		partialRunSetup.Handle(task.Server, inSession(m, (*session).setUpPartialRun))
+		makeCallable.Handle(task.Server, inSession(m, (*session).makeCallable))
+		releaseCallable.Handle(task.Server, inSession(m, (*session).releaseCallable))
+		task.OnStop(func() {
+			ctx, cancel := context.WithTimeout(context.Background(), farewellTime)
+			defer cancel()
+			_ = m.closeAll(ctx) // nobody is left to tell
+		})
+		return nil
+	})
+}
+
+type master struct {
+	task   *cluster.Task
+	worker *graphworker.Worker
+	recent recentRequests
+
+	mu       sync.Mutex
+	sessions map[string]*session
+}
+
+// inSession returns a handler that finds the request's session. Its context also ends when that closes.
+func inSession[Request interface{ GetSessionHandle() string }, Response any](m *master,
+	handle func(*session, context.Context, Request) (Response, error),
+) func(context.Context, Request) (Response, error) {
+	return func(ctx context.Context, request Request) (response Response, err error) {
+		m.mu.Lock()
+		s := m.sessions[request.GetSessionHandle()]
+		if s != nil {
+			s.busy.Add(1)
+		}
+		m.mu.Unlock()
+		if s == nil {
+			return response, m.noSession(request.GetSessionHandle())
+		}
+		defer s.busy.Done()
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		defer context.AfterFunc(s.open, cancel)()
+		if response, err = handle(s, ctx, request); err != nil && s.open.Err() != nil {
+			err = context.Cause(s.open)
+		}
+		return response, err
+	}
+}
+
+// noSession is Aborted, on which TensorFlow's training loops make a new one.
+func (m *master) noSession(handle string) error {
+	return status.Errorf(status.Aborted, "%s has no session %q: it was closed or reset, or the task has restarted", m.task.Name(), handle)
+}
+
+func (m *master) createSession(ctx context.Context, request *clusterpb.CreateSessionRequest) (*clusterpb.CreateSessionResponse, error) {
+	s, err := m.newSession(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.sessions[s.handle] = s
+	return &clusterpb.CreateSessionResponse{SessionHandle: s.handle}, nil
+}
+
+func (m *master) closeSession(ctx context.Context, request *clusterpb.CloseSessionRequest) (*clusterpb.CloseSessionResponse, error) {
+	m.mu.Lock()
+	s := m.sessions[request.SessionHandle]
+	delete(m.sessions, request.SessionHandle)
+	m.mu.Unlock()
+	if s == nil {
+		return nil, m.noSession(request.SessionHandle)
+	}
+	return new(clusterpb.CloseSessionResponse), s.close(ctx)
+}
+
+func (m *master) closeAll(ctx context.Context) error {
+	m.mu.Lock()
+	all := slices.Collect(maps.Values(m.sessions))
+	clear(m.sessions)
+	m.mu.Unlock()
+	var errs []error
+	for _, s := range all {
+		errs = append(errs, s.close(ctx))
+	}
+	return errors.Join(errs...)
+}
+
+func (m *master) listDevices(ctx context.Context, request *clusterpb.ListDevicesRequest) (*clusterpb.ListDevicesResponse, error) {
+	if request.SessionHandle != "" {
+		return inSession(m, func(s *session, _ context.Context, _ *clusterpb.ListDevicesRequest) (*clusterpb.ListDevicesResponse, error) {
+			return s.team.list(), nil
+		})(ctx, request)
+	}
+	t, err := m.gather(ctx, m.task.Spec, m.task.ID, nil)
+	if err != nil {
+		return nil, err
+	}
+	return t.list(), nil
+}
+
+func (m *master) reset(ctx context.Context, request *clusterpb.ResetRequest) (*clusterpb.ResetResponse, error) {
+	t, err := m.gather(ctx, m.task.Spec, m.task.ID, request.DeviceFilters)
+	if err != nil {
+		return nil, err
+	}
+	err = errors.Join(m.closeAll(ctx), m.worker.Reset(request.Container), t.eachPeer(ctx, func(ctx context.Context, peer *member) error {
+		_, err := graphworker.CleanupAll.Call(ctx, peer.conn, &clusterpb.CleanupAllRequest{Container: request.Container})
+		return err
+	}))
+	return new(clusterpb.ResetResponse), err
+}
+
+func (m *master) runStep(ctx context.Context, request *clusterpb.RunStepRequest) (response *clusterpb.RunStepResponse, err error) {
+	err = m.recent.once(request.RequestId, func() (err error) {
+		response, err = inSession(m, (*session).runStep)(ctx, request)
+		return err
+	})
+	if err == nil || !request.StoreErrorsInResponseBody || ctx.Err() != nil {
+		return response, err
+	}
+	return &clusterpb.RunStepResponse{StatusCode: int32(status.CodeOf(err)), StatusErrorMessage: rpc.Message(err)}, nil
+}
+
+func (m *master) runCallable(ctx context.Context, request *clusterpb.RunCallableRequest) (response *clusterpb.RunCallableResponse, err error) {
+	err = m.recent.once(request.RequestId, func() (err error) {
+		response, err = inSession(m, (*session).runCallable)(ctx, request)
+		return err
+	})
+	return response, err
+}
+
+func (s *session) runStep(ctx context.Context, request *clusterpb.RunStepRequest) (*clusterpb.RunStepResponse, error) {
+	names := graph.Request{Feeds: make([]string, len(request.Feed)), Fetches: request.Fetch, Targets: request.Target}
+	feeds := make([]*pb.TensorProto, len(request.Feed))
+	for i, feed := range request.Feed {
+		names.Feeds[i], feeds[i] = feed.Name, feed.Tensor
+	}
+	var done outcome
+	var err error
+	if request.PartialRunHandle == "" {
+		done, err = s.run(ctx, names, request.Options, feeds)
+	} else {
+		done, err = s.runPartially(ctx, request.PartialRunHandle, names, request.Options, feeds)
+	}
+	if err != nil {
+		return nil, err
+	}
+	response := &clusterpb.RunStepResponse{Tensor: make([]*clusterpb.NamedTensorProto, len(done.fetches)), Metadata: done.metadata}
+	for i, value := range done.fetches {
+		response.Tensor[i] = &clusterpb.NamedTensorProto{Name: request.Fetch[i], Tensor: value}
+	}
+	return response, nil
+}
+
+// callable is a run whose names were given beforehand.
+type callable struct {
+	plan    *plan
+	options *pb.RunOptions
+}
+
+func (s *session) makeCallable(ctx context.Context, request *clusterpb.MakeCallableRequest) (*clusterpb.MakeCallableResponse, error) {
+	options := request.Options
+	if len(options.GetTensorConnection()) > 0 {
+		return nil, status.Errorf(status.Unimplemented, "a callable cannot connect tensors: fetch one, and feed it to the other")
+	}
+	p, err := s.plan(ctx, graph.Request{Feeds: options.GetFeed(), Fetches: options.GetFetch(), Targets: options.GetTarget()}, false)
+	if err != nil {
+		return nil, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.lastHandle++
+	s.callables[s.lastHandle] = callable{p, options.GetRunOptions()}
+	return &clusterpb.MakeCallableResponse{Handle: s.lastHandle}, nil
+}
+
+func (s *session) runCallable(ctx context.Context, request *clusterpb.RunCallableRequest) (*clusterpb.RunCallableResponse, error) {
+	s.mu.Lock()
+	c, found := s.callables[request.Handle]
+	if found {
+		c.plan.users++
+	}
+	s.mu.Unlock()
+	if !found {
+		return nil, status.Invalidf("the session has no callable %d", request.Handle)
+	}
+	defer s.release(c.plan)
+	done, err := c.plan.run(ctx, c.options, request.Feed)
+	return &clusterpb.RunCallableResponse{Fetch: done.fetches, Metadata: done.metadata}, err
+}
+
+func (s *session) releaseCallable(_ context.Context, request *clusterpb.ReleaseCallableRequest) (*clusterpb.ReleaseCallableResponse, error) {
+	s.mu.Lock()
+	c, found := s.callables[request.Handle]
+	delete(s.callables, request.Handle)
+	s.mu.Unlock()
+	if found {
+		s.release(c.plan)
+	}
+	return new(clusterpb.ReleaseCallableResponse), nil
+}
+
+func newHandle() string { return fmt.Sprintf("%016x", cluster.NewID()) }
