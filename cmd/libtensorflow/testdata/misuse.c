@@ -34,7 +34,7 @@ int main(void) {
   TF_DeleteGraph(other);
   TF_DeleteGraph(other);
   CHECK(TF_OperationName(foreign.oper) == NULL);
-  GIVES(TF_UNIMPLEMENTED, TF_LoadPluggableDeviceLibrary("none", status));
+  GIVES(TF_UNIMPLEMENTED, TF_GraphImportGraphDefWithResultsNoSerialization(NULL, NULL, NULL, status));
 
   CHECK(take(run(session, x, scalar(1), y)) == -1);
   WORKS(TF_DeleteSession(session, status));
