@@ -24,6 +24,9 @@ of TensorFlow. An op on the path that has no rule is an error that names it.
   first operand.
 - The gradient of 'Cholesky' is Hermitian.
 - Fake quantization passes gradients straight through, inside its range.
+- A SavedModel keeps the gradients that 'tf.custom_gradient' gave it.
+- Tapes and forward mode ignore integers. Symbolic gradients take an integer 'x', as libtensorflow does,
+  and apply the rules in integer arithmetic.
 
 ## Limits
 
@@ -35,6 +38,9 @@ These are errors:
 - 'Qr' with full matrices of a tall input, and 'ClipByValue' on complex numbers.
 - Forward mode and second derivatives of 'BlockLSTM' with an unknown number of steps, and of
   'Dilation2D' with a filter of unknown size.
+- A symbolic gradient of an integer, through a function call or control flow.
+- An eager tape on a model that has TensorFlow 1 control flow. Put the tape inside a function.
+- A saved custom gradient that reads a value from outside the function that it serves.
 
 ## Ops with gradients
 
