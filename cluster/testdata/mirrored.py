@@ -4,6 +4,7 @@ import os
 import sys
 import time
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import tensorflow as tf
@@ -18,7 +19,7 @@ service = context.context()
 
 
 def sample(seed, count, dtype="float32"):
-    return tf.constant(((np.arange(count) * 7 + seed * 13) % 101).astype(dtype))
+    return tf.constant(np.resize(((np.arange(101) * 7 + seed * 13) % 101).astype(dtype), count))
 
 
 def digest(*tensors):
@@ -42,15 +43,12 @@ def gather(x):
 
 
 def on_both_cpus(step):
-    @tf.function
-    def both():
-        results = []
-        for cpu in range(2):
-            with tf.device(f"/job:worker/task:{rank}/device:CPU:{cpu}"):
-                results.append(step(2 * rank + cpu))
-        return results
+    def on(cpu):
+        with tf.device(f"/job:worker/task:{rank}/device:CPU:{cpu}"):
+            return step(2 * rank + cpu)
 
-    return digest(*both())
+    with ThreadPoolExecutor(2) as threads:
+        return digest(*threads.map(on, range(2)))
 
 
 def time_reduce(x, times, **options):

@@ -5,10 +5,12 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/runnel-ml/runnel/internal/grad"
 	"github.com/runnel-ml/runnel/internal/kernel"
 	"github.com/runnel-ml/runnel/internal/opdef"
+	"github.com/runnel-ml/runnel/internal/ops/collective"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
 	"github.com/runnel-ml/runnel/internal/userop"
@@ -52,6 +54,9 @@ func (c *Context) Execute(ctx context.Context, op *Op, dst []*Handle) ([]*Handle
 	}
 	if device != host && c.registry.Extended(op.Name) {
 		ctx = userop.OnDevice(ctx, device.Name)
+	}
+	if device.Index > 0 && (k.callees != nil || strings.HasPrefix(op.Name, "Collective")) {
+		ctx = collective.OnDevice(ctx, device.Index)
 	}
 	switch {
 	case job != nil:

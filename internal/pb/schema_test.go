@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/types/descriptorpb"
 
 	_ "github.com/runnel-ml/runnel/internal/pb"
+	_ "github.com/runnel-ml/runnel/internal/pb/clusterpb"
 	"github.com/runnel-ml/runnel/internal/tftest"
 )
 
@@ -21,7 +22,7 @@ import (
 type wireFacts map[string]string
 
 func (w wireFacts) add(scope string, messages []*descriptorpb.DescriptorProto, enums []*descriptorpb.EnumDescriptorProto) {
-	withoutPackage := strings.NewReplacer(".runnel.wire.", "", ".tensorflow.core.", "", ".tensorflow.", "")
+	withoutPackage := strings.NewReplacer(".runnel.wire.", "", ".tensorflow.core.", "", ".tensorflow.eager.", "", ".tensorflow.distributed_runtime.", "", ".tensorflow.", "")
 	for _, enum := range enums {
 		for _, value := range enum.Value {
 			w[scope+enum.GetName()+"."+value.GetName()] = fmt.Sprint(value.GetNumber())
@@ -30,6 +31,9 @@ func (w wireFacts) add(scope string, messages []*descriptorpb.DescriptorProto, e
 	for _, message := range messages {
 		inner := scope + message.GetName() + "."
 		for _, field := range message.Field {
+			if field.GetTypeName() == ".tensorflow.error.Code" { // an int32 on the wire, and in our schemas
+				field.Type, field.TypeName = descriptorpb.FieldDescriptorProto_TYPE_INT32.Enum(), nil
+			}
 			w[inner+field.GetName()] = fmt.Sprintf("%v %v %s = %d, in a oneof: %v",
 				field.GetLabel(), field.GetType(), withoutPackage.Replace(field.GetTypeName()), field.GetNumber(), field.OneofIndex != nil)
 		}
@@ -44,7 +48,7 @@ func TestSchemasMatchTensorFlows(t *testing.T) {
 		ours.add("", file.MessageType, file.EnumType)
 		return true
 	})
-	if ours["NodeDef.op"] == "" {
+	if ours["NodeDef.op"] == "" || ours["ServerDef.cluster"] == "" {
 		t.Fatal("the schemas are not registered")
 	}
 	names := map[string]bool{}

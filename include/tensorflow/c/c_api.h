@@ -480,10 +480,12 @@ TF_CAPI_EXPORT void TF_RegisterLogListener(void (*listener)(const char*));
 
 // ---- Servers ----
 
-// Takes a ServerDef.
+// Takes a ServerDef. The server listens only on its task's address. TLS, time-outs and the folders
+// that its ops may use come from the RUNNEL_CLUSTER_* environment variables.
 TF_CAPI_EXPORT TF_Server* TF_NewServer(const void* proto, size_t proto_len, TF_Status* status);
 TF_CAPI_EXPORT void TF_ServerStart(TF_Server* server, TF_Status* status);
 TF_CAPI_EXPORT void TF_ServerStop(TF_Server* server, TF_Status* status);
+// Waits until the server has stopped. One that was never started stops at once.
 TF_CAPI_EXPORT void TF_ServerJoin(TF_Server* server, TF_Status* status);
 TF_CAPI_EXPORT const char* TF_ServerTarget(TF_Server* server);
 TF_CAPI_EXPORT void TF_DeleteServer(TF_Server* server);

@@ -116,9 +116,13 @@ TF_CAPI_EXPORT void TFE_InferShapes(TFE_Op* op, TF_ShapeAndTypeList* input_shape
 // Turns a ServerDef from text into a buffer that the caller owns.
 TF_CAPI_EXPORT TF_Buffer* TFE_GetServerDef(const char* text_proto, TF_Status* status);
 TF_CAPI_EXPORT int TF_PickUnusedPortOrDie(void);
+// Makes the context a task of a ServerDef's cluster, until it is deleted. With a coordination_config
+// it waits for the other tasks.
 TF_CAPI_EXPORT void TFE_EnableCollectiveOps(TFE_Context* ctx, const void* proto, size_t proto_len,
     TF_Status* status);
+// Fails the context's collectives, now and from now on, with the error in status.
 TF_CAPI_EXPORT void TFE_AbortCollectiveOps(TFE_Context* ctx, TF_Status* status);
+// Fails if the task does not answer, or has restarted since it joined a group.
 TF_CAPI_EXPORT void TFE_CollectiveOpsCheckPeerHealth(TFE_Context* ctx, const char* task,
     int64_t timeout_in_ms, TF_Status* status);
 

@@ -3,6 +3,7 @@ package collective
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -92,7 +93,11 @@ func (n *Network) formGroup(ctx context.Context, request *clusterpb.CompleteGrou
 		absent := slices.DeleteFunc(n.task.Spec.Tasks(), func(id cluster.TaskID) bool {
 			return slices.ContainsFunc(g.members, func(m member) bool { return m.task == id })
 		})
-		return nil, rpc.Interrupted(ctx, "%d more of the %d members of group %d; none has come from %v", int(g.size)-len(g.members), g.size, g.key, absent)
+		missing := fmt.Sprintf("%d more of the %d members of group %d", int(g.size)-len(g.members), g.size, g.key)
+		if len(absent) == 0 {
+			return nil, rpc.Interrupted(ctx, "%s (it has %s)", missing, g.names())
+		}
+		return nil, rpc.Interrupted(ctx, "%s (none has come from %v)", missing, absent)
 	}
 	return g, g.formed.err
 }

@@ -217,16 +217,21 @@ TF_CAPI_EXPORT void TFE_InitializeLocalOnlyContext(TFE_Context* ctx, int keep_al
     size_t proto_len, TF_Status* status);
 TF_CAPI_EXPORT bool TFE_ContextCheckAlive(TFE_Context* ctx, const char* worker_name, TF_Status* status);
 
-// The coordination service's store, barriers and errors.
+// The coordination service's store, barriers and errors. They need a context for which
+// TFE_EnableCollectiveOps has started that service. A key is set once, until it is deleted.
 TF_CAPI_EXPORT void TFE_InsertConfigKeyValue(TFE_Context* ctx, const char* key, const char* value,
     TF_Status* status);
+// Waits for the key. With a time-out of 0 it does so until this task or the leader stops.
 TF_CAPI_EXPORT void TFE_GetConfigKeyValue(TFE_Context* ctx, const char* key, int64_t timeout_in_ms,
     TF_Buffer* value_buf, TF_Status* status);
+// Deletes the keys below this one too.
 TF_CAPI_EXPORT void TFE_DeleteConfigKeyValue(TFE_Context* ctx, const char* key, TF_Status* status);
 TF_CAPI_EXPORT void TFE_WaitAtBarrier(TFE_Context* ctx, const char* barrier_id, int64_t barrier_timeout_in_ms,
     TF_Status* status);
 TF_CAPI_EXPORT void TFE_ReportErrorToCluster(TFE_Context* ctx, int error_code, const char* error_message,
     TF_Status* status);
+// tasks.data is an array of tasks.length names, such as "/job:worker/task:1". states is an array of as
+// many TF_Status*, each of which is set to its task's error, or to OK. TensorFlow takes C++ objects here.
 #ifdef __cplusplus
 TF_CAPI_EXPORT void TFE_GetTaskStates(TFE_Context* ctx, const TF_Buffer& tasks, void* states,
     TF_Status* status);
