@@ -2,13 +2,13 @@ package files
 
 import (
 	"bytes"
-	"encoding/binary"
 	"image"
 	"image/png"
 	"math"
 	"slices"
 	"strconv"
 
+	"github.com/runnel-ml/runnel/internal/format/wav"
 	"github.com/runnel-ml/runnel/internal/pb"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
@@ -116,27 +116,14 @@ func audioValues(tag string, batch *tensor.Tensor, most int, rate float32) (valu
 	return eachOfBatch(tag+"/audio", batch, most, func(value *pb.Summary_Value, clip *tensor.Tensor) error {
 		frames := clip.Dim(0)
 		channels := clip.Len() / frames
-		if channels > math.MaxInt16 || clip.Len() > math.MaxInt32/2 {
-			return status.Invalidf("a clip of shape %v does not fit a WAV file", clip.Shape())
+		file, err := wav.Encode(tensor.Data[float32](clip), channels, max(int64(rate+0.5), 1))
+		if err != nil {
+			return err
 		}
 		value.Value = &pb.Summary_Value_Audio{Audio: &pb.Summary_Audio{
 			SampleRate: rate, NumChannels: int64(channels), LengthFrames: int64(frames), ContentType: "audio/wav",
-			EncodedAudioString: encodeWAV(tensor.Data[float32](clip), uint32(channels), max(uint32(rate+0.5), 1)),
+			EncodedAudioString: file,
 		}}
 		return nil
 	})
-}
-
-// encodeWAV writes samples from -1 to 1 as 16-bit PCM.
-func encodeWAV(samples []float32, channels, rate uint32) []byte {
-	le, size := binary.LittleEndian, uint32(2*len(samples))
-	file := append(le.AppendUint32([]byte("RIFF"), 36+size), "WAVEfmt "...)
-	for _, word := range []uint32{16, 1 | channels<<16, rate, 2 * channels * rate, 2*channels | 16<<16} {
-		file = le.AppendUint32(file, word)
-	}
-	file = le.AppendUint32(append(file, "data"...), size)
-	for _, sample := range samples {
-		file = le.AppendUint16(file, uint16(int16(max(min(math.Round(float64(sample)*32768), math.MaxInt16), math.MinInt16))))
-	}
-	return file
 }
