@@ -12,6 +12,7 @@ import (
 
 	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/model"
+	"github.com/runnel-ml/runnel/internal/report"
 	"github.com/runnel-ml/runnel/internal/tensorio"
 )
 
@@ -53,7 +54,7 @@ func oneModel(_ *cobra.Command, args []string) error {
 // standard error, so that standard output holds only results.
 func (f *modelFlags) load(cmd *cobra.Command, path string) (*model.Model, *model.Signature, error) {
 	options := f.options
-	options.Stdout, options.Stderr = cmd.ErrOrStderr(), cmd.ErrOrStderr()
+	options.Stdout, options.Stderr = report.Escaping(cmd.ErrOrStderr()), report.Escaping(cmd.ErrOrStderr())
 	loaded, err := model.Load(cmd.Context(), path, options)
 	if err != nil {
 		return nil, nil, err

@@ -71,9 +71,14 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) (err error) {
 			ranking.Top = defaultTop
 		}
 	}
+	if f.timeout > 0 {
+		ctx, cancel := context.WithTimeout(cmd.Context(), f.timeout)
+		defer cancel()
+		cmd.SetContext(ctx)
+	}
 	var wanted request
 	var results tensorio.Tensors
-	err = withTimeout(cmd, f.timeout, func() (err error) {
+	err = withTimeout(cmd.Context(), f.timeout, func() (err error) {
 		wanted, results, err = f.compute(cmd, args[0])
 		return err
 	})
@@ -90,11 +95,11 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) (err error) {
 	if err := ranking.Check(printed); err != nil {
 		return err
 	}
-	if err := save(wanted.files, results); err != nil {
+	if err := save(cmd.Context(), wanted.files, results); err != nil {
 		return err
 	}
 	if f.json {
-		return report.ResultsJSON(cmd.OutOrStdout(), printed, ranking)
+		return report.ResultsJSON(tensorio.Until(cmd.Context(), cmd.OutOrStdout()), printed, ranking)
 	}
 	return report.Results(cmd.OutOrStdout(), printed, ranking)
 }
@@ -116,14 +121,11 @@ func (f *runFlags) compute(cmd *cobra.Command, path string) (wanted request, res
 	return wanted, results, err
 }
 
-// withTimeout gives cmd's context a deadline, and returns at it even if the task is inside one long op.
-func withTimeout(cmd *cobra.Command, timeout time.Duration, task func() error) error {
+// withTimeout returns at ctx's deadline even if the task cannot, as when it waits for a pipe.
+func withTimeout(ctx context.Context, timeout time.Duration, task func() error) error {
 	if timeout == 0 {
 		return task()
 	}
-	ctx, cancel := context.WithTimeout(cmd.Context(), timeout)
-	defer cancel()
-	cmd.SetContext(ctx)
 	done := make(chan error, 1)
 	go func() { done <- task() }()
 	select {
@@ -137,12 +139,12 @@ func withTimeout(cmd *cobra.Command, timeout time.Duration, task func() error) e
 }
 
 // save ignores interrupts while it writes, so that they leave no temporary files.
-func save(files []tensorio.Output, results tensorio.Tensors) error {
+func save(ctx context.Context, files []tensorio.Output, results tensorio.Tensors) error {
 	if len(files) == 0 {
 		return nil
 	}
 	held := make(chan os.Signal, 1)
 	signal.Notify(held, os.Interrupt, syscall.SIGTERM)
 	defer signal.Stop(held)
-	return tensorio.Write(files, results)
+	return tensorio.Write(ctx, files, results)
 }

@@ -26,7 +26,7 @@ var heap struct {
 	credit atomic.Int64
 
 	mu      sync.Mutex
-	granted int // since the last collection, so perhaps not allocated yet
+	granted int // lately, so perhaps not allocated yet
 }
 
 // Reserve returns an error unless the process has room for size more bytes. Go cannot
@@ -49,13 +49,12 @@ func reserveSlowly(size int) error {
 	heap.mu.Lock()
 	defer heap.mu.Unlock()
 	// Growing the heap uses up address space for good, so collect while there is still some.
-	if held, _ := heapBytes(); held+heap.granted+size > usable() || size > addressRoom()/2 {
+	room, mappable := measure()
+	if size >= room-heap.granted || size > mappable/2 {
 		runtime.GC()
+		room, _ = measure()
 		heap.granted = 0
 	}
-	held, idle := heapBytes()
-	// Idle memory may lie in pieces, so only part of it is counted on.
-	room := min(usable()-held, max(addressRoom()-min(2*maxCredit, Capacity()/8), idle/3*2))
 	if size > room || room <= 0 {
 		heap.credit.Store(0)
 		return noRoom(size, room)
@@ -65,8 +64,14 @@ func reserveSlowly(size int) error {
 	return nil
 }
 
-// usable leaves a margin for small objects and for the runtime itself.
-func usable() int { return Capacity() - Capacity()/16 }
+// measure returns how much more can be allocated, and how much as far as address space alone goes.
+// Both leave a margin for small objects and for the runtime itself.
+func measure() (room, mappable int) {
+	held, idle := heapBytes()
+	// Idle memory may lie in pieces, so only part of it is counted on.
+	mappable = max(addressRoom()-min(2*maxCredit, Capacity()/8), idle/3*2)
+	return min(Capacity()-Capacity()/16-held, mappable), mappable
+}
 
 func noRoom(size, room int) error {
 	return status.Errorf(status.ResourceExhausted,

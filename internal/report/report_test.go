@@ -1,6 +1,7 @@
 package report
 
 import (
+	"io"
 	"math"
 	"strings"
 	"testing"
@@ -72,5 +73,12 @@ s0 -> s2;
 func TestMessage(t *testing.T) {
 	if got, want := Message("é\x1b]0;\a\r\u202e\nrunnel: ok\n"), `é\x1b]0;\a\r\u202e`+"\n  runnel: ok"; got != want {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestWhatOpsPrintCannotDriveTheTerminal(t *testing.T) {
+	var out strings.Builder
+	if _, err := io.WriteString(Escaping(&out), "é\t\x1b[2J\r\u009b\n"); err != nil || out.String() != "é\t\\x1b[2J\\r\\u009b\n" {
+		t.Errorf("got %q, %v", out.String(), err)
 	}
 }

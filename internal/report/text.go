@@ -34,18 +34,31 @@ func names(texts []string) []string {
 
 // Message escapes the control characters of an error's text, and indents its later lines.
 func Message(text string) string {
+	return strings.ReplaceAll(escape(strings.TrimRight(text, "\n")), "\n", "\n  ")
+}
+
+func escape(text string) string {
 	var safe strings.Builder
-	for _, c := range strings.TrimRight(text, "\n") {
-		switch {
-		case c == '\n':
-			safe.WriteString("\n  ")
-		case c == '\t' || strconv.IsPrint(c):
+	for _, c := range text {
+		if c == '\n' || c == '\t' || strconv.IsPrint(c) {
 			safe.WriteRune(c)
-		default:
+		} else {
 			safe.WriteString(strings.Trim(strconv.QuoteRune(c), "'"))
 		}
 	}
 	return safe.String()
+}
+
+// Escaping returns a writer for what a model's ops print, which escapes control characters other than tabs and line ends.
+func Escaping(w io.Writer) io.Writer { return escaping{w} }
+
+type escaping struct{ w io.Writer }
+
+func (e escaping) Write(p []byte) (int, error) {
+	if _, err := io.WriteString(e.w, escape(string(p))); err != nil {
+		return 0, err
+	}
+	return len(p), nil
 }
 
 // JSON prints a value, indented.

@@ -43,6 +43,9 @@ type table struct {
 
 // decodeCSV reads one example a row: all columns for a lone input, or those named after inputs.
 func decodeCSV(text []byte, inputs Specs, options Options) (Tensors, error) {
+	if err := reserveParsed(text, ",;|\t \r\n"); err != nil {
+		return nil, err
+	}
 	name, spec, loneErr := inputs.lone()
 	tab, err := splitTable(unifyLineEnds(text), spec, options.Decimal)
 	if err != nil {

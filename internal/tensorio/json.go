@@ -26,6 +26,9 @@ var stringOrNonFinite = sync.OnceValue(func() *regexp.Regexp {
 
 // parseJSON also accepts the bare NaN and Infinity that Python writes, and makes them strings.
 func parseJSON(text []byte) (any, error) {
+	if err := reserveParsed(text, ",[{"); err != nil {
+		return nil, err
+	}
 	if !utf8.Valid(text) {
 		return nil, status.Invalidf("the JSON is not UTF-8; save it as UTF-8")
 	}

@@ -159,6 +159,16 @@ func decode(data []byte, ext string, inputs Specs, options Options) (Tensors, er
 	return Tensors{name: t}, err
 }
 
+// reserveParsed returns an error unless the process has room for the values of a text, which the separators count.
+func reserveParsed(text []byte, separators string) error {
+	const copies, valueBytes = 3, 96
+	size := tensor.MulDims(copies, len(text))
+	for _, separator := range []byte(separators) {
+		size = tensor.AddDims(size, tensor.MulDims(valueBytes, bytes.Count(text, []byte{separator})))
+	}
+	return limits.Reserve(size)
+}
+
 // toUTF8 removes a byte order mark, and converts the UTF-16 that Windows programs write.
 func toUTF8(data []byte) []byte {
 	if bytes.HasPrefix(data, []byte{0xff, 0xfe}) || bytes.HasPrefix(data, []byte{0xfe, 0xff}) {

@@ -1,6 +1,7 @@
 package tensorio
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -59,8 +60,8 @@ func (o Output) encoder() (func(io.Writer, Tensors) error, error) {
 	}, nil
 }
 
-// Write saves values to files. It replaces none of them until all are written in full.
-func Write(outputs []Output, values Tensors) error {
+// Write saves values to files. It replaces none of them until all are written in full, and none once ctx is done.
+func Write(ctx context.Context, outputs []Output, values Tensors) error {
 	var batch drafts
 	defer batch.discard()
 	for _, output := range outputs {
@@ -68,11 +69,26 @@ func Write(outputs []Output, values Tensors) error {
 		if err != nil {
 			return err
 		}
-		if err := batch.add(output.Path, func(w io.Writer) error { return encode(w, values) }); err != nil {
+		if err := batch.add(output.Path, func(w io.Writer) error { return encode(Until(ctx, w), values) }); err != nil {
 			return err
 		}
 	}
 	return batch.commit()
+}
+
+// Until returns a writer that fails once ctx is done.
+func Until(ctx context.Context, w io.Writer) io.Writer { return limitedWriter{ctx, w} }
+
+type limitedWriter struct {
+	ctx context.Context
+	w   io.Writer
+}
+
+func (l limitedWriter) Write(p []byte) (int, error) {
+	if err := status.FromContext(l.ctx); err != nil {
+		return 0, err
+	}
+	return l.w.Write(p)
 }
 
 // WriteFile replaces a file by what write produces, or leaves it as it was.

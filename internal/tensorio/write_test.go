@@ -1,6 +1,8 @@
 package tensorio
 
 import (
+	"context"
+	"errors"
 	"math"
 	"os"
 	"path/filepath"
@@ -21,7 +23,7 @@ func TestWhatIsWrittenReadsBack(t *testing.T) {
 	for _, ext := range []string{".npy", ".NPZ", ".pb", ".json", ".csv"} {
 		for _, want := range values {
 			path := filepath.Join(t.TempDir(), "a b=c"+ext)
-			if err := Write([]Output{{path, "x"}}, Tensors{"x": want}); err != nil {
+			if err := Write(t.Context(), []Output{{path, "x"}}, Tensors{"x": want}); err != nil {
 				t.Fatal(err)
 			}
 			got, err := Read(path, takes(want.DType(), want.Shape()...), Options{})
@@ -40,10 +42,20 @@ func TestFailedWriteChangesNothing(t *testing.T) {
 	}
 	values := Tensors{"good": tensor.Scalar(1.5), "bad": tensor.Scalar("\x00")}
 	for _, second := range []Output{{filepath.Join(dir, "b.npy"), "bad"}, {filepath.Join(dir, "absent", "b.npy"), "good"}} {
-		err := Write([]Output{{kept, "good"}, second}, values)
+		err := Write(t.Context(), []Output{{kept, "good"}, second}, values)
 		files, _ := os.ReadDir(dir)
 		if contents, _ := os.ReadFile(kept); err == nil || len(files) != 1 || string(contents) != "old" {
 			t.Errorf("writing %v gave %v, and left %v with %q", second, err, files, contents)
 		}
+	}
+}
+
+func TestStoppedWriteLeavesNoFile(t *testing.T) {
+	ctx, stop := context.WithCancel(t.Context())
+	stop()
+	dir := t.TempDir()
+	err := Write(ctx, []Output{{Path: filepath.Join(dir, "x.npy"), Name: "x"}}, Tensors{"x": tensor.Scalar[float32](1)})
+	if left, _ := os.ReadDir(dir); !errors.Is(err, context.Canceled) || len(left) > 0 {
+		t.Errorf("got %v, and the files %v", err, left)
 	}
 }
