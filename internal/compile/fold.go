@@ -62,7 +62,7 @@ func (c *compiler) resolve(n *ir.Node) (kernel.Impl, error) {
 // fold returns the outputs of a node whose inputs are all constants, or nil. A node that fails is left to the run.
 func (c *compiler) fold(n *ir.Node) []*kernel.Constant {
 	opaque := func(dtype tensor.DType) bool { return dtype.IsRef() || dtype.Storage() == tensor.Variant }
-	if n.Kind != ir.Op || n.Impure || len(n.OutTypes) == 0 || slices.ContainsFunc(n.OutTypes, opaque) {
+	if c.ctx.Err() != nil || n.Kind != ir.Op || n.Impure || len(n.OutTypes) == 0 || slices.ContainsFunc(n.OutTypes, opaque) {
 		return nil
 	}
 	var weight *kernel.Constant

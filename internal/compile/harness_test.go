@@ -13,6 +13,7 @@ import (
 	"github.com/runnel-ml/runnel/internal/kernel"
 	"github.com/runnel-ml/runnel/internal/ops"
 	"github.com/runnel-ml/runnel/internal/optest"
+	"github.com/runnel-ml/runnel/internal/optest/mutate"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
@@ -123,6 +124,7 @@ func checkRewrites(t *testing.T, cases []rewrite) {
 				if plan := s.agree(1 + i); plan != c.plan {
 					t.Fatalf("plan:\n%s\nwant:\n%s", plan, c.plan)
 				}
+				s.survive(*mutate.Seed<<8+uint64(i), 5**mutate.Effort)
 			}
 		})
 	}

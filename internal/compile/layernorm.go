@@ -30,7 +30,7 @@ func (c *compiler) recognizeLayerNorms(g *ir.Graph) {
 		}
 		dims, _ := x.Dims()
 		a := algebra{x: x, channels: dims[len(dims)-1]}
-		if a.channels <= 0 {
+		if a.channels <= 0 || a.channels > maxAlgebraChannels {
 			return
 		}
 		p := a.expand(n.Out(0), 2*maxAlgebraDepth)
@@ -43,7 +43,11 @@ func (c *compiler) recognizeLayerNorms(g *ir.Graph) {
 	})
 }
 
-const maxAlgebraDepth = 6
+const (
+	maxAlgebraDepth = 6
+	// maxAlgebraChannels bounds the memory of the polynomials, since the channels may be only a number in the file.
+	maxAlgebraChannels = 1 << 17
+)
 
 func isRowMean(n *ir.Node) bool {
 	if n.Op != "Mean" || n.Anchored() || !n.Attr.Bool("keep_dims") {

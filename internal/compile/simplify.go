@@ -20,7 +20,7 @@ type rewriter struct {
 func (c *compiler) sweep(main *ir.Graph, rule func(r *rewriter, n *ir.Node)) {
 	main.Walk(func(g *ir.Graph) {
 		g.Rewrite(func(e *ir.Editor, n *ir.Node) {
-			if n.Kind == ir.Op && !n.Anchored() {
+			if n.Kind == ir.Op && !n.Anchored() && c.ctx.Err() == nil {
 				rule(&rewriter{c, e, n}, n)
 			}
 		})

@@ -108,11 +108,7 @@ func (r *Run) chargeTensor(t *tensor.Tensor) {
 
 // chargeText counts each string in full, though some may share bytes: the next op's copies will not.
 func (r *Run) chargeText(t *tensor.Tensor) {
-	size := 0
-	for _, text := range tensor.Data[string](t) {
-		size += len(text)
-	}
-	if size > 0 {
+	if size := t.TextBytes(); size > 0 {
 		r.charge(t.Address(), size)
 	}
 }
@@ -200,4 +196,14 @@ func Make[T any](c *Context, dims ...int) ([]T, error) {
 	}
 	c.memory.note(size)
 	return make([]T, count), nil
+}
+
+// AdmitScratch is Admit for the floats that a routine of package cpu will take for itself.
+// A few megabytes of those are usual, last as long as the thread, and are not counted.
+func (r *Run) AdmitScratch(floats int) error {
+	const usual, floatBytes = 2 << 20, 4
+	if floats <= usual {
+		return nil
+	}
+	return r.Admit(tensor.MulDims(floats, floatBytes))
 }

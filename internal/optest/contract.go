@@ -2,6 +2,7 @@ package optest
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"runtime/debug"
 	"slices"
@@ -13,32 +14,46 @@ import (
 
 // execute runs a node as a plan would, on borrowed inputs and into dirty memory, and
 // checks that it keeps the kernel contract and that its rule agrees with its outputs.
-func execute(run *kernel.Run, registry *kernel.Registry, n *kernel.Node, inputs Tensors) (outputs Tensors, err error) {
+func (h *Harness) execute(n *kernel.Node, inputs Tensors) (outputs Tensors, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = breach("%v\n%s", cause, debug.Stack())
 		}
 	}()
-	impl, err := registry.Resolve(n)
+	impl, err := h.registry.Resolve(n)
 	if err != nil {
 		return nil, err
 	}
 	c := kernel.NewContext(n, impl)
 	for i, input := range inputs {
-		c.Inputs[i] = input.Clone().Lend()
+		if h.Lend != nil {
+			c.Inputs[i] = h.Lend(i, input)
+		} else {
+			c.Inputs[i] = input.Clone().Lend()
+		}
 	}
 	for i := range c.Outputs {
 		buffer := new(tensor.Buffer)
 		defer buffer.Release()
 		c.Place(i, buffer)
 	}
-	if err := c.Execute(run); err != nil {
+	// As in a plan: a kernel that was cut short leaves anything in its outputs.
+	run := func() error {
+		err := c.Execute(h.Run)
+		if h.Team.Cancelled() {
+			return h.Interrupted()
+		}
+		return err
+	}
+	if err := run(); err != nil {
 		return nil, err
 	}
 	if !n.Stateful() && !slices.ContainsFunc(n.InTypes, tensor.DType.IsRef) && !impl.View {
 		// The second run finds the first one's outputs, spoilt, in its buffers.
 		spoil(c.Outputs)
-		if err := c.Execute(run); err != nil {
+		if err := run(); errors.Is(err, status.DeadlineExceeded) || errors.Is(err, status.ResourceExhausted) {
+			return nil, err
+		} else if err != nil {
 			return nil, breach("the second run failed: %v", err)
 		}
 	}

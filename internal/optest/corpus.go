@@ -89,7 +89,7 @@ func (c Recorded) Decode() (map[string]*pb.AttrValue, Tensors, error) {
 
 // Check runs the case, and says how the result differs from TensorFlow's.
 func (c Recorded) Check(registry *kernel.Registry) error {
-	return c.CheckWith(func(n *kernel.Node, inputs Tensors) (Tensors, error) { return execute(newRun(), registry, n, inputs) })
+	return c.CheckWith(func(n *kernel.Node, inputs Tensors) (Tensors, error) { return With(nil, registry).execute(n, inputs) })
 }
 
 // CheckWith is Check for another way to run a node.

@@ -34,13 +34,21 @@ type Case struct {
 // Harness runs ops of one registry in one environment, so that state carries over between them.
 type Harness struct {
 	*kernel.Run
+	// Lend, if set, makes the borrowed copy of input i that the kernel gets.
+	Lend func(i int, input *tensor.Tensor) *tensor.Tensor
+
 	registry *kernel.Registry
 	tb       testing.TB
 }
 
 // New returns a harness with no resources and no file system for the ops of some families.
 func New(tb testing.TB, families ...func(*kernel.Registry)) *Harness {
-	return &Harness{Run: newRun(), registry: kernel.NewRegistry(families...), tb: tb}
+	return With(tb, kernel.NewRegistry(families...))
+}
+
+// With is New for the ops of a registry.
+func With(tb testing.TB, registry *kernel.Registry) *Harness {
+	return &Harness{Run: newRun(), registry: registry, tb: tb}
 }
 
 func newRun() *kernel.Run {
@@ -77,7 +85,16 @@ func (h *Harness) Try(op string, attrs Attrs, inputs ...*tensor.Tensor) (Tensors
 	if err != nil {
 		return nil, err
 	}
-	return execute(h.Run, h.registry, n, inputs)
+	return h.execute(n, inputs)
+}
+
+// TryNode is Try for a node that is bound, and a context that may stop it.
+func (h *Harness) TryNode(ctx context.Context, n *kernel.Node, inputs Tensors) (Tensors, error) {
+	defer func(outer context.Context) { h.Ctx = outer }(h.Ctx)
+	h.Ctx = ctx
+	h.Team.Begin(ctx.Done())
+	defer h.Team.End()
+	return h.execute(n, inputs)
 }
 
 // Bench times an op as a warm plan runs it.

@@ -29,6 +29,16 @@ func reserve(dtype DType, shape Shape) error {
 // Footprint returns the bytes of t's own memory, without those of the strings or objects in it.
 func (t *Tensor) Footprint() int { return t.count * t.dtype.footprint() }
 
+// TextBytes returns the sum of the lengths of t's strings, if it has any. Strings that share memory count in full.
+func (t *Tensor) TextBytes() (size int) {
+	if t.dtype == String {
+		for _, text := range Data[string](t) {
+			size += len(text)
+		}
+	}
+	return size
+}
+
 // Address returns the start of t's memory, which lives as long as any view of t.
 func (t *Tensor) Address() unsafe.Pointer { return t.data }
 

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"unsafe"
 
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/pb"
 	"github.com/runnel-ml/runnel/internal/status"
 )
@@ -51,6 +52,9 @@ func FromProto(proto *pb.TensorProto) (*Tensor, error) {
 		return nil, status.Errorf(status.Unimplemented, "a serialized %v tensor cannot be decoded", dtype)
 	}
 	fillFromLists(t, proto)
+	if t.TextBytes() > MaxBytes() { // they share one string now, but the copies that ops make would not
+		return nil, limits.Memory.Exceeded(MaxBytes(), "the text of a tensor of shape "+shape.String())
+	}
 	return t, nil
 }
 

@@ -199,3 +199,6 @@ func (m *memory) Rename(from, to string) error {
 	parent.put(base, moved)
 	return nil
 }
+
+// NewMemory returns an empty file system that lies in memory.
+func NewMemory() FS { return mount{new(memory)} }

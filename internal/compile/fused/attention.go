@@ -92,6 +92,9 @@ func (a *Attention) Prepare() (kernel.Impl, error) {
 			c.Zeros(0)
 			return nil
 		}
+		if err := c.AdmitScratch(spec.Scratch(c.Team)); err != nil {
+			return err
+		}
 		var mask cpu.Heads
 		if len(c.Inputs) > 3 {
 			mask = a.Mask.heads(c.In(3))

@@ -46,14 +46,16 @@ func (b *Block) Prepare() (impl kernel.Impl, err error) {
 	if err == nil && b.Project != nil {
 		packed.Project, err = b.Project.packForward()
 	}
-	return kernel.Impl{Run: func(c *kernel.Context) error {
-		b.run(c, packed)
-		return nil
-	}}, err
+	return kernel.Impl{Run: func(c *kernel.Context) error { return b.run(c, packed) }}, err
 }
 
-func (b *Block) run(c *kernel.Context, packed cpu.Block) {
+func (b *Block) run(c *kernel.Context, packed cpu.Block) error {
 	in, out, g := kernel.In[float32](c, 0), kernel.Out[float32](c, 0), b.Depthwise.geometry(c.In(0).Shape())
+	if len(out) > 0 {
+		if err := c.AdmitScratch(packed.Scratch(c.Team, g)); err != nil {
+			return err
+		}
+	}
 	var sums []float32
 	if len(c.Outputs) > 1 {
 		if means := kernel.Zeros[float32](c, 1); b.Depthwise.Means {
@@ -77,6 +79,7 @@ func (b *Block) run(c *kernel.Context, packed cpu.Block) {
 	if sums != nil {
 		cpu.BinaryScalar(cpu.OpDiv, sums, sums, float32(c.OutShape(0)[1:3].Len()))
 	}
+	return nil
 }
 
 // Flops implements ir.Fused.

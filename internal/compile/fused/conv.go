@@ -153,8 +153,13 @@ func (v *Conv) Prepare() (kernel.Impl, error) {
 	filter, err := v.packForward()
 	return kernel.Impl{Run: func(c *kernel.Context) error {
 		in, out, ep := kernel.In[float32](c, 0), kernel.Out[float32](c, 0), v.epilogue(c)
-		switch g := v.geometry(c.In(0).Shape()); {
-		case len(out) == 0:
+		if len(out) == 0 {
+			return nil
+		}
+		g := v.geometry(c.In(0).Shape())
+		switch err := c.AdmitScratch(filter.Scratch(c.Team, g)); {
+		case err != nil:
+			return err
 		case v.Scaled:
 			cpu.Conv2DScaled(c.Team, filter, in, kernel.In[float32](c, 1), g, out, &ep)
 		default:
@@ -170,7 +175,11 @@ func (v *Conv) prepareTransposed() (kernel.Impl, error) {
 	})
 	return kernel.Impl{Run: func(c *kernel.Context) error {
 		if out, ep := kernel.Out[float32](c, 0), v.epilogue(c); len(out) > 0 {
-			cpu.ConvTranspose(c.Team, filter, kernel.In[float32](c, 0), v.geometry(c.OutShape(0)), out, &ep)
+			g := v.geometry(c.OutShape(0))
+			if err := c.AdmitScratch(cpu.TransposedScratch(v.cpuWindow(), g, v.Channels)); err != nil {
+				return err
+			}
+			cpu.ConvTranspose(c.Team, filter, kernel.In[float32](c, 0), g, out, &ep)
 		}
 		return nil
 	}}, err

@@ -7,6 +7,7 @@ import (
 
 	"github.com/runnel-ml/runnel/internal/cpu"
 	"github.com/runnel-ml/runnel/internal/kernel"
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
 
@@ -90,6 +91,9 @@ func pack[K comparable, P any](weights *kernel.Constant, key K, build func(value
 		isa string
 	}
 	return kernel.Derive(weights, keyForISA{key, cpu.ISA()}, func() (packed P, err error) {
+		if err := limits.Reserve(tensor.MulDims(cpu.PackedFloats(weights.Shape)+weights.Shape.Len(), weights.DType.Size())); err != nil {
+			return packed, err
+		}
 		err = weights.Use(func(value *tensor.Tensor) { packed = build(tensor.Data[float32](value)) })
 		return packed, err
 	})

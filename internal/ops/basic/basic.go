@@ -45,16 +45,16 @@ func constShape(s *kernel.Shapes) {
 }
 
 func newConst(n *kernel.Node) (kernel.Kernel, error) {
-	value, err := n.Attr.Tensor("value")
-	if err != nil {
-		return nil, err
+	message := n.Attr.Value("value").GetTensor()
+	if dtype := tensor.DType(message.GetDtype()); dtype != n.OutTypes[0] {
+		return nil, status.Invalidf("the value has type %v, but dtype is %v", dtype, n.OutTypes[0])
 	}
-	if value.DType() != n.OutTypes[0] {
-		return nil, status.Invalidf("the value has type %v, but dtype is %v", value.DType(), n.OutTypes[0])
-	}
+	// The value is decoded only once the rule has held its size against the memory limit.
+	constant := kernel.LazyConstant(n.OutTypes[0], nil, func(*tensor.Buffer) (*tensor.Tensor, error) { return tensor.FromProto(message) })
 	return func(c *kernel.Context) error {
+		value, err := constant.Value()
 		c.Set(0, value)
-		return nil
+		return err
 	}, nil
 }
 

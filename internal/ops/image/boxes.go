@@ -63,7 +63,7 @@ func drawBoxes(c *kernel.Context) error {
 	colors, stride := boxColors(c)
 	return floatOutput(c, func(out []float32) error {
 		readFloats(out, c.In(0), 0)
-		for i := range len(boxes) / 4 {
+		for i := 0; i < len(boxes)/4 && len(out) > 0 && !c.Team.Cancelled(); i++ {
 			r, color := scaleBox(boxes[4*i:], l.height-1, l.width-1), colors[i%count*stride%len(colors):][:l.depth]
 			if r.Dx() < 0 || r.Dy() < 0 {
 				continue

@@ -76,6 +76,9 @@ func encodePNG(c *kernel.Context) error {
 	header = append(header, byte(8*sampleSize), []byte{1: 0, pngAlpha, pngColor, pngColor | pngAlpha}[channels], 0, 0, 0)
 	size := len(samples) / len(out)
 	for i := range out {
+		if err := c.Interrupted(); err != nil {
+			return err
+		}
 		compressed, err := compressRows(samples[i*size:][:size], size/height, channels*sampleSize, c.Attr.Int("compression"))
 		if err != nil {
 			return err

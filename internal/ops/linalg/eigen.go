@@ -32,11 +32,36 @@ func errNoEigenvalues() error {
 	return status.Invalidf("the eigenvalues were not found: the matrix may hold an infinity or NaN")
 }
 
-// withWorkspace calls a LAPACK routine to learn how much memory it wants, and then with that memory.
-func withWorkspace(routine func(work []float64, size int) bool) bool {
-	wanted := []float64{0}
-	routine(wanted, -1)
-	return routine(make([]float64, int(wanted[0])), int(wanted[0]))
+// lapackCall calls a routine on a to learn how much memory it wants, and then with that memory.
+//
+// LAPACK cannot be interrupted. So a routine on a large matrix, which must use only memory of its
+// own, runs aside; if the run is stopped the call fails at once, and the routine is left to finish.
+func lapackCall(it item, a matrix[float64], routine func(work []float64, size int) bool) (ok bool, err error) {
+	call := func() (ok bool, err error) {
+		defer status.Recover(&err)
+		wanted := []float64{0}
+		routine(wanted, -1)
+		return routine(make([]float64, int(wanted[0])), int(wanted[0])), nil
+	}
+	const quickSide = 64
+	if max(a.rows, a.cols) <= quickSide || it.Ctx.Done() == nil {
+		return call()
+	}
+	type result struct {
+		ok  bool
+		err error
+	}
+	done := make(chan result, 1)
+	go func() {
+		ok, err := call()
+		done <- result{ok, err}
+	}()
+	select {
+	case r := <-done:
+		return r.ok, r.err
+	case <-it.Ctx.Done():
+		return false, it.Interrupted()
+	}
 }
 
 // selfAdjointEig reads only the lower triangle.
@@ -44,16 +69,22 @@ func selfAdjointEig(it item) error {
 	if it.InTypes[0].IsComplex() {
 		return hermitianEig(it)
 	}
-	a, vectors := load[float64](it.in(0)), it.Attr.Bool("compute_v")
+	a, vectors := load[float64](it, it.in(0)), it.Attr.Bool("compute_v")
 	mirrorLower(a)
 	values, job := make([]float64, a.rows), lapack.EVNone
 	if vectors {
 		job = lapack.EVCompute
 	}
-	if !a.finite() || !withWorkspace(func(work []float64, size int) bool {
-		return gonum.Implementation{}.Dsyev(job, blas.Lower, a.rows, a.data, a.cols, values, work, size)
-	}) {
+	if a.rows == 0 {
+		return nil
+	}
+	if !a.finite() {
 		return errNoEigenvalues()
+	}
+	if ok, err := lapackCall(it, a, func(work []float64, size int) bool {
+		return gonum.Implementation{}.Dsyev(job, blas.Lower, a.rows, a.data, a.cols, values, work, size)
+	}); !ok {
+		return cmp.Or(err, errNoEigenvalues())
 	}
 	store(it.out(0), values...)
 	if vectors {
@@ -73,7 +104,7 @@ func mirrorLower[T float64 | complex128](a matrix[T]) {
 }
 
 func hermitianEig(it item) error {
-	t := load[complex128](it.in(0))
+	t := load[complex128](it, it.in(0))
 	mirrorLower(t)
 	q, ok := schur(t)
 	if !ok {
@@ -87,7 +118,7 @@ func hermitianEig(it item) error {
 }
 
 func eig(it item) error {
-	t := load[complex128](it.in(0))
+	t := load[complex128](it, it.in(0))
 	q, ok := schur(t)
 	if !ok {
 		return errNoEigenvalues()
@@ -103,7 +134,7 @@ func eig(it item) error {
 func triangularEigenvectors(t complexMatrix) complexMatrix {
 	vectors := newMatrix[complex128](t.rows, t.rows)
 	tiny := max(norm(t.data)*doubleEpsilon, 0x1p-1000) // stands for the gap between equal eigenvalues
-	for k := range t.rows {
+	for k := 0; k < t.rows && !t.stopped(); k++ {
 		x := make([]complex128, k+1)
 		x[k] = 1
 		for i := k - 1; i >= 0; i-- {

@@ -12,7 +12,7 @@ import (
 // only the lower triangle, and reports whether a is positive definite.
 func cholesky[T tensor.Inexact](l, a matrix[T]) bool {
 	conjugates := make([]T, 0, a.rows)
-	for j := range a.rows {
+	for j := 0; j < a.rows && !a.stopped(); j++ {
 		conjugates = conjugates[:0]
 		for _, x := range l.row(j)[:j] {
 			conjugates = append(conjugates, conj(x))
@@ -39,7 +39,7 @@ func cholesky[T tensor.Inexact](l, a matrix[T]) bool {
 }
 
 func choleskyOp[T tensor.Inexact](it item) error {
-	if l := view[T](it.out(0)); !cholesky(l, view[T](it.in(0))) {
+	if l := view[T](it, it.out(0)); !cholesky(l, view[T](it, it.in(0))) {
 		for i := range l.rows {
 			matrix[T]{data: l.row(i)[:i+1]}.fillNaN()
 		}
@@ -61,7 +61,7 @@ func factorLU[T tensor.Inexact](a matrix[T]) lu[T] {
 	for i := range f.order {
 		f.order[i] = i
 	}
-	for k := range a.rows {
+	for k := 0; k < a.rows && !a.stopped(); k++ {
 		best, size := k, abs(a.at(k, k))
 		for i := k + 1; i < a.rows; i++ {
 			if candidate := abs(a.at(i, k)); candidate > size {
@@ -92,8 +92,8 @@ func (f lu[T]) solve(x, b matrix[T]) error {
 	if f.singular {
 		return errSingular()
 	}
-	for i, from := range f.order {
-		copy(x.row(i), b.row(from))
+	for i := 0; i < f.rows && !f.stopped(); i++ {
+		copy(x.row(i), b.row(f.order[i]))
 		for j, factor := range f.row(i)[:i] {
 			axpy(x.row(i), -factor, x.row(j))
 		}
@@ -110,7 +110,7 @@ func luShape(s *kernel.Shapes) {
 }
 
 func luOp[T tensor.Inexact](it item) error {
-	a := view[T](it.out(0))
+	a := view[T](it, it.out(0))
 	copy(a.data, tensor.Data[T](it.in(0)))
 	f := factorLU(a)
 	if f.singular {
@@ -136,7 +136,7 @@ func determinantShape(s *kernel.Shapes) {
 }
 
 func determinant[T tensor.Inexact](it item) error {
-	f := factorLU(view[T](it.in(0)).clone())
+	f := factorLU(view[T](it, it.in(0)).clone())
 	sign, fraction, exponent := f.sign, 1.0, 0 // kept apart, so that only the result can overflow
 	for i := range f.rows {
 		var shift int
@@ -148,7 +148,7 @@ func determinant[T tensor.Inexact](it item) error {
 }
 
 func logDeterminant[T tensor.Inexact](it item) error {
-	f := factorLU(view[T](it.in(0)).clone())
+	f := factorLU(view[T](it, it.in(0)).clone())
 	sign, logarithm := f.sign, 0.0
 	for i := range f.rows {
 		sign *= phase(widen(f.at(i, i)))
@@ -202,7 +202,7 @@ func (h reflector[T]) left(a matrix[T], col int) {
 
 // right sets a to a·h.
 func (h reflector[T]) right(a matrix[T]) {
-	conjugates := matrix[T]{1, len(h.v), h.v}.adjoint().data
+	conjugates := matrix[T]{rows: 1, cols: len(h.v), data: h.v}.adjoint().data
 	for i := range a.rows {
 		var sum T
 		row := a.row(i)[h.first:][:len(h.v)]
@@ -216,15 +216,15 @@ func (h reflector[T]) right(a matrix[T]) {
 // factorQR overwrites a with R, and the zeros in q with the leading columns of Q.
 func factorQR[T tensor.Inexact](q, a matrix[T]) {
 	reflectors := make([]reflector[T], min(a.rows, a.cols))
-	for k := range reflectors {
+	for k := 0; k < len(reflectors) && !a.stopped(); k++ {
 		reflectors[k] = eliminate(a, k, k)
 		reflectors[k].left(a, k)
 	}
-	for i := range a.rows {
+	for i := 0; i < a.rows && a.cols > 0; i++ {
 		clear(a.row(i)[:min(i, a.cols)])
 	}
 	q.addToDiagonal(1)
-	for k := len(reflectors) - 1; k >= 0; k-- {
+	for k := len(reflectors) - 1; k >= 0 && !a.stopped(); k-- {
 		reflectors[k].adjoint().left(q, k)
 	}
 }
@@ -241,8 +241,8 @@ func qrShape(s *kernel.Shapes) {
 }
 
 func qrOp[T tensor.Inexact](it item) error {
-	a := view[T](it.in(0)).clone()
-	factorQR(view[T](it.out(0)), a)
+	a := view[T](it, it.in(0)).clone()
+	factorQR(view[T](it, it.out(0)), a)
 	copy(tensor.Data[T](it.out(1)), a.data)
 	return nil
 }

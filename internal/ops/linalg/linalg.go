@@ -2,6 +2,7 @@
 package linalg
 
 import (
+	"slices"
 	"sync/atomic"
 
 	"github.com/runnel-ml/runnel/internal/kernel"
@@ -59,6 +60,9 @@ func batched(do func(item) error) kernel.Kernel {
 		if work == 0 {
 			return nil
 		}
+		if err := c.Admit(workingBytes(c, batch.Len(), work)); err != nil {
+			return err
+		}
 		size := float64(max(c.In(0).Dim(-1), c.In(0).Dim(-2)))
 		var failure atomic.Pointer[error]
 		c.Team.For(batch.Len(), int(min(100+size*size*size, 1<<30)), func(lo, hi int) {
@@ -77,6 +81,17 @@ func batched(do func(item) error) kernel.Kernel {
 		}
 		return nil
 	}
+}
+
+// workingBytes bounds the copies that the items in flight make, given the elements of all results.
+func workingBytes(c *kernel.Context, items, results int) int {
+	const copies, complexBytes = 4, 16
+	size := c.InTypes[0].Size()
+	if slices.Contains([]string{"SelfAdjointEigV2", "Eig", "Svd", "MatrixSquareRoot", "MatrixLogarithm", "MatrixSolveLs"}, c.Op) {
+		size = complexBytes
+	}
+	elements := max(c.In(0).Dim(-1)*c.In(0).Dim(-2), results/items)
+	return tensor.MulDims(copies, size, elements, min(items, c.Team.Threads()))
 }
 
 // in returns the item's matrix of an input, whose batch may be broadcast.

@@ -1,10 +1,12 @@
 package linalg
 
 import (
+	"cmp"
 	"math"
 	"math/cmplx"
 	"slices"
 
+	"github.com/runnel-ml/runnel/internal/cpu"
 	"github.com/runnel-ml/runnel/internal/ops/internal/product"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
@@ -13,10 +15,19 @@ import (
 type matrix[T tensor.Inexact] struct {
 	rows, cols int
 	data       []T
+	// team says when the run is stopped. The long algorithms then return early, with anything for a result.
+	team *cpu.Team
+}
+
+func (m matrix[T]) stopped() bool { return m.team.Cancelled() }
+
+// like returns zeros that stop when m does.
+func (m matrix[T]) like(rows, cols int) matrix[T] {
+	return matrix[T]{rows, cols, make([]T, rows*cols), m.team}
 }
 
 func newMatrix[T tensor.Inexact](rows, cols int) matrix[T] {
-	return matrix[T]{rows, cols, make([]T, rows*cols)}
+	return matrix[T]{}.like(rows, cols)
 }
 
 func identity[T tensor.Inexact](rows, cols int) matrix[T] {
@@ -26,14 +37,14 @@ func identity[T tensor.Inexact](rows, cols int) matrix[T] {
 }
 
 // view returns the matrix that shares the memory of a tensor of rank 2.
-func view[T tensor.Inexact](t *tensor.Tensor) matrix[T] {
-	return matrix[T]{t.Dim(0), t.Dim(1), tensor.Data[T](t)}
+func view[T tensor.Inexact](it item, t *tensor.Tensor) matrix[T] {
+	return matrix[T]{t.Dim(0), t.Dim(1), tensor.Data[T](t), it.Team}
 }
 
 func (m matrix[T]) row(i int) []T     { return m.data[i*m.cols:][:m.cols] }
 func (m matrix[T]) at(i, j int) T     { return m.data[i*m.cols+j] }
 func (m matrix[T]) set(i, j int, x T) { m.data[i*m.cols+j] = x }
-func (m matrix[T]) clone() matrix[T]  { return matrix[T]{m.rows, m.cols, slices.Clone(m.data)} }
+func (m matrix[T]) clone() matrix[T]  { return matrix[T]{m.rows, m.cols, slices.Clone(m.data), m.team} }
 
 func (m matrix[T]) addToDiagonal(x T) {
 	for i := range min(m.rows, m.cols) {
@@ -50,8 +61,8 @@ func (m matrix[T]) swapRows(i, j int) {
 
 // adjoint returns the conjugate transpose.
 func (m matrix[T]) adjoint() matrix[T] {
-	t := newMatrix[T](m.cols, m.rows)
-	for i := range m.rows {
+	t := m.like(m.cols, m.rows)
+	for i := 0; i < m.rows && m.cols > 0; i++ {
 		for j, x := range m.row(i) {
 			t.set(j, i, conj(x))
 		}
@@ -60,8 +71,14 @@ func (m matrix[T]) adjoint() matrix[T] {
 }
 
 func (m matrix[T]) times(b matrix[T]) matrix[T] {
-	c := newMatrix[T](m.rows, b.cols)
-	product.Multiply(nil, 1, c.rows, c.cols, m.cols, product.Dense(m.data, m.rows, m.cols, false), product.Dense(b.data, b.rows, b.cols, false), c.data)
+	const band = 64
+	c := m.like(m.rows, b.cols)
+	c.team = cmp.Or(m.team, b.team)
+	for i := 0; i < c.rows && !c.stopped(); i += band {
+		rows := min(band, c.rows-i)
+		product.Multiply(nil, 1, rows, c.cols, m.cols,
+			product.Dense(m.data[i*m.cols:], rows, m.cols, false), product.Dense(b.data, b.rows, b.cols, false), c.data[i*c.cols:])
+	}
 	return c
 }
 
@@ -168,8 +185,8 @@ func convert[D, S tensor.Inexact](dst []D, src []S) {
 }
 
 // load copies a tensor of rank 2, of any floating-point or complex type.
-func load[T tensor.Inexact](t *tensor.Tensor) matrix[T] {
-	m := newMatrix[T](t.Dim(0), t.Dim(1))
+func load[T tensor.Inexact](it item, t *tensor.Tensor) matrix[T] {
+	m := matrix[T]{team: it.Team}.like(t.Dim(0), t.Dim(1))
 	switch t.DType() {
 	case tensor.Float32:
 		convert(m.data, tensor.Data[float32](t))

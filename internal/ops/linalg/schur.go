@@ -43,8 +43,9 @@ func schur(a complexMatrix) (q complexMatrix, ok bool) {
 		return q, false
 	}
 	n := a.rows
-	q = identity[complex128](n, n)
-	for k := range n - 2 {
+	q = a.like(n, n)
+	q.addToDiagonal(1)
+	for k := 0; k < n-2 && !a.stopped(); k++ {
 		h := eliminate(a, k+1, k)
 		h.left(a, k)
 		h.adjoint().right(a)
@@ -67,7 +68,7 @@ func schur(a complexMatrix) (q complexMatrix, ok bool) {
 			last, sweeps = last-1, 0
 			continue
 		}
-		if sweeps++; sweeps > mostSweeps {
+		if sweeps++; sweeps > mostSweeps || a.stopped() {
 			return q, false
 		}
 		shift := wilkinsonShift(a, last)
@@ -116,7 +117,7 @@ func logarithm(it item) error  { return matrixFunction(it, triangularLogarithm) 
 
 // matrixFunction applies f to the Schur form. A real matrix with no real result gives NaN.
 func matrixFunction(it item, f func(complexMatrix) complexMatrix) error {
-	t, out := load[complex128](it.in(0)), it.out(0)
+	t, out := load[complex128](it, it.in(0)), it.out(0)
 	q, ok := schur(t)
 	if !ok {
 		storeNaN(out)
@@ -139,7 +140,7 @@ func matrixFunction(it item, f func(complexMatrix) complexMatrix) error {
 // triangularRoot returns the principal square root of an upper triangular matrix.
 func triangularRoot(t complexMatrix) complexMatrix {
 	root := t.clone()
-	for i := t.rows - 1; i >= 0; i-- {
+	for i := t.rows - 1; i >= 0 && !t.stopped(); i-- {
 		row := root.row(i)
 		row[i] = cmplx.Sqrt(row[i])
 		for j := i + 1; j < t.cols; j++ {
@@ -160,7 +161,7 @@ func triangularLogarithm(t complexMatrix) complexMatrix {
 	z := t.clone()
 	z.addToDiagonal(-1)
 	for roots := 0; norm(z.data) > near; roots++ {
-		if roots == mostRoots { // t is singular
+		if roots == mostRoots || t.stopped() { // t is singular
 			z.fillNaN()
 			return z
 		}
@@ -170,7 +171,7 @@ func triangularLogarithm(t complexMatrix) complexMatrix {
 	}
 	t.addToDiagonal(1)
 	triangle[complex128]{at: t.at, width: t.rows}.solve(z)
-	sum, square := newMatrix[complex128](t.rows, t.cols), z.times(z)
+	sum, square := t.like(t.rows, t.cols), z.times(z)
 	for k := range terms {
 		axpy(sum.data, factor/complex(float64(2*k+1), 0), z.data)
 		z = z.times(square)

@@ -19,7 +19,7 @@ func (t triangle[T]) adjoint() triangle[T] {
 
 // solve overwrites right-hand sides with their solutions.
 func (t triangle[T]) solve(x matrix[T]) {
-	for done := range x.rows {
+	for done := 0; done < x.rows && !x.stopped(); done++ {
 		i, step := done, -1
 		if !t.lower {
 			i, step = x.rows-1-done, 1
@@ -74,38 +74,38 @@ func leastSquaresShape(s *kernel.Shapes) {
 // system returns a copy of the item's matrix, or its adjoint if the node asks for that.
 func system[T tensor.Inexact](it item) matrix[T] {
 	if it.Attr.Bool("adjoint") {
-		return view[T](it.in(0)).adjoint()
+		return view[T](it, it.in(0)).adjoint()
 	}
-	return view[T](it.in(0)).clone()
+	return view[T](it, it.in(0)).clone()
 }
 
 func inverse[T tensor.Inexact](it item) error {
 	a := system[T](it)
-	return factorLU(a).solve(view[T](it.out(0)), identity[T](a.rows, a.rows))
+	return factorLU(a).solve(view[T](it, it.out(0)), identity[T](a.rows, a.rows))
 }
 
 func solve[T tensor.Inexact](it item) error {
-	return factorLU(system[T](it)).solve(view[T](it.out(0)), view[T](it.in(1)))
+	return factorLU(system[T](it)).solve(view[T](it, it.out(0)), view[T](it, it.in(1)))
 }
 
 func solveItem[T tensor.Inexact](it item, t triangle[T]) {
 	if it.Attr.Bool("adjoint") {
 		t = t.adjoint()
 	}
-	x := view[T](it.out(0))
+	x := view[T](it, it.out(0))
 	copy(x.data, tensor.Data[T](it.in(1)))
 	t.solve(x)
 }
 
 func triangularSolve[T tensor.Inexact](it item) error {
-	a := view[T](it.in(0))
+	a := view[T](it, it.in(0))
 	solveItem(it, triangle[T]{a.at, a.rows, it.Attr.Bool("lower")})
 	return nil
 }
 
 // bandedSolve takes a matrix as its diagonals, the highest first, each indexed by row.
 func bandedSolve[T tensor.Inexact](it item) error {
-	bands, lower, main := view[T](it.in(0)), it.Attr.Bool("lower"), 0
+	bands, lower, main := view[T](it, it.in(0)), it.Attr.Bool("lower"), 0
 	if !lower {
 		main = bands.rows - 1
 	}
@@ -129,7 +129,7 @@ func leastSquares[T tensor.Inexact](it item) error {
 	if !it.Attr.Bool("fast") {
 		return leastNorm(it)
 	}
-	a, b := view[T](it.in(0)), view[T](it.in(1))
+	a, b := view[T](it, it.in(0)), view[T](it, it.in(1))
 	adjoint := a.adjoint()
 	var x matrix[T]
 	var err error
@@ -156,13 +156,13 @@ func solveNormal[T tensor.Inexact](gram matrix[T], damping float64, b matrix[T])
 
 // leastNorm applies the pseudo-inverse, which takes singular values at the level of rounding for zero.
 func leastNorm(it item) error {
-	f, ok := decompose(it.in(0), thinVectors)
+	f, ok, err := decompose(it, thinVectors)
 	if !ok {
 		storeNaN(it.out(0))
-		return nil
+		return err
 	}
 	floor := f.values[0] * epsilon(it.InTypes[0]) * float64(len(f.values))
-	projected := f.u.adjoint().times(load[complex128](it.in(1)))
+	projected := f.u.adjoint().times(load[complex128](it, it.in(1)))
 	for i, value := range f.values {
 		if value > floor {
 			divide(projected.row(i), complex(value, 0))

@@ -9,7 +9,6 @@ import (
 	"gonum.org/v1/gonum/lapack/gonum"
 
 	"github.com/runnel-ml/runnel/internal/kernel"
-	"github.com/runnel-ml/runnel/internal/tensor"
 )
 
 // How many singular vectors to compute.
@@ -63,14 +62,14 @@ func svdShape(s *kernel.Shapes) {
 
 func svdOp(it item) error {
 	job := wantedVectors(it.Node)
-	f, ok := decompose(it.in(0), job)
+	f, ok, err := decompose(it, job)
 	if !ok {
 		for i := range it.Outputs {
 			if i == 0 || job != noVectors {
 				storeNaN(it.out(i))
 			}
 		}
-		return nil
+		return err
 	}
 	store(it.out(0), f.values...)
 	if job != noVectors {
@@ -81,31 +80,38 @@ func svdOp(it item) error {
 }
 
 // decompose fails if the matrix is not finite.
-func decompose(t *tensor.Tensor, job lapack.SVDJob) (f svd, ok bool) {
+func decompose(it item, job lapack.SVDJob) (f svd, ok bool, err error) {
+	t := it.in(0)
 	m, n := t.Dim(0), t.Dim(1)
 	left, right := vectorCounts(job, m, n)
 	if t.Len() == 0 {
-		return svd{nil, identity[complex128](m, left), identity[complex128](n, right)}, true
+		return svd{nil, identity[complex128](m, left), identity[complex128](n, right)}, true, nil
 	}
 	if t.DType().IsComplex() {
-		a := load[complex128](t)
+		a := load[complex128](it, t)
 		if !a.finite() {
-			return f, false
+			return f, false, nil
 		}
 		if m >= n {
-			return jacobiSVD(a.adjoint(), left), true
+			return jacobiSVD(a.adjoint(), left), true, nil
 		}
 		f = jacobiSVD(a, right)
-		return svd{f.values, f.v, f.u}, true
+		return svd{f.values, f.v, f.u}, true, nil
 	}
-	a, u, vt := load[float64](t), newMatrix[float64](m, left), newMatrix[float64](right, n)
+	a, u, vt := load[float64](it, t), newMatrix[float64](m, left), newMatrix[float64](right, n)
 	f = svd{make([]float64, min(m, n)), newMatrix[complex128](m, left), newMatrix[complex128](n, right)}
-	ok = a.finite() && withWorkspace(func(work []float64, size int) bool {
+	if !a.finite() {
+		return f, false, nil
+	}
+	if ok, err = lapackCall(it, a, func(work []float64, size int) bool {
 		return gonum.Implementation{}.Dgesvd(job, job, m, n, a.data, n, f.values, u.data, max(left, 1), vt.data, n, work, size)
-	})
+	}); !ok {
+		return f, false, err
+	}
+	f.u.team, f.v.team = it.Team, it.Team
 	convert(f.u.data, u.data)
 	convert(f.v.data, vt.adjoint().data)
-	return f, ok
+	return f, true, nil
 }
 
 // jacobiSVD decomposes the adjoint of w, which is no taller than wide, with some columns in u.
@@ -119,7 +125,7 @@ func jacobiSVD(w complexMatrix, columns int) svd {
 	rotations := identity[complex128](w.rows, w.rows)
 	for sweeps, rotated := 0, true; rotated && sweeps < mostSweeps; sweeps++ {
 		rotated = false
-		for i := range w.rows {
+		for i := 0; i < w.rows && !w.stopped(); i++ {
 			for j := range i {
 				if g, needed := orthogonalizing(w.row(j), w.row(i)); needed {
 					g.rows(w.row(j), w.row(i))
@@ -134,7 +140,7 @@ func jacobiSVD(w complexMatrix, columns int) svd {
 		lengths[i] = norm(w.row(i)) * size
 	}
 	var f svd
-	scaled, v := matrix[complex128]{rows: w.rows, cols: w.cols}, matrix[complex128]{rows: w.rows, cols: w.rows}
+	scaled, v := matrix[complex128]{rows: w.rows, cols: w.cols, team: w.team}, matrix[complex128]{rows: w.rows, cols: w.rows, team: w.team}
 	for _, i := range slices.Backward(ascending(lengths)) {
 		f.values = append(f.values, lengths[i])
 		scaled.data, v.data = append(scaled.data, w.row(i)...), append(v.data, rotations.row(i)...)
@@ -164,7 +170,7 @@ func orthogonalizing(x, y []complex128) (g rotation, needed bool) {
 // orthonormalized scales orthogonal columns to length one, and makes up
 // those that are zero or missing, so that there are as many as asked for.
 func orthonormalized(a complexMatrix, columns int) complexMatrix {
-	q := newMatrix[complex128](a.rows, columns)
+	q := a.like(a.rows, columns)
 	factorQR(q, a)
 	for j := range a.cols {
 		if real(a.at(j, j)) < 0 {

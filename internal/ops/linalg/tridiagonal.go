@@ -15,7 +15,7 @@ func tridiagonalMatMulShape(s *kernel.Shapes) {
 }
 
 func tridiagonalMatMul[T tensor.Inexact](it item) error {
-	b, out := view[T](it.in(3)), view[T](it.out(0))
+	b, out := view[T](it, it.in(3)), view[T](it, it.out(0))
 	for diagonal := range 3 {
 		for i, factor := range tensor.Data[T](it.in(diagonal)) {
 			if j := i + 1 - diagonal; j >= 0 && j < b.rows {
@@ -37,9 +37,9 @@ func tridiagonalSolveShape(s *kernel.Shapes) {
 
 // tridiagonalSolve gives NaN for a singular matrix, unless it is to replace zero pivots by tiny ones.
 func tridiagonalSolve[T tensor.Inexact](it item) error {
-	x := view[T](it.out(0))
+	x := view[T](it, it.out(0))
 	copy(x.data, tensor.Data[T](it.in(1)))
-	u := eliminateSubdiagonal(view[T](it.in(0)), x, it.Attr.Bool("partial_pivoting"))
+	u := eliminateSubdiagonal(view[T](it, it.in(0)), x, it.Attr.Bool("partial_pivoting"))
 	largest := 0.0
 	for _, row := range u {
 		largest = max(largest, abs(row[0]), abs(row[1]), abs(row[2]))

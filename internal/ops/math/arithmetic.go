@@ -61,6 +61,18 @@ func squaredDifference[T tensor.Real](dst, a, b []T) {
 	multiply(dst, dst, dst)
 }
 
+// joinStrings is Add for strings. Broadcasting repeats each input evenly, which gives the size beforehand.
+func joinStrings(c *kernel.Context) error {
+	size := 0
+	for _, input := range c.Inputs {
+		size = tensor.AddDims(size, tensor.MulDims(input.TextBytes(), c.OutShape(0).Len()/max(input.Len(), 1)))
+	}
+	if err := c.Admit(size); err != nil {
+		return err
+	}
+	return binaryKernel(cheap, concatenate)(c)
+}
+
 func concatenate(dst, a, b []string) {
 	p, q := masks(len(a), len(b))
 	for i := range dst {

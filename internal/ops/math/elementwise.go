@@ -10,8 +10,9 @@ import (
 
 // Costs of one element, in the units of Team.For.
 const (
-	cheap  = 1
-	costly = 32 // a call of a scalar function
+	cheap     = 1
+	costly    = 32   // a call of a scalar function
+	iterative = 2048 // a series or a continued fraction
 	// serialWork is the cost below which a kernel does not even make the closure for Team.For.
 	serialWork = 32 << 10
 )

@@ -2,6 +2,7 @@ package math
 
 import (
 	"math"
+	"strings"
 
 	"github.com/runnel-ml/runnel/internal/kernel"
 	"github.com/runnel-ml/runnel/internal/ops/internal/broadcast"
@@ -115,8 +116,14 @@ func floatBinaryOps[T tensor.Float]() []kernel.Op {
 			return binaryKernel(cheap, pairwise(func(x, y T) bool { return max(x-y, y-x) <= tolerance })), nil
 		}})
 	for _, function := range realPairFunctions() {
-		f := function.f
-		ops = append(ops, binaryFunc(function.name, func(x, y T) T { return T(f(float64(x), float64(y))) }))
+		f, cost := function.f, costly
+		if strings.Contains(strings.ToLower(function.name), "gamma") {
+			cost = iterative
+		}
+		ops = append(ops, kernel.Op{
+			Name: function.name, Shape: broadcastShape,
+			Run: binaryKernel(cost, pairwise(func(x, y T) T { return T(f(float64(x), float64(y))) })),
+		})
 	}
 	return ops
 }
@@ -144,6 +151,9 @@ func roundTo[T tensor.Real](dtype tensor.DType, x T) T {
 func betainc[T tensor.Float](c *kernel.Context) error {
 	plan := broadcast.New(nil, c.OutShape(0), c.In(0).Shape(), c.In(1).Shape(), c.In(2).Shape())
 	broadcast.Map3(plan, kernel.Out[T](c, 0), kernel.In[T](c, 0), kernel.In[T](c, 1), kernel.In[T](c, 2), func(a, b, x T) T {
+		if c.Team.Cancelled() {
+			return 0
+		}
 		return T(special.Betainc(float64(a), float64(b), float64(x)))
 	})
 	return nil

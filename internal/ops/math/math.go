@@ -22,7 +22,7 @@ func Register(r *kernel.Registry) {
 	addInteger[uint32](r)
 	addInteger[uint64](r)
 	r.AddMovers(selectOps, selectOps, selectOps, selectOps, selectOps, selectOps, selectOps)
-	r.AddFor(tensor.String, append(equalityOps[string](), binary("Add", concatenate))...)
+	r.AddFor(tensor.String, append(equalityOps[string](), kernel.Op{Name: "Add", Shape: broadcastShape, Run: joinStrings})...)
 	r.AddFor(tensor.Bool, append(equalityOps[bool](), argOps[uint8]()...)...)
 	r.AddFor(tensor.QInt8, equalityOps[int8]()...)
 	r.AddFor(tensor.QUint8, equalityOps[uint8]()...)

@@ -213,6 +213,9 @@ func sparseSegments[T tensor.Real](c *kernel.Context, sum *reducer[T], divisor f
 	for start, end := range equalRuns(ids) {
 		row := dst[ids[start]*width:][:width]
 		for _, index := range indices[start:end] {
+			if width >= longRow && c.Team.Cancelled() {
+				return c.Interrupted()
+			}
 			sum.fold(row, row, src[index*width:][:width])
 		}
 		if by := T(divisor(float64(end - start))); by != 1 {
@@ -223,6 +226,9 @@ func sparseSegments[T tensor.Real](c *kernel.Context, sum *reducer[T], divisor f
 	}
 	return nil
 }
+
+// longRow is the width from which a loop over rows, any of which it may visit many times, watches the run's context.
+const longRow = 256
 
 func sparseSegmentGradShape(s *kernel.Shapes) {
 	checkSparseSegments(s)
@@ -290,6 +296,9 @@ func sparseSegmentGrad[T tensor.Float](c *kernel.Context, divisor func(float64) 
 		sizes[id]++
 	}
 	for i, id := range ids {
+		if width >= longRow && c.Team.Cancelled() {
+			return c.Interrupted()
+		}
 		scale, row := T(1/divisor(sizes[id])), dst[rows[i]*width:][:width]
 		for j, g := range grad[id*width:][:width] {
 			row[j] += g * scale

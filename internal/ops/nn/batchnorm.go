@@ -5,6 +5,7 @@ import (
 
 	"github.com/runnel-ml/runnel/internal/cpu"
 	"github.com/runnel-ml/runnel/internal/kernel"
+	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
 
@@ -25,6 +26,9 @@ type batchNorm struct {
 
 func newBatchNorm(run func(batchNorm, *kernel.Context)) func(*kernel.Node) (kernel.Kernel, error) {
 	return func(n *kernel.Node) (kernel.Kernel, error) {
+		if statistics := n.OutTypes[1]; statistics != tensor.Float32 {
+			return nil, status.Invalidf("op %s has no kernel for U=%v", n.Op, statistics)
+		}
 		b := batchNorm{n.Attr.Float("epsilon"), 1 - n.Attr.Float("exponential_avg_factor"), n.Attr.Bool("is_training"), channelsFirst(n)}
 		return func(c *kernel.Context) error {
 			run(b, c)
@@ -36,7 +40,11 @@ func newBatchNorm(run func(batchNorm, *kernel.Context)) func(*kernel.Node) (kern
 // normalizedShape checks an image against inputs that have a value per channel. It sets output 0, and returns the channels.
 func normalizedShape(s *kernel.Shapes, image tensor.Partial, perChannel ...int) (channels int) {
 	if !image.Ranked {
-		image = tensor.Ranked(tensor.UnknownDims(len(s.Attr.String("data_format")))...)
+		channels = tensor.Unknown // and the format does not settle the rank
+		for _, i := range perChannel {
+			channels = s.Merge("the number of channels and the length of "+s.InputName(i), channels, s.Rank(i, 1)[0])
+		}
+		return channels
 	}
 	if rank := len(image.Dims); rank != 4 && rank != 5 {
 		s.Fail("the input must have rank 4 or 5, but has shape %v", image)

@@ -185,6 +185,9 @@ func (f convForm) execute(c *kernel.Context, spec *window.Spec, run convKernel) 
 	if err != nil {
 		return err
 	}
+	if err := c.AdmitScratch(v.scratch(c.Team, f.result, parts[convFilter])); err != nil {
+		return err
+	}
 	for _, image := range [...]convPart{convInput, convOutput} {
 		parts[image] = channelsLast(parts[image], spec.ChannelsFirst && image != f.result, spec.Rank)
 	}

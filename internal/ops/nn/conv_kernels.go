@@ -67,6 +67,23 @@ func (v *convSizes) cost(pixels int) int {
 	return int(min(float64(pixels)*float64(patch)*float64(v.filters/productsPerCycle+1), 1<<30))
 }
 
+// scratch estimates the floats that package cpu takes for a packed filter and for a padded or repeated input.
+func (v *convSizes) scratch(team *cpu.Team, result convPart, filter *tensor.Tensor) int {
+	if result == convFilter || filter.DType() != tensor.Float32 || !v.planar() || v.pointwise() && v.groups == 1 {
+		return 0
+	}
+	g, w, packed := v.planes(), v.Window(), cpu.PackedFloats(filter.Shape())
+	switch {
+	case result == convOutput && v.depthwise():
+		return packed + cpu.DepthwiseScratch(g, v.Channels, v.filters/v.Channels)
+	case v.depthwise() || !v.worthPacking():
+		return 0
+	case result == convOutput:
+		return packed + cpu.ConvScratch(team, w, g, v.Channels)
+	}
+	return packed + cpu.TransposedScratch(w, g, v.filters)
+}
+
 // eachBand visits every group for the output pixels [lo, hi), a band at a time, with room for its patches.
 func (v *convolution[T]) eachBand(lo, hi int, visit func(group, lo, hi int, room []T)) {
 	_, _, patch := v.group()

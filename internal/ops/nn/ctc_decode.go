@@ -120,6 +120,7 @@ type beam struct {
 	width    int
 	prefixes []*prefix
 	known    map[extension]*prefix
+	admitted int // prefixes
 }
 
 func (b *beam) admits(total float64) bool {
@@ -135,13 +136,16 @@ func (b *beam) insert(p *prefix) {
 }
 
 // advance consumes one step's log-probabilities, of which the last is the blank's.
-func (b *beam) advance(row []float64) {
+func (b *beam) advance(c *kernel.Context, row []float64) error {
 	old, blank := b.prefixes, len(row)-1
 	b.prefixes = make([]*prefix, 0, len(old))
 	for _, p := range old {
 		p.before = p.now
 	}
 	for _, p := range old {
+		if c.Team.Cancelled() {
+			return c.Interrupted()
+		}
 		if p.parent.alive() {
 			p.now.label = logAdd(p.now.label, p.entry())
 		}
@@ -153,12 +157,32 @@ func (b *beam) advance(row []float64) {
 		b.insert(p)
 	}
 	for _, p := range old {
-		if b.admits(p.before.total) {
-			for label, logProbability := range row[:blank] {
-				b.extend(extension{p, label}, logProbability)
+		if !b.admits(p.before.total) {
+			continue
+		}
+		for label, logProbability := range row[:blank] {
+			if label%1024 == 0 {
+				if err := b.check(c); err != nil {
+					return err
+				}
 			}
+			b.extend(extension{p, label}, logProbability)
 		}
 	}
+	return nil
+}
+
+// check returns an error if the run is stopped, or the prefixes have outgrown its memory.
+func (b *beam) check(c *kernel.Context) error {
+	const prefixBytes, step = 160, 4096
+	if c.Team.Cancelled() {
+		return c.Interrupted()
+	}
+	if len(b.known) < b.admitted+step {
+		return nil
+	}
+	b.admitted = len(b.known)
+	return c.Admit(b.admitted * prefixBytes)
 }
 
 func (b *beam) extend(e extension, logProbability float64) {
@@ -180,12 +204,11 @@ func (b *beam) extend(e extension, logProbability float64) {
 func searchBeam(c *kernel.Context, logits [][]float64) ([]decoding, error) {
 	toLogProbabilities(logits)
 	empty := &prefix{extension: extension{label: -1}, now: odds{0, 0, never()}}
-	b := beam{c.Attr.Int("beam_width"), []*prefix{empty}, map[extension]*prefix{}}
+	b := beam{c.Attr.Int("beam_width"), []*prefix{empty}, map[extension]*prefix{}, 0}
 	for _, row := range logits {
-		if err := c.Interrupted(); err != nil {
+		if err := b.advance(c, row); err != nil {
 			return nil, err
 		}
-		b.advance(row)
 	}
 	best := make([]decoding, c.Attr.Int("top_paths"))
 	if len(best) > len(b.prefixes) {

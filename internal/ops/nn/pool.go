@@ -93,6 +93,9 @@ func imagesOf[T tensor.Real](t *tensor.Tensor, batch, lo, hi int) []T {
 
 func (f poolForm) op(name string, run func(pooling) error) kernel.Op {
 	return kernel.Op{Name: name, Shape: f.shape, New: func(n *kernel.Node) (kernel.Kernel, error) {
+		if n.Attr.Has("TInput") && n.InTypes[0] != n.OutTypes[0] {
+			return nil, status.Invalidf("op %s has no kernel for TInput=%v with T=%v", n.Op, n.InTypes[0], n.OutTypes[0])
+		}
 		if !n.Attr.Has("ksize") {
 			return func(c *kernel.Context) error {
 				spec, err := f.parse(c.Node, c.Ints(len(f.others)+1), c.Ints(len(f.others)+2))

@@ -122,6 +122,9 @@ func concatInputs(n *kernel.Node) (axis, first, count int) {
 
 func concatShape(s *kernel.Shapes) {
 	axisInput, first, count := concatInputs(s.Node)
+	if dtype := s.OutTypes[0]; !dtype.IsQuantized() {
+		s.Fail("the values must have a quantized type, not %v", dtype)
+	}
 	s.Scalars(axisInput)
 	withBounds(count+1, kernel.UnknownOutputs)(s)
 	axis, known := s.Int(axisInput)

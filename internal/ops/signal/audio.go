@@ -150,7 +150,7 @@ func newMfcc(*kernel.Node) (kernel.Kernel, error) {
 			latest.Store(m)
 		}
 		powers, out, peaks := kernel.In[float32](c, 0), kernel.Out[float32](c, 0), make([]float64, m.bands+2)
-		for frame := range len(out) / count {
+		for frame := 0; frame < len(out)/count && !c.Team.Cancelled(); frame++ {
 			m.apply(out[frame*count:][:count], powers[frame*bins:], peaks)
 		}
 		return nil

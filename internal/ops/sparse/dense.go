@@ -46,7 +46,9 @@ func toDenseShape(s *kernel.Shapes) {
 
 func toDense(c *kernel.Context) error {
 	out, p := c.Out(0), points{flat: c.Ints(0)}
-	p.count, p.rank = listed(c.In(0).Shape())
+	if p.count, p.rank = listed(c.In(0).Shape()); p.rank == 0 && c.In(2).Rank() == 0 {
+		p.count = min(p.count, 2) // the entries are all alike, and no data bounds their number
+	}
 	if err := p.check(out.Shape(), c.Attr.Bool("validate_indices")); err != nil {
 		return err
 	}

@@ -44,15 +44,18 @@ func scatter(how layout.Combiner) kernel.Kernel {
 			if updates.Rank() > 0 {
 				return layout.Scatter(how, value, updates, rows, row.Len())
 			}
-			return scatterScalar(how, value, updates, rows)
+			return scatterScalar(c, how, value, updates, rows)
 		})
 	}
 }
 
-func scatterScalar(how layout.Combiner, value, scalar *tensor.Tensor, rows []int) error {
+func scatterScalar(c *kernel.Context, how layout.Combiner, value, scalar *tensor.Tensor, rows []int) error {
 	filled := tensor.Zeros(value.DType(), value.Shape()[1:])
 	layout.Fill(nil, filled, scalar)
 	for i := range rows {
+		if c.Team.Cancelled() {
+			return c.Interrupted()
+		}
 		if err := layout.Scatter(how, value, filled, rows[i:i+1], filled.Len()); err != nil {
 			return err
 		}

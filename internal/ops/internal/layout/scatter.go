@@ -2,8 +2,10 @@ package layout
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/runnel-ml/runnel/internal/kernel"
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
@@ -32,6 +34,11 @@ func Scatter(how Combiner, dst, src *tensor.Tensor, rows []int, width int) error
 	}
 	if how == Div && dst.DType().Storage().IsInteger() && slices.Contains(tensor.Ints(src), 0) {
 		return status.Invalidf("integer division by zero")
+	}
+	if how == Add && dst.DType() == tensor.String {
+		if err := limits.Reserve(dst.TextBytes() + src.TextBytes()); err != nil {
+			return err
+		}
 	}
 	run(how, dst, src, rows, width)
 	return nil
@@ -121,12 +128,24 @@ func orRows(_ Combiner, dst, src *tensor.Tensor, rows []int, width int) {
 	combineReals[uint8](Max, dst, src, rows, width)
 }
 
+// joinRows joins each element once, since many updates may go to one.
 func joinRows(_ Combiner, dst, src *tensor.Tensor, rows []int, width int) {
-	eachRow(dst, src, rows, width, func(dst, src []string) {
-		for i, text := range src {
-			dst[i] += text
+	to, from, updates := tensor.Data[string](dst), tensor.Data[string](src), map[int][]int{}
+	for i, row := range rows {
+		if row != Skip {
+			updates[row] = append(updates[row], i)
 		}
-	})
+	}
+	var parts []string
+	for row, sources := range updates {
+		for column := range width {
+			parts = append(parts[:0], to[row*width+column])
+			for _, i := range sources {
+				parts = append(parts, from[i*width+column])
+			}
+			to[row*width+column] = strings.Join(parts, "")
+		}
+	}
 }
 
 func arithmetic[T tensor.Number](how Combiner, dst, src []T) {

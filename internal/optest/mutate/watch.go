@@ -1,0 +1,67 @@
+package mutate
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"runtime"
+	"runtime/metrics"
+	"time"
+
+	"github.com/runnel-ml/runnel/internal/status"
+)
+
+// MemoryLimit is what a fuzzed run may hold.
+func MemoryLimit() int { return *scale << 22 }
+
+// Flags for a longer or stricter search than that of an ordinary test.
+var (
+	Seed   = flag.Uint64("mutate.seed", 1, "the seed of the random cases")
+	Effort = flag.Int("mutate.effort", 1, "try this many times the usual number of cases")
+
+	scale    = flag.Int("mutate.scale", 1, "let tensors and the memory limit be this many times as large")
+	patience = flag.Duration("mutate.patience", time.Minute, "the processor time after which a case has ignored its deadline")
+)
+
+// Watch runs a case with a deadline, and returns its error. The fault is not nil if the case panicked,
+// even where that was recovered, or made an allocation far above MemoryLimit. A case that ignores
+// its deadline cannot be stopped, so that ends the process, with its description and every stack.
+func Watch(deadline time.Duration, describe func() string, run func(context.Context) error) (err, fault error) {
+	ctx, cancel := context.WithTimeout(context.Background(), deadline)
+	defer cancel()
+	before, start := heapBytes(), processorTime()
+	done := make(chan struct{})
+	defer close(done)
+	watchdog := time.AfterFunc(*patience, func() { abortIfStuck(done, start, describe) })
+	defer watchdog.Stop()
+	err = run(ctx)
+	if errors.Is(err, status.ErrPanic) {
+		return err, err
+	}
+	// Mere garbage grows the heap only to a multiple of what was alive, so that much is allowed too.
+	if grown := heapBytes() - before; grown > 16*int64(MemoryLimit())+2*before {
+		return err, fmt.Errorf("the heap grew by %d bytes under a limit of %d; the error is %v", grown, MemoryLimit(), err) //nolint:errorlint // err may be nil
+	}
+	return err, nil
+}
+
+func abortIfStuck(done <-chan struct{}, start time.Duration, describe func() string) {
+	const longestWait = 3 * time.Minute // for a case that is blocked, and uses no processor
+	for began := time.Now(); processorTime()-start < *patience && time.Since(began) < longestWait; {
+		select {
+		case <-done:
+			return
+		case <-time.After(50 * time.Millisecond):
+		}
+	}
+	stacks := make([]byte, 1<<20)
+	panic(fmt.Sprintf("a case ignores its deadline: %s\n\n%s", describe(), stacks[:runtime.Stack(stacks, true)]))
+}
+
+// heapBytes returns what the heap holds, garbage included.
+func heapBytes() int64 {
+	sample := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
+	metrics.Read(sample)
+	return int64(sample[0].Value.Uint64())
+}
