@@ -114,7 +114,7 @@ func TestDamagedModelsFailCleanly(t *testing.T) {
 		for i := range uint64(count * *mutate.Effort) {
 			files := o.damage(mutate.New(*mutate.Seed<<32+i, uint64(crc32.ChecksumIEEE([]byte(t.Name())))))
 			describe := func() string { return fmt.Sprintf("%s, copy %d", t.Name(), i) }
-			err, fault := mutate.Watch(500*time.Millisecond, describe, func(ctx context.Context) error {
+			err, fault := mutate.Watch(300*time.Millisecond, describe, func(ctx context.Context) error {
 				return o.run(ctx, files, 8*mutate.MemoryLimit())
 			})
 			if codes[status.CodeOf(err)]++; fault != nil || status.CodeOf(err) == status.Internal {

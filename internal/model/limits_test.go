@@ -219,10 +219,10 @@ func TestLongKernelsStop(t *testing.T) {
 		},
 	} {
 		s := draw(t, build)
-		err, _ := mutate.Watch(100*time.Millisecond, func() string { return name }, func(ctx context.Context) error {
-			return s.run(ctx, limits.Set{}, 1500)[0]
+		err, _ := mutate.Watch(200*time.Millisecond, func() string { return name }, func(ctx context.Context) error {
+			return s.run(ctx, limits.Set{}, 1200)[0]
 		})
-		wantError(t, err, status.DeadlineExceeded)
+		wantError(t, err, status.Canceled)
 	}
 }
 

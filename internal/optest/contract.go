@@ -51,7 +51,7 @@ func (h *Harness) execute(n *kernel.Node, inputs Tensors) (outputs Tensors, err 
 	if !n.Stateful() && !slices.ContainsFunc(n.InTypes, tensor.DType.IsRef) && !impl.View {
 		// The second run finds the first one's outputs, spoilt, in its buffers.
 		spoil(c.Outputs)
-		if err := run(); errors.Is(err, status.DeadlineExceeded) || errors.Is(err, status.ResourceExhausted) {
+		if err := run(); errors.Is(err, status.Canceled) || errors.Is(err, status.ResourceExhausted) {
 			return nil, err
 		} else if err != nil {
 			return nil, breach("the second run failed: %v", err)

@@ -69,9 +69,9 @@ func (w *world) try(t trial) error {
 			inputs[i] = tensor.Handle(v)
 		}
 	}
-	deadline := 30 * time.Millisecond
+	deadline := 20 * time.Millisecond
 	if ops.Builtin().Lookup(t.def.Name).Blocks {
-		deadline = time.Millisecond
+		deadline = 50 * time.Microsecond
 	}
 	var outputs []*tensor.Tensor
 	err, fault := mutate.Watch(deadline, t.String, func(ctx context.Context) (err error) {

@@ -49,7 +49,11 @@ type pooling struct {
 type pixelRoom [64]int
 
 // pixels returns, in the memory of room, the input pixels that an output pixel pools.
+// Once the run is stopped a large window has none, which ends every kernel's work.
 func (p *pooling) pixels(room []int, out int) []int {
+	if cap(room) > len(pixelRoom{}) && p.c.Team.Cancelled() {
+		return room[:0]
+	}
 	if p.rowEdges == nil {
 		return p.AppendPixels(room[:0], out)
 	}

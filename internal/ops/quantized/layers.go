@@ -61,7 +61,7 @@ func pool(c *kernel.Context) error {
 	}
 	x, out, mean := codesOf(c.In(0)), make([]int32, c.OutShape(0).Len()), c.Op == "QuantizedAvgPool"
 	var pixels []int
-	for at := 0; at < len(out); at += f.Channels {
+	for at := 0; at < len(out) && !c.Team.Cancelled(); at += f.Channels {
 		pixels = f.AppendPixels(pixels[:0], at/f.Channels)
 		for channel := range f.Channels {
 			sum, greatest := int64(0), int32(math.MinInt32)

@@ -21,19 +21,27 @@ var (
 	Effort = flag.Int("mutate.effort", 1, "try this many times the usual number of cases")
 
 	scale    = flag.Int("mutate.scale", 1, "let tensors and the memory limit be this many times as large")
-	patience = flag.Duration("mutate.patience", time.Minute, "the processor time after which a case has ignored its deadline")
+	patience = flag.Duration("mutate.patience", 20*time.Second, "the processor time that a case may take once it is cancelled")
 )
 
-// Watch runs a case with a deadline, and returns its error. The fault is not nil if the case panicked,
-// even where that was recovered, or made an allocation far above MemoryLimit. A case that ignores
-// its deadline cannot be stopped, so that ends the process, with its description and every stack.
-func Watch(deadline time.Duration, describe func() string, run func(context.Context) error) (err, fault error) {
-	ctx, cancel := context.WithTimeout(context.Background(), deadline)
+// Watch runs a case, cancels it after some processor time, and returns its error. The fault is not nil if
+// the case panicked, even where that was recovered, or made an allocation far above MemoryLimit. A case that
+// ignores its context cannot be stopped, so that ends the process, with its description and every stack.
+func Watch(allowed time.Duration, describe func() string, run func(context.Context) error) (err, fault error) {
+	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
-	before, start := heapBytes(), processorTime()
-	done := make(chan struct{})
+	before, start, done := heapBytes(), processorTime(), make(chan struct{})
 	defer close(done)
-	watchdog := time.AfterFunc(*patience, func() { abortIfStuck(done, start, describe) })
+	watchdog := time.AfterFunc(allowed, func() {
+		// A blocked case uses no processor, so the clock bounds each wait too.
+		if outlasts(done, start+allowed, 20*allowed) {
+			cancel()
+		}
+		if outlasts(done, processorTime()+*patience, 5*time.Minute) {
+			stacks := make([]byte, 1<<20)
+			panic(fmt.Sprintf("a case ignores its deadline: %s\n\n%s", describe(), stacks[:runtime.Stack(stacks, true)]))
+		}
+	})
 	defer watchdog.Stop()
 	err = run(ctx)
 	if errors.Is(err, status.ErrPanic) {
@@ -46,17 +54,16 @@ func Watch(deadline time.Duration, describe func() string, run func(context.Cont
 	return err, nil
 }
 
-func abortIfStuck(done <-chan struct{}, start time.Duration, describe func() string) {
-	const longestWait = 3 * time.Minute // for a case that is blocked, and uses no processor
-	for began := time.Now(); processorTime()-start < *patience && time.Since(began) < longestWait; {
+// outlasts reports whether a case is still running at a processor time, or after the longest wait.
+func outlasts(done <-chan struct{}, until, longest time.Duration) bool {
+	for began := time.Now(); processorTime() < until && time.Since(began) < longest; {
 		select {
 		case <-done:
-			return
-		case <-time.After(50 * time.Millisecond):
+			return false
+		case <-time.After(min(longest/20, 20*time.Millisecond)):
 		}
 	}
-	stacks := make([]byte, 1<<20)
-	panic(fmt.Sprintf("a case ignores its deadline: %s\n\n%s", describe(), stacks[:runtime.Stack(stacks, true)]))
+	return true
 }
 
 // heapBytes returns what the heap holds, garbage included.
