@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/runnel-ml/runnel/internal/compile/unfuse"
 	"github.com/runnel-ml/runnel/internal/opdef"
 	"github.com/runnel-ml/runnel/internal/pb"
 	"github.com/runnel-ml/runnel/internal/tensor"
@@ -19,6 +20,7 @@ func (c *Context) NewComponent(def *pb.FunctionDef, library []*pb.FunctionDef) (
 	if err != nil {
 		return nil, err
 	}
+	def = &pb.FunctionDef{Signature: def.GetSignature(), NodeDef: unfuse.RestoreConcats(def.GetNodeDef()), Ret: def.GetRet(), ControlRet: def.GetControlRet()}
 	k := &prepared{context: c, node: node}
 	k.callInto(append(slices.Clip(library), def))
 	return &Component{k}, nil

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/runnel-ml/runnel/internal/graph/devicename"
 	"github.com/runnel-ml/runnel/internal/status"
 )
 
@@ -106,7 +107,7 @@ func (c *Context) Device(name string) (*Device, error) {
 	}
 	names := make([]string, len(devices))
 	for i, device := range devices {
-		if have, _ := ParseDeviceName(device.Name); want.admits(have) {
+		if have, _ := ParseDeviceName(device.Name); devicename.Name(want).Admits(devicename.Name(have)) {
 			return device, nil
 		}
 		names[i] = device.Name
@@ -122,6 +123,6 @@ func newDevice(name string) (*Device, error) {
 	if slices.Contains(parsed[:], "") {
 		return nil, status.Invalidf("%q is not a full device name, such as %s", name, host.Name)
 	}
-	index, _ := strconv.Atoi(parsed[indexPart]) // parsing has checked it
-	return &Device{Name: parsed.String(), Type: parsed[typePart], Index: index}, nil
+	index, _ := strconv.Atoi(parsed[devicename.Index]) // parsing has checked it
+	return &Device{Name: parsed.String(), Type: parsed[devicename.Type], Index: index}, nil
 }

@@ -3,7 +3,6 @@ package eager
 import (
 	"maps"
 	"slices"
-	"strconv"
 
 	"github.com/runnel-ml/runnel/internal/pb"
 )
@@ -20,19 +19,4 @@ func (c *Context) Library() []*pb.FunctionDef {
 		defs = append(defs, c.functions[name].def)
 	}
 	return defs
-}
-
-// AsCPU returns the number and full name of the CPU that stands for n, which may be partial.
-func (n DeviceName) AsCPU() (index int, name string) {
-	if n[typePart] != host.Type {
-		n[typePart], n[indexPart] = "", ""
-	}
-	first, _ := ParseDeviceName(host.Name)
-	for part := range n {
-		if n[part] == "" {
-			n[part] = first[part]
-		}
-	}
-	index, _ = strconv.Atoi(n[indexPart]) // parsing has checked it
-	return index, n.String()
 }

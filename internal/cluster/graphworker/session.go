@@ -11,6 +11,7 @@ import (
 
 	"github.com/runnel-ml/runnel/internal/cluster"
 	"github.com/runnel-ml/runnel/internal/cluster/exchange"
+	"github.com/runnel-ml/runnel/internal/compile/unfuse"
 	"github.com/runnel-ml/runnel/internal/kernel"
 	"github.com/runnel-ml/runnel/internal/opdef"
 	"github.com/runnel-ml/runnel/internal/pb"
@@ -81,7 +82,7 @@ func (s *Session) use(ctx context.Context, run func(context.Context) error) erro
 
 // privatized returns def with the state that TensorFlow keeps in a node's kernel moved to the session's container.
 func (s *Session) privatized(def *pb.GraphDef) *pb.GraphDef {
-	private := &pb.GraphDef{Node: s.privatizedNodes(def.GetNode()), Library: new(pb.FunctionDefLibrary), Versions: def.GetVersions()}
+	private := &pb.GraphDef{Node: s.privatizedNodes(unfuse.RestoreConcats(def.GetNode())), Library: new(pb.FunctionDefLibrary), Versions: def.GetVersions()}
 	for _, function := range def.GetLibrary().GetFunction() {
 		if slices.ContainsFunc(function.GetNodeDef(), hasPrivateState) {
 			function = proto.CloneOf(function)

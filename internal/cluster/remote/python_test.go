@@ -21,21 +21,17 @@ func TestPythonUsesARunnelTask(t *testing.T) {
 func TestAParameterServerGivesTensorFlowsLosses(t *testing.T) {
 	for _, oneDNN := range []string{"TF_ENABLE_ONEDNN_OPTS=0", "TF_ENABLE_ONEDNN_OPTS=1"} {
 		t.Run(oneDNN, func(t *testing.T) {
-			theirs := clustertest.New(t, "worker", "ps")
-			ours, ps := clustertest.New(t, "worker", "ps"), cluster.TaskID{Job: "ps"}
-			worker := cluster.TaskID{Job: "worker"}
-			ours.Spec[worker] = theirs.Spec[worker]
-			theirs.StartTensorFlow(t, "worker", 0, oneDNN)
-			theirs.StartTensorFlow(t, "ps", 0, oneDNN)
+			t.Parallel()
+			theirs, ours := clustertest.New(t, "worker", "ps"), clustertest.New(t, "ps")
+			coordinator := tftest.StartPython(t, []string{oneDNN, theirs.TFConfig("ps", 0)}, "testdata/strategy.py")
 			ours.StartRunnel(t, "ps", 0)
-			coordinator := tftest.StartPython(t, []string{oneDNN}, "testdata/strategy.py")
 			train := func(c clustertest.Cluster) (losses []float64) {
-				coordinator.Send(string(must(json.Marshal(map[string][]string{"worker": {c.Spec[worker]}, "ps": {c.Spec[ps]}}))))
+				coordinator.Send(c.Spec[cluster.TaskID{Job: "ps"}])
 				check(json.Unmarshal([]byte(coordinator.Expect("losses")), &losses))
 				return losses
 			}
 			want, got := train(theirs), train(ours)
-			t.Log(want, got)
+			t.Log("with a real ps", want, "and with ours", got)
 			if last := len(want) - 2; want[last] > 0.8*want[0] {
 				t.Errorf("the model did not learn: %v", want)
 			}

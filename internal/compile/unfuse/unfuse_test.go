@@ -51,6 +51,7 @@ func (r recorded) check(t *testing.T, seen map[string]bool) {
 			seen[string(step)] = true
 		}
 	}
+	def.Node = unfuse.RestoreConcats(def.Node)
 	s := open(def)
 	value := func(name string) *tensor.Tensor {
 		return must(tensor.FromProto(s.Graph().Node(name).Attr["value"].GetTensor()))

@@ -101,7 +101,8 @@ def functions_over_tasks():
             with tf.device(device):
                 x = tf.nn.relu(tf.nn.bias_add(tf.matmul(x, w), tf.ones(4)))
         weights[1].assign_add(tf.zeros((4, 4)))
-        return tf.nn.softmax(x), x
+        with tf.device(A):
+            return tf.nn.softmax(x), (tf.stack if tf.executing_eagerly() else tf.parallel_stack)([x[1], x[0]])
 
     compiled = tf.function(forward)
     with tf.device(B):

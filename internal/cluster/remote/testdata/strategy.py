@@ -1,4 +1,7 @@
-"""Train under ParameterServerStrategy, once for each cluster that is given as a line of JSON, and print the losses."""
+"""Train under ParameterServerStrategy, once with each ps whose address is given as a line, and print the losses.
+
+This process also serves as the worker and the ps of TF_CONFIG.
+"""
 
 import json
 import os
@@ -75,6 +78,8 @@ def train(cluster):
     return [float(loss.fetch()) for loss in losses] + [float(tf.reduce_sum(tf.abs(model.table)))]
 
 
+jobs = json.loads(os.environ["TF_CONFIG"])["cluster"]
+servers = [tf.distribute.Server(jobs, job, 0, protocol="grpc") for job in jobs]
 for line in sys.stdin:
-    print("losses", json.dumps(train(json.loads(line))))
+    print("losses", json.dumps(train(jobs | {"ps": [line.strip()]})))
 os._exit(0)

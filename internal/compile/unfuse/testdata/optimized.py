@@ -119,7 +119,8 @@ def attention(c):
 
 def elementwise(c):
     buckets = tf.strings.to_hash_bucket_fast(tf.strings.as_string(c.input(6, dtype=np.int32)), 100)
-    return [tf.tanh(tf.sqrt(tf.abs(c.input(7)))), buckets, *(f(c.input(7)) for f in ACTIVATIONS[-2:])]
+    stacked = tf.parallel_stack([c.input(2), c.input(2)])
+    return [tf.tanh(tf.sqrt(tf.abs(c.input(7)))), buckets, stacked, *(f(c.input(7)) for f in ACTIVATIONS[-2:])]
 
 
 def gradients(c):
