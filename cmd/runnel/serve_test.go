@@ -9,6 +9,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"os"
 	"strconv"
 	"strings"
 	"syscall"
@@ -67,9 +68,15 @@ func TestServe(t *testing.T) {
 		--rest_api_num_threads=16 --flush_filesystem_caches=false --enable_profiler --enable_grpc_healthcheck_service=true`))...)
 	wantAll(t, log, `"flag":"rest_api_num_threads"`, `"flag":"enable_profiler"`)
 
+	dockerfile, _ := os.ReadFile("../../Dockerfile")
+	_, list, _ := strings.Cut(string(dockerfile), "\nENTRYPOINT ")
+	var entrypoint []string
+	if err := json.Unmarshal([]byte(list), &entrypoint); err != nil {
+		t.Fatal(err)
+	}
 	t.Setenv("MODEL_BASE_PATH", "../../testdata")
 	t.Setenv("MODEL_NAME", "grader")
-	serveAndGrade(t, "grader", "serve")
+	serveAndGrade(t, "grader", append(entrypoint[1:], "--host=127.0.0.1")...)
 }
 
 func TestServeRefuses(t *testing.T) {

@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"compress/gzip"
 	"encoding/json"
+	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"path/filepath"
 	"strings"
@@ -134,6 +136,17 @@ func TestBodies(t *testing.T) {
 	s.post("m:predict", `{"inputs":[`+strings.Repeat("0,", 4000)+`0]}`).fails(t, 413, "its tensors")
 	s.post("m:regress", `{"signature_name":"regress","context":{"c":"`+strings.Repeat("c", 2000)+`"},"examples":[{},{},{},{},{},{}]}`).fails(t, 413, "context")
 	send(strings.NewReader(padded(100)), "identity").is(t, want)
+}
+
+func TestClientThatSendsEverythingFirstSeesItsRefusal(t *testing.T) {
+	const size = 32 << 20 // more than the sockets hold
+	o := settings(t)
+	o.MaxRequestBytes = 1000
+	conn := must(net.Dial("tcp", start(t, o).RESTAddress))
+	defer conn.Close()
+	_, err := fmt.Fprintf(conn, "POST /v1/models/m:predict HTTP/1.1\r\nHost: test\r\nContent-Length: %d\r\n\r\n%s", size, make([]byte, size))
+	check(t, err)
+	wantAll(t, string(must(io.ReadAll(conn))), "HTTP/1.1 413", "too large")
 }
 
 func compact(text string) string {

@@ -7,9 +7,7 @@ package serving
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"net"
-	"net/http"
 	"os"
 	"sync"
 	"time"
@@ -36,7 +34,7 @@ type Server struct {
 	stop    context.CancelFunc
 	models  *versions.Manager
 	grpc    *grpcapi.Server
-	http    *http.Server
+	rest    *rest.Server
 	tasks   sync.WaitGroup
 	failed  chan error // has the first listener's failure
 
@@ -91,7 +89,7 @@ func (s *Server) assemble() (err error) {
 			return err
 		}
 	}
-	s.http = newHTTPServer(handler, o)
+	s.rest = rest.NewServer(handler, o.Log)
 
 	grpcOptions := grpcapi.Options{Models: s.models, Budget: budget}
 	if o.AllowReload {
@@ -109,22 +107,6 @@ func (s *Server) assemble() (err error) {
 	return nil
 }
 
-func newHTTPServer(handler http.Handler, o Options) *http.Server {
-	transfer := max(o.RESTTimeout, 30*time.Second) // for a body to travel, either way
-	server := &http.Server{
-		Handler:           handler,
-		ReadHeaderTimeout: 10 * time.Second,
-		ReadTimeout:       transfer,
-		IdleTimeout:       time.Hour, // longer than a load balancer's, which would reuse a connection as it closed
-		MaxHeaderBytes:    64 << 10,
-		ErrorLog:          slog.NewLogLogger(o.Log.Handler(), slog.LevelWarn),
-	}
-	if o.RESTTimeout > 0 {
-		server.WriteTimeout = o.RESTTimeout + 2*transfer
-	}
-	return server
-}
-
 func (s *Server) listen() (err error) {
 	if s.GRPCAddress, err = s.serve("tcp", s.options.GRPCAddress, s.grpc.Serve); err != nil {
 		return err
@@ -133,7 +115,7 @@ func (s *Server) listen() (err error) {
 	if _, err = s.serve("unix", s.options.GRPCSocket, s.grpc.Serve); err != nil {
 		return err
 	}
-	s.RESTAddress, err = s.serve("tcp", s.options.RESTAddress, s.http.Serve)
+	s.RESTAddress, err = s.serve("tcp", s.options.RESTAddress, s.rest.Serve)
 	return err
 }
 
@@ -209,9 +191,7 @@ func (s *Server) shutDown() (finished bool) {
 	defer cancel()
 	var both sync.WaitGroup
 	both.Go(func() { s.grpc.Drain(patience) })
-	if s.http.Shutdown(patience) != nil {
-		_ = s.http.Close()
-	}
+	s.rest.Drain(patience)
 	both.Wait()
 	finished = patience.Err() == nil
 	s.tasks.Wait()

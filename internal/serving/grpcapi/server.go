@@ -24,7 +24,6 @@ const (
 	// A stream's window holds a typical image. Fixed windows spare each call the pings by which gRPC would estimate them.
 	streamWindowBytes = 1 << 20
 	connWindowBytes   = 16 << 20
-	readBufferBytes   = 256 << 10
 	maxStreams        = 1024 // of one connection
 )
 
@@ -53,7 +52,6 @@ func NewServer(options Options) *Server {
 		grpc.MaxRecvMsgSize(options.Budget.Each),
 		grpc.MaxConcurrentStreams(maxStreams),
 		grpc.StaticStreamWindowSize(streamWindowBytes), grpc.StaticConnWindowSize(connWindowBytes),
-		grpc.ReadBufferSize(readBufferBytes),
 		grpc.NumStreamWorkers(uint32(4 * runtime.GOMAXPROCS(0))),
 		grpc.ConnectionTimeout(10 * time.Second),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 5 * time.Minute}),

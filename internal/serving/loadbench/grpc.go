@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -20,7 +21,7 @@ import (
 	"github.com/runnel-ml/runnel/internal/pb/servingpb"
 )
 
-// grpcRate compares an image model's rate over gRPC with the best that "runnel bench" gets from it.
+// grpcRate compares an image model's rate over gRPC with what "runnel bench" gets from it.
 func (b *bench) grpcRate(ctx context.Context) error {
 	const name = "mobilenet_v2"
 	input, err := b.input(name)
@@ -41,15 +42,15 @@ func (b *bench) grpcRate(ctx context.Context) error {
 		return err
 	}
 	defer server.stop()
-	return b.compare(name+" over gRPC, against runnel bench", 0.9,
-		func() (float64, error) { return b.callRate(ctx, server.address, request) },
-		func() (float64, error) { return b.benchRate(ctx, path) })
+	return b.compare(
+		side{name: name + " over gRPC", perSecond: func() (float64, error) { return b.callRate(ctx, server.address, request) }},
+		b.runnelBench(ctx, path, 0.9),
+		// This one leaves no core idle, and so shows all that the server and the client add.
+		b.runnelBench(ctx, path, 0, "--threads=1", fmt.Sprint("--callers=", runtime.NumCPU())))
 }
 
-// benchRate returns the better of one caller on every core, and a caller on each.
-func (b *bench) benchRate(ctx context.Context, path string) (best float64, err error) {
-	var rates []float64
-	for _, flags := range [][]string{nil, {"--threads=1", fmt.Sprint("--callers=", runtime.NumCPU())}} {
+func (b *bench) runnelBench(ctx context.Context, path string, target float64, flags ...string) side {
+	return side{strings.Join(append([]string{"runnel bench"}, flags...), " "), func() (float64, error) {
 		output, err := exec.CommandContext(ctx, b.runnel, append([]string{"bench", path, "--json", "--duration=" + b.duration.String()}, flags...)...).Output()
 		var figures struct {
 			Rate float64 `json:"runs_per_second"`
@@ -57,13 +58,8 @@ func (b *bench) benchRate(ctx context.Context, path string) (best float64, err e
 		if err == nil {
 			err = json.Unmarshal(output, &figures)
 		}
-		if err != nil {
-			return 0, fmt.Errorf("runnel bench: %w", err)
-		}
-		rates, best = append(rates, figures.Rate), max(best, figures.Rate)
-	}
-	fmt.Printf("  runnel bench: %.0f a second with one caller, %.0f with a caller on each core\n", rates[0], rates[1])
-	return best, nil
+		return figures.Rate, err
+	}, target}
 }
 
 // callRate keeps a call in flight on each connection, since wrk does not speak gRPC. It counts after a second's warm-up.
@@ -73,7 +69,7 @@ func (b *bench) callRate(ctx context.Context, address string, request []byte) (f
 	clients, ctx := errgroup.WithContext(ctx)
 	for range connections {
 		clients.Go(func() error {
-			conn, err := grpc.NewClient(address, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithWriteBufferSize(256<<10))
+			conn, err := grpc.NewClient(address, grpc.WithTransportCredentials(insecure.NewCredentials()))
 			if err != nil {
 				return err
 			}

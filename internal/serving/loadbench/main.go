@@ -36,8 +36,8 @@ func main() {
 	var b bench
 	flag.StringVar(&b.runnel, "runnel", "build/runnel", "the program to measure")
 	flag.StringVar(&b.zoo, "zoo", os.Getenv("RUNNEL_ZOO"), "the folder of the benchmark models")
-	flag.DurationVar(&b.duration, "duration", 3*time.Second, "the length of one measurement, in whole seconds")
-	flag.IntVar(&b.rounds, "rounds", 3, "how many times the sides of a comparison take turns")
+	flag.DurationVar(&b.duration, "duration", 2*time.Second, "the length of one measurement, in whole seconds")
+	flag.IntVar(&b.rounds, "rounds", 5, "how many times the sides of a comparison take turns")
 	empty := flag.String("empty", "", "be the baseline: serve an empty handler at this address")
 	flag.Parse()
 	if *empty != "" {
@@ -75,24 +75,36 @@ func (b *bench) run(names []string) (err error) {
 
 func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[(len(values)-1)/2] }
 
-// compare has two sides take turns, and fails if the median ratio of their rates is below the target.
-func (b *bench) compare(title string, target float64, served, baseline func() (perSecond float64, err error)) error {
-	var ratios []float64
+// side is one side of a comparison.
+type side struct {
+	name      string
+	perSecond func() (float64, error)
+	// target is the least share of a baseline's rate that the server must reach, or zero for none.
+	target float64
+}
+
+// compare has the server and its baselines take turns, and judges the median ratio of their rates.
+func (b *bench) compare(served side, baselines ...side) (missed error) {
+	rates := make([][]float64, 1+len(baselines))
 	for range b.rounds {
-		base, err := baseline()
-		if err != nil {
-			return err
+		for i, s := range append([]side{served}, baselines...) {
+			rate, err := s.perSecond()
+			if err != nil {
+				return fmt.Errorf("%s: %w", s.name, err)
+			}
+			rates[i] = append(rates[i], rate)
 		}
-		rate, err := served()
-		if err != nil {
-			return err
+	}
+	fmt.Printf("%s: %.0f a second\n", served.name, median(rates[0]))
+	for i, baseline := range baselines {
+		percents := make([]float64, b.rounds)
+		for round, rate := range rates[1+i] {
+			percents[round] = 100 * rates[0][round] / rate
 		}
-		ratios = append(ratios, rate/base)
-		fmt.Printf("%s: %.0f against %.0f a second, %.1f%%\n", title, rate, base, 100*rate/base)
+		fmt.Printf("  %.0f%% of %s, at %.0f a second; by round: %.0f\n", median(percents), baseline.name, median(rates[1+i]), percents)
+		if median(percents) < 100*baseline.target {
+			missed = errors.Join(missed, fmt.Errorf("%s is below %.0f%% of %s", served.name, 100*baseline.target, baseline.name))
+		}
 	}
-	fmt.Printf("%s: median %.1f%%, target %.0f%%\n", title, 100*median(ratios), 100*target)
-	if median(ratios) < target {
-		return fmt.Errorf("%s: below the target", title)
-	}
-	return nil
+	return missed
 }

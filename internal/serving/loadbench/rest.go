@@ -109,7 +109,7 @@ func (b *bench) restRate(ctx context.Context) error {
 			return rate, err
 		}
 	}
-	return b.compare("mlp over REST, against an empty handler", 0.5, rateOf(server), rateOf(empty))
+	return b.compare(side{name: "mlp over REST", perSecond: rateOf(server)}, side{"an empty handler", rateOf(empty), 0.5})
 }
 
 func (b *bench) swaps(ctx context.Context) error {

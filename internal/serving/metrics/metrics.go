@@ -2,8 +2,10 @@
 package metrics
 
 import (
+	"maps"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -27,6 +29,37 @@ type Set struct {
 	requests, exampleTotal, loads, loadTime, batchRuns *prometheus.CounterVec
 	requestLatency, runtimeLatency, warmupLatency      *prometheus.HistogramVec
 	examples, queueLatency, batchSize                  *prometheus.HistogramVec
+
+	successes series[success]
+	runs      series[prometheus.Observer]
+}
+
+type labels struct{ model, api, entrypoint string }
+
+// success is what counts a request that succeeded.
+type success struct {
+	count   prometheus.Counter
+	latency prometheus.Observer
+}
+
+// series remembers the metrics that every request touches, which a vector is slow to find.
+type series[T any] struct {
+	known atomic.Pointer[map[labels]T] // never changed, only replaced
+}
+
+func (s *series[T]) get(key labels, find func() T) T {
+	known := s.known.Load()
+	if known != nil {
+		if found, ok := (*known)[key]; ok {
+			return found
+		}
+	}
+	more := map[labels]T{key: find()}
+	if known != nil {
+		maps.Copy(more, *known)
+	}
+	s.known.Store(&more) // an entry that this overwrites is found again
+	return more[key]
 }
 
 // New returns a set with nothing counted.
@@ -68,15 +101,21 @@ func microseconds(d time.Duration) float64 { return float64(d) / float64(time.Mi
 
 // Request counts an answer. The entry point is "REST" or "GRPC".
 func (s *Set) Request(model, api, entrypoint string, took time.Duration, err error) {
-	s.requests.WithLabelValues(model, status.CodeOf(err).String()).Inc()
-	if err == nil {
-		s.requestLatency.WithLabelValues(model, api, entrypoint).Observe(microseconds(took))
+	if err != nil {
+		s.requests.WithLabelValues(model, status.CodeOf(err).String()).Inc()
+		return
 	}
+	counts := s.successes.get(labels{model, api, entrypoint}, func() success {
+		return success{s.requests.WithLabelValues(model, status.OK.String()), s.requestLatency.WithLabelValues(model, api, entrypoint)}
+	})
+	counts.count.Inc()
+	counts.latency.Observe(microseconds(took))
 }
 
 // Run counts the model's part of a request.
 func (s *Set) Run(model, api string, took time.Duration) {
-	s.runtimeLatency.WithLabelValues(model, api, runtimeLabel).Observe(microseconds(took))
+	find := func() prometheus.Observer { return s.runtimeLatency.WithLabelValues(model, api, runtimeLabel) }
+	s.runs.get(labels{model: model, api: api}, find).Observe(microseconds(took))
 }
 
 // Examples counts the tf.Examples of a request.
@@ -113,10 +152,10 @@ func (s *Set) Warmup(path string, took time.Duration, err error) {
 
 // Forget drops the series of a version, so that they do not pile up over many swaps.
 func (s *Set) Forget(path string) {
-	labels := prometheus.Labels{"model_path": pathLabel(path)}
-	s.loads.DeletePartialMatch(labels)
-	s.loadTime.DeletePartialMatch(labels)
-	s.warmupLatency.DeletePartialMatch(labels)
+	match := prometheus.Labels{"model_path": pathLabel(path)}
+	s.loads.DeletePartialMatch(match)
+	s.loadTime.DeletePartialMatch(match)
+	s.warmupLatency.DeletePartialMatch(match)
 }
 
 func pathLabel(path string) string { return strings.ToValidUTF8(path, "\uFFFD") }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/klauspost/compress/gzip"
 
@@ -20,13 +21,25 @@ var (
 	errSlowBody = errors.New("the request's body did not arrive in time")
 )
 
+// firstRoom is the memory that a body gets before any of it has arrived.
+const firstRoom = 4 << 10
+
+func mayBeLong(r *http.Request) bool { return r.ContentLength < 0 || r.ContentLength > firstRoom }
+
+// discardBody sends the answer, and then reads the rest of a refused body for a while. Many clients
+// read nothing until they have sent everything, and would see a broken connection in place of the answer.
+func discardBody(w http.ResponseWriter, r *http.Request) {
+	const linger = 5 * time.Second
+	control := http.NewResponseController(w)
+	if errors.Join(control.EnableFullDuplex(), control.SetReadDeadline(time.Now().Add(linger)), control.Flush()) == nil {
+		_, _ = io.Copy(io.Discard, r.Body)
+	}
+}
+
 // readBody fills x.body, and charges the budget as it grows, so that a false length costs little.
 func (x *exchange) readBody(r *http.Request, budget *quota.Budget) error {
 	if r.ContentLength > int64(budget.Each) {
 		return quota.TooLarge("its body", budget.Each)
-	}
-	if err := x.charge(budget, quota.Overhead); err != nil {
-		return err
 	}
 	source, expected := io.Reader(r.Body), int(r.ContentLength)
 	switch encoding := r.Header.Get("Content-Encoding"); strings.ToLower(encoding) {
@@ -43,7 +56,6 @@ func (x *exchange) readBody(r *http.Request, budget *quota.Budget) error {
 	if expected < 0 {
 		expected = budget.Each
 	}
-	const firstRoom = 4 << 10
 	x.body = x.body[:0]
 	for room := 0; ; {
 		if len(x.body) == room {
@@ -58,7 +70,8 @@ func (x *exchange) readBody(r *http.Request, budget *quota.Budget) error {
 		case len(x.body) > expected:
 			return quota.TooLarge("its body", budget.Each)
 		case errors.Is(err, io.EOF):
-			return nil
+			x.whole = true
+			return x.charge(budget, quota.Overhead)
 		case err != nil:
 			return readError(err)
 		}
@@ -71,6 +84,11 @@ func (x *exchange) charge(budget *quota.Budget, bytes int) error {
 		x.charged += bytes
 	}
 	return err
+}
+
+func (x *exchange) refund(budget *quota.Budget) {
+	budget.Return(x.charged)
+	x.charged = 0
 }
 
 func readError(err error) error {

@@ -16,7 +16,7 @@ import (
 	"github.com/runnel-ml/runnel/internal/status"
 )
 
-// Handler is the REST API of a server's models.
+// Handler is the REST API of a server's models. It works only in a Server.
 type Handler struct {
 	Models *versions.Manager
 	Budget *quota.Budget
@@ -34,15 +34,16 @@ type exchange struct {
 	spec         servingpb.ModelSpec
 	body, answer []byte
 	parser       tfjson.Parser
-	charged      int
+	charged      int  // bytes of the budget
+	whole        bool // the body was read to its end
 }
 
 var exchanges = sync.Pool{New: func() any { return new(exchange) }}
 
 func (x *exchange) finish(budget *quota.Budget) {
 	const maxKept = 16 << 20
-	budget.Return(x.charged)
-	x.charged, x.spec.Name, x.spec.SignatureName, x.spec.VersionChoice = 0, "", "", nil
+	x.refund(budget)
+	x.whole, x.spec.Name, x.spec.SignatureName, x.spec.VersionChoice = false, "", "", nil
 	if x.parser.Release()+cap(x.body)+cap(x.answer) <= maxKept {
 		exchanges.Put(x)
 	}
@@ -69,22 +70,29 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	x.answer = x.answer[:0]
 	act, err := route(r, &x.spec)
 	if err == nil {
-		err = h.answer(r, act, x)
+		err = h.answer(header, r, act, x)
 	}
 	if err != nil {
 		x.answer = tfjson.AppendError(x.answer[:0], err)
 	}
 	h.Models.Record(r.Context(), x.spec.Name, string(act), "REST", start, err)
 	const measuredByServer = 2048 // net/http sends a longer answer in chunks, unless it is told the length
-	if header["Content-Type"] = jsonType; len(x.answer) > measuredByServer {
+	unread := !x.whole && mayBeLong(r)
+	if header["Content-Type"] = jsonType; unread || len(x.answer) > measuredByServer {
 		header.Set("Content-Length", strconv.Itoa(len(x.answer)))
+	}
+	if unread {
+		header.Set("Connection", "close")
+		x.refund(h.Budget)
+		defer discardBody(w, r)
 	}
 	w.WriteHeader(httpCode(err))
 	_, _ = w.Write(x.answer) // it fails only if the client has gone
 }
 
-func (h *Handler) answer(r *http.Request, act action, x *exchange) (err error) {
+func (h *Handler) answer(header http.Header, r *http.Request, act action, x *exchange) (err error) {
 	defer status.Recover(&err)
+	c := connOf(r)
 	switch act {
 	case getStatus:
 		response, err := h.Models.Status(&x.spec)
@@ -93,6 +101,9 @@ func (h *Handler) answer(r *http.Request, act action, x *exchange) (err error) {
 		}
 		return err
 	case predict, classify, regress:
+		if mayBeLong(r) { // a short body holds little if it stalls
+			_ = c.SetReadDeadline(time.Now().Add(h.transferTime()))
+		}
 		// The body comes first, so that a slow client does not keep an old version loaded.
 		if err := x.readBody(r, h.Budget); err != nil {
 			return err
@@ -103,20 +114,23 @@ func (h *Handler) answer(r *http.Request, act action, x *exchange) (err error) {
 		return err
 	}
 	defer version.Release()
-	ctx := r.Context()
-	if h.Timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, h.Timeout)
-		defer cancel()
-	}
+	c.startTimeout(h.Timeout)
+	defer func() {
+		if !c.stopTimeout() {
+			return
+		}
+		if header.Set("Connection", "close"); status.CodeOf(err) == status.Canceled {
+			err = status.Errorf(status.DeadlineExceeded, "the request passed its deadline of %v, which --rest_api_timeout_in_ms sets", h.Timeout)
+		}
+	}()
 	switch x.parser.Limit = h.Budget.Each; act {
 	case getMetadata:
 		x.answer, err = tfjson.AppendMetadata(x.answer, version.Spec(""), version.Signatures())
 		return err
 	case predict:
-		return x.predict(ctx, version)
+		return x.predict(r.Context(), version)
 	}
-	return x.examples(ctx, version, act)
+	return x.examples(r.Context(), version, act)
 }
 
 func (x *exchange) predict(ctx context.Context, version *versions.Version) error {

@@ -25,7 +25,10 @@ const (
 
 // route reads /v1/models/NAME[/versions/N|/labels/L][/metadata|:predict|:classify|:regress] into spec.
 func route(r *http.Request, spec *servingpb.ModelSpec) (action, error) {
-	path := r.URL.EscapedPath()
+	path := r.URL.Path
+	if strings.Contains(r.RequestURI, "%") { // an escaped slash or colon is part of a name
+		path = r.URL.EscapedPath()
+	}
 	if _, isAPI := cutPrefixFold(path, "/v1/"); !isAPI {
 		return "", status.Errorf(status.NotFound, "there is nothing at %.100q; models are at /v1/models/NAME", path)
 	}
