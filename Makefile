@@ -100,8 +100,9 @@ engine-no-fma: ## Test the engine on one with AVX2 but no FMA
 
 model-wasm: ## Run the root package's examples as WebAssembly, under wazero
 	GOBIN='$(CURDIR)/build/tools' go install $(WAZERO)
-	GOOS=wasip1 GOARCH=wasm go test -c -o build/examples.wasm .
-	build/tools/wazero run -mount testdata:/testdata:ro build/examples.wasm -test.v -test.run '^Example'
+	GOOS=wasip1 GOARCH=wasm go test -c -o build/wasm/examples.wasm .
+	build/tools/wazero run -mount .:/:ro -mount build/wasm:/tmp \
+		build/wasm/examples.wasm -test.v -test.run '^Example'
 
 fuzz: ## Run every fuzz target for FUZZTIME
 	@git grep -o '^func Fuzz[A-Za-z0-9_]*' -- '*_test.go' | while IFS=': ' read -r file _ target; do \

@@ -57,6 +57,7 @@ func (c calc) with(op string, a attrs, inputs ...value) value {
 	applied := c.Apply(op, a, inputs...)
 	if applied == nil {
 		c.Fatalf("%s: %v", op, c.Err())
+		return nil
 	}
 	return append(applied.Outputs, nil)[0]
 }
