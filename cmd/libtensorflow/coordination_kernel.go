@@ -17,7 +17,7 @@ var agents table[*C.TF_CoordinationServiceAgent, coordination.Agent]
 //export TF_GetCoordinationServiceAgent
 func TF_GetCoordinationServiceAgent(p *C.TF_OpKernelContext) *C.TF_CoordinationServiceAgent {
 	defer guard(nil)
-	m := member.Of(computations.get(p).Resources)
+	m := member.Of(computationOf(p).Resources)
 	agent, _ := m.Agent()
 	if agent == nil {
 		return nil

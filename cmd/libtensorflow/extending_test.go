@@ -98,17 +98,15 @@ func TestLoadLibrary(t *testing.T) {
 	good, misspelt, entry := opPlugin(t, dir, "Good"), opPlugin(t, dir, "Misspelt", `-DINPUT="x: flaot"`), opPlugin(t, dir, "Entry", "-DENTRY")
 	outer := opPlugin(t, dir, "Outer", `-DLOADS="`+opPlugin(t, dir, "Inner")+`"`)
 
-	// The loader complains of a library that this one lacks, before it comes to the C++ symbol.
-	gone := opPlugin(t, dir, "Gone")
-	cxx := opPlugin(t, dir, "Cxx", `-DNEEDS="_ZN10tensorflow8OpKernelD2Ev"`, "-Wl,--no-as-needed", gone)
-	if err := os.Remove(gone); err != nil {
-		t.Fatal(err)
-	}
-	follow(t, exec.CommandContext(t.Context(), loader),
-		step{"load", gone, []string{"code 5", "Gone.so"}},
+	program := exec.CommandContext(t.Context(), loader)
+	program.Env = []string{"LD_LIBRARY_PATH=" + dir}
+	follow(t, program,
+		step{"load", dir + "/Absent.so", []string{"code 5", "Absent.so"}},
 		step{"load", "", []string{"code 5", "empty"}},
 		step{"load", "testdata/plugins/ops.c", []string{"code 5", "ops.c", "ELF"}},
-		step{"load", cxx, []string{"code 5", "Cxx.so", "C++ ABI"}},
+		step{"load", opPlugin(t, dir, "Cxx", `-DNEEDS="_ZN10tensorflow8OpKernelD2Ev"`), []string{"code 5", "Cxx.so", "C++ ABI"}},
+		step{"load", "Cxx.so", []string{"code 5", "C++ ABI"}},
+		step{"load", opPlugin(t, dir, "Sharer", `-DNEEDS="_ZN10tensorflow30TFE_CallDLManagedTensorDeleterEPv"`), []string{"[Sharer] code 0"}},
 		step{"load", opPlugin(t, dir, "Newer", `-DNEEDS="TF_FromTheFuture"`), []string{"code 5", "TF_FromTheFuture"}},
 		step{"load", misspelt, []string{"code 3", "Misspelt.so", "flaot"}},
 		step{"load", misspelt, []string{"code 3", "flaot"}},
@@ -123,6 +121,15 @@ func TestLoadLibrary(t *testing.T) {
 		step{"init", entry, []string{"[Entry] code 0"}}, step{"init", entry, []string{"[Entry] code 0"}}, runs("Entry"),
 		step{"init", opPlugin(t, dir, "Fast", "-DENTRY", "-DACCELERATOR"), []string{"code 12", "only on CPUs"}},
 	)
+}
+
+func TestOpLibrariesOfTensorFlowAreRefused(t *testing.T) {
+	loader := linkTo(t, libDir(t), filepath.Join(t.TempDir(), "load"), "testdata/plugins/load.c")
+	found, _ := filepath.Glob(realLibrary(t) + "/python*/site-packages/tensorflow/core/kernels/libtfkernel_*.so")
+	if len(found) == 0 {
+		t.Fatal("TensorFlow has no library of kernels")
+	}
+	follow(t, exec.CommandContext(t.Context(), loader), step{"load", found[0], []string{"code 5", "C++ ABI"}})
 }
 
 func TestPluginFolder(t *testing.T) {

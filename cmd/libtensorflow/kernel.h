@@ -32,6 +32,32 @@ CALLER(void, rn_kernel_received, (void* context, TF_RendezvousDoneCallback_Param
 
 static inline void rn_plugin_init(void (*f)(void)) { f(); }
 
+enum { RN_QUICK_INPUTS = 8, RN_QUICK_BYTES = 1024, RN_COPY_LIMIT = 8 << 10 };
+
+// rn_quick_input is a copy of a small numeric input.
+typedef struct {
+  bool present;
+  TF_DataType dtype;
+  int rank;
+  int64_t dims[RN_INLINE_DIMS];
+  size_t size;
+  unsigned char bytes[RN_QUICK_BYTES];
+} rn_quick_input;
+
+typedef struct rn_computation rn_computation;
+
+// A context holds enough for a kernel to get small inputs and make small outputs without crossing into Go.
+struct TF_OpKernelContext {
+  rn_computation* owner;
+  int num_inputs, num_outputs;
+  TF_DataType* output_types;
+  TF_Tensor** outputs;  // NULL until allocated or set.
+  rn_quick_input inputs[RN_QUICK_INPUTS];
+};
+
+// Deletes the outputs.
+void rn_kernel_clear(TF_OpKernelContext* ctx);
+
 // Deletes a result of rn_tensor_of_value. Any tensors that still share its memory get a copy in its place.
 void rn_tensor_recall(TF_Tensor* t);
 

@@ -6,90 +6,155 @@ import "C"
 import (
 	"cmp"
 	"sync"
+	"unsafe"
 
 	"github.com/runnel-ml/runnel/internal/kernel"
+	"github.com/runnel-ml/runnel/internal/tensor"
 	"github.com/runnel-ml/runnel/internal/userop"
 )
 
-// computation is a TF_OpKernelContext: one run of a plugin's kernel, which any thread may work on.
+// computation is the Go half of a TF_OpKernelContext: one run of a plugin's kernel, which any
+// thread may work on. The two halves are reused together, and never freed.
 type computation struct {
-	*kernel.Context
-	state *kernelState
+	*kernel.Context // nil between runs
+	state           *kernelState
+	self            *C.TF_OpKernelContext
+	outputs         []*C.TF_Tensor // self's
+	emitted         loan
 
-	mu      sync.Mutex
-	failure error
-	// inputs and outputs are in C's form, or nil until the kernel has asked for them or given them.
-	inputs, outputs []*C.TF_Tensor
-	inPlace         []*C.rn_memory // by output: where the engine wants it, if that was lent
-	loans           []*C.TF_Tensor
-	variables       *heldVariables
+	mu        sync.Mutex
+	failure   error
+	inPlace   []*C.rn_memory // by output: where the engine wants it, if that was lent
+	loans     []*C.TF_Tensor
+	variables *heldVariables
 
 	pending int // what the node's end waits for: done, deferred ops and receives
 	settled sync.Cond
 }
 
 var (
-	computations table[*C.TF_OpKernelContext, computation]
+	computations table[*C.rn_computation, computation]
 	completions  table[*C.TF_AsyncOpKernelDoneCallback, computation]
+
+	idleComputations struct {
+		sync.Mutex
+		list []*computation
+	}
 )
+
+func computationOf(p *C.TF_OpKernelContext) *computation {
+	if p == nil || computations.get(p.owner).Context == nil {
+		failf("the TF_OpKernelContext is NULL, or its kernel has ended")
+	}
+	return computations.get(p.owner)
+}
+
+func idleComputation() (k *computation) {
+	idle := &idleComputations
+	idle.Lock()
+	defer idle.Unlock()
+	if last := len(idle.list) - 1; last >= 0 {
+		k, idle.list = idle.list[last], idle.list[:last]
+		return k
+	}
+	k = &computation{self: &cArray[C.TF_OpKernelContext](1)[0]}
+	k.self.owner, k.settled.L = computations.add(k), &k.mu
+	return k
+}
+
+// begin describes a node to C.
+func (k *computation) begin(state *kernelState, c *kernel.Context) {
+	k.Context, k.state = c, state
+	self, count := k.self, len(c.Outputs)
+	if count > cap(k.outputs) {
+		freeArray(k.outputs)
+		C.free(unsafe.Pointer(self.output_types))
+		k.outputs = cArray[*C.TF_Tensor](count)
+		self.outputs, self.output_types = &k.outputs[0], &cArray[C.TF_DataType](count)[0]
+	}
+	k.outputs, self.num_inputs, self.num_outputs = k.outputs[:count], C.int(len(c.Inputs)), C.int(count)
+	writeSome(self.output_types, self.num_outputs, c.OutTypes, func(dtype tensor.DType) C.TF_DataType { return C.TF_DataType(dtype) })
+	for i, t := range c.Inputs[:min(len(c.Inputs), len(self.inputs))] {
+		quick, content := &self.inputs[i], t.Bytes()
+		if quick.present = len(content) > 0 && len(content) <= len(quick.bytes) && t.Rank() <= len(quick.dims); quick.present {
+			quick.dtype, quick.size = C.TF_DataType(t.DType()), C.size_t(len(content))
+			quick.rank = writeSome(&quick.dims[0], C.int(t.Rank()), t.Shape(), cInt64)
+			copy(bytesAt(unsafe.Pointer(&quick.bytes), quick.size), content)
+		}
+	}
+}
 
 // run is a userop.Compute.
 func (state *kernelState) run(c *kernel.Context) error {
-	tensors := make([]*C.TF_Tensor, len(c.Inputs)+len(c.Outputs))
-	k := &computation{Context: c, state: state, inputs: tensors[:len(c.Inputs)], outputs: tensors[len(c.Inputs):]}
-	k.settled.L = &k.mu
-	p := computations.add(k)
+	k := idleComputation()
+	k.begin(state, c)
 	if state.start == nil {
-		C.rn_kernel_compute(state.compute, state.data, p)
+		C.rn_kernel_compute(state.compute, state.data, k.self)
 	} else {
 		k.pending++
-		C.rn_kernel_start(state.start, state.data, p, completions.add(k))
+		C.rn_kernel_start(state.start, state.data, k.self, completions.add(k))
 	}
+	err := k.end()
+	idleComputations.Lock()
+	defer idleComputations.Unlock()
+	idleComputations.list = append(idleComputations.list, k)
+	return err
+}
 
-	// Not even a cancelled run may go on while the kernel is using its memory.
+// end waits for the kernel, even in a cancelled run, since the kernel is using the run's memory.
+func (k *computation) end() (err error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	for k.pending > 0 {
 		k.settled.Wait()
 	}
-	computations.remove(p)
-	k.note(attempt(k.releaseVariables))
-	if k.failure == nil {
-		k.note(attempt(k.emit))
+	if k.variables != nil {
+		k.note(attempt(k.releaseVariables))
 	}
-	for _, t := range tensors {
-		if t != nil {
-			C.TF_DeleteTensor(t)
-		}
+	if err = k.failure; err == nil {
+		err = attempt(k.emit)
 	}
+	C.rn_kernel_clear(k.self)
 	for _, t := range k.loans {
 		C.rn_tensor_recall(t)
 	}
-	return k.failure
+	k.Context, k.state, k.failure, k.inPlace, k.loans, k.emitted.tensor = nil, nil, nil, nil, k.loans[:0], tensor.Tensor{}
+	return err
 }
 
 // emit gives the engine the outputs that are not yet in its memory.
 func (k *computation) emit() {
-	values := mapped(k.outputs, viewIfSet)
 	for i, memory := range k.inPlace {
-		switch t := k.outputs[i]; {
-		case memory == nil:
-		case t.memory == memory && values[i].DType() == k.OutTypes[i] && values[i].Shape().Equal(k.Outputs[i].Shape()):
-			values[i] = nil
-		default: // another output may lie in the memory that this one is about to overwrite
-			values = mapped(values, keepIfSet)
+		if memory != nil && !k.isInPlace(i) {
+			k.leaveLentMemory()
+			break
 		}
 	}
-	for i, value := range values {
-		if value != nil {
-			check(userop.Emit(k.Context, i, value))
+	for i, t := range k.outputs {
+		if t != nil && !k.isInPlace(i) {
+			check(userop.Emit(k.Context, i, k.emitted.view(t)))
+		}
+	}
+}
+
+func (k *computation) isInPlace(i int) bool {
+	t := k.outputs[i]
+	return k.inPlace != nil && t.memory == k.inPlace[i] &&
+		tensor.DType(t.dtype) == k.OutTypes[i] && k.emitted.view(t).Shape().Equal(k.Outputs[i].Shape())
+}
+
+// leaveLentMemory copies the outputs, since one that was replaced is about to overwrite memory in which others may lie.
+func (k *computation) leaveLentMemory() {
+	for i, t := range k.outputs {
+		if t != nil {
+			k.setOutput(C.int(i), export(view(t)))
 		}
 	}
 }
 
 // enter locks a computation. The caller defers leave.
 func enter(p *C.TF_OpKernelContext) *computation {
-	k := computations.get(p)
+	k := computationOf(p)
 	k.mu.Lock()
 	return k
 }
@@ -147,7 +212,7 @@ func TF_IncNumDeferredOps(p *C.TF_OpKernelContext) {
 //export TF_DecNumDeferredOps
 func TF_DecNumDeferredOps(p *C.TF_OpKernelContext) {
 	defer guard(nil)
-	computations.get(p).settle()
+	computationOf(p).settle()
 }
 
 //export TF_OpKernelContext_Failure

@@ -60,14 +60,14 @@ func (k *computation) device() (index int, name string) {
 //export TF_GetOpKernelName
 func TF_GetOpKernelName(p *C.TF_OpKernelContext) C.TF_StringView {
 	defer guard(nil)
-	k := computations.get(p)
+	k := computationOf(p)
 	return k.state.texts.view(k.Name)
 }
 
 //export TF_GetOpKernelRequestedInput
 func TF_GetOpKernelRequestedInput(p *C.TF_OpKernelContext, i C.size_t) C.TF_StringView {
 	defer guard(nil)
-	k := computations.get(p)
+	k := computationOf(p)
 	return k.state.texts.view(at(nodeDefOf(k.Context).Input, C.int(i), "input"))
 }
 
@@ -80,14 +80,14 @@ func TF_GetResourceMgrDefaultContainerName(p *C.TF_OpKernelContext) C.TF_StringV
 //export TF_GetDeviceName
 func TF_GetDeviceName(p *C.TF_OpKernelContext) C.TF_StringView {
 	defer guard(nil)
-	_, name := computations.get(p).device()
+	_, name := computationOf(p).device()
 	return lastingNames.view(name)
 }
 
 //export TF_GetDeviceId
 func TF_GetDeviceId(p *C.TF_OpKernelContext) C.int {
 	defer guard(nil)
-	index, _ := computations.get(p).device()
+	index, _ := computationOf(p).device()
 	return C.int(index)
 }
 
@@ -109,13 +109,13 @@ func TF_StepId(p *C.TF_OpKernelContext) C.int64_t {
 //export TF_GetFrameId
 func TF_GetFrameId(p *C.TF_OpKernelContext) C.uint64_t {
 	defer guard(nil)
-	return C.uint64_t(rendezvous.PositionOf(computations.get(p).Ctx).Frame)
+	return C.uint64_t(rendezvous.PositionOf(computationOf(p).Ctx).Frame)
 }
 
 //export TF_GetIterId
 func TF_GetIterId(p *C.TF_OpKernelContext) C.int64_t {
 	defer guard(nil)
-	return C.int64_t(rendezvous.PositionOf(computations.get(p).Ctx).Iteration)
+	return C.int64_t(rendezvous.PositionOf(computationOf(p).Ctx).Iteration)
 }
 
 // graphOf returns the graph that a node is in. Outside a session that is an empty one.
@@ -129,7 +129,7 @@ func graphOf(c *kernel.Context) *construct.Graph {
 //export TF_GetGraphDefVersion
 func TF_GetGraphDefVersion(p *C.TF_OpKernelContext) C.int {
 	defer guard(nil)
-	return C.int(graphOf(computations.get(p).Context).Versions().GetProducer())
+	return C.int(graphOf(computationOf(p).Context).Versions().GetProducer())
 }
 
 func contextOf(c *kernel.Context) *eagerContext {
@@ -144,7 +144,7 @@ func contextOf(c *kernel.Context) *eagerContext {
 //export TF_GetSerializedFunctionDefLibrary
 func TF_GetSerializedFunctionDefLibrary(p *C.TF_OpKernelContext, out *C.TF_Buffer, s *C.TF_Status) {
 	defer guard(s)
-	c := computations.get(p).Context
+	c := computationOf(p).Context
 	if context := contextOf(c); context != nil {
 		fill(out, encode(&pb.FunctionDefLibrary{Function: context.Library()}))
 	} else {
@@ -157,7 +157,7 @@ func TF_GetSerializedFunctionDefLibrary(p *C.TF_OpKernelContext, out *C.TF_Buffe
 //export TF_GetSerializedConfigProto
 func TF_GetSerializedConfigProto(p *C.TF_OpKernelContext, out *C.TF_Buffer, s *C.TF_Status) {
 	defer guard(s)
-	c := computations.get(p).Context
+	c := computationOf(p).Context
 	var cpus, threads int
 	var timeout int64
 	if session := sessionOf(c); session != nil {
@@ -177,7 +177,7 @@ func TF_GetSerializedConfigProto(p *C.TF_OpKernelContext, out *C.TF_Buffer, s *C
 //export TF_GetSerializedResourceHandleProto
 func TF_GetSerializedResourceHandleProto(p *C.TF_OpKernelContext, i C.int, out *C.TF_Buffer, s *C.TF_Status) {
 	defer guard(s)
-	k := computations.get(p)
+	k := computationOf(p)
 	if at(k.InTypes, i, "input") != tensor.Resource {
 		failf("input %d is not a resource", int(i))
 	}

@@ -13,20 +13,6 @@ import (
 	"github.com/runnel-ml/runnel/internal/userop"
 )
 
-func viewIfSet(t *C.TF_Tensor) *tensor.Tensor {
-	if t == nil {
-		return nil
-	}
-	return view(t)
-}
-
-func keepIfSet(t *tensor.Tensor) *tensor.Tensor {
-	if t == nil {
-		return nil
-	}
-	return t.Keep()
-}
-
 // lend returns a tensor in the memory of t, which the computation recalls when it ends.
 func (k *computation) lend(t *tensor.Tensor) *C.TF_Tensor {
 	k.loans = append(k.loans, pin(t))
@@ -35,7 +21,7 @@ func (k *computation) lend(t *tensor.Tensor) *C.TF_Tensor {
 
 // show is export that does not copy a large tensor just because it is borrowed.
 func (k *computation) show(t *tensor.Tensor) *C.TF_Tensor {
-	if data := t.Bytes(); t.Borrowed() && len(data) > copyLimit && uintptr(unsafe.Pointer(&data[0]))%C.RN_ALIGNMENT == 0 {
+	if data := t.Bytes(); t.Borrowed() && len(data) > C.RN_COPY_LIMIT && uintptr(unsafe.Pointer(&data[0]))%C.RN_ALIGNMENT == 0 {
 		return k.lend(t)
 	}
 	return export(t)
@@ -47,17 +33,6 @@ func (k *computation) value(i C.int) *tensor.Tensor {
 		return k.snapshot(k.variable(i))
 	}
 	return k.Inputs[i]
-}
-
-// input returns a tensor for the kernel to delete.
-func (k *computation) input(i C.int) *C.TF_Tensor {
-	if at(k.InTypes, i, "input").IsRef() {
-		return k.show(k.value(i))
-	}
-	if k.inputs[i] == nil {
-		k.inputs[i] = k.show(k.Inputs[i])
-	}
-	return share(k.inputs[i])
 }
 
 // setOutput takes over t.
@@ -95,36 +70,18 @@ func knownShape(dims *C.int64_t, rank C.int) tensor.Shape {
 	return shape.Dims
 }
 
-//export TF_NumInputs
-func TF_NumInputs(p *C.TF_OpKernelContext) C.int {
-	defer guard(nil)
-	return C.int(len(computations.get(p).InTypes))
-}
-
-//export TF_NumOutputs
-func TF_NumOutputs(p *C.TF_OpKernelContext) C.int {
-	defer guard(nil)
-	return C.int(len(computations.get(p).OutTypes))
-}
-
 //export TF_InputDatatype
 func TF_InputDatatype(p *C.TF_OpKernelContext, i C.int) C.TF_DataType {
 	defer guard(nil)
-	return C.TF_DataType(at(computations.get(p).InTypes, i, "input"))
+	return C.TF_DataType(at(computationOf(p).InTypes, i, "input"))
 }
 
-//export TF_ExpectedOutputDataType
-func TF_ExpectedOutputDataType(p *C.TF_OpKernelContext, i C.int) C.TF_DataType {
-	defer guard(nil)
-	return C.TF_DataType(at(computations.get(p).OutTypes, i, "output"))
-}
-
-//export TF_GetInput
-func TF_GetInput(p *C.TF_OpKernelContext, i C.int, out **C.TF_Tensor, s *C.TF_Status) {
+//export kernelInput
+func kernelInput(p *C.TF_OpKernelContext, i C.int, out **C.TF_Tensor, s *C.TF_Status) {
 	defer guard(s)
 	k := enter(p)
 	defer k.leave()
-	*place(out) = k.input(i)
+	*place(out) = k.show(k.value(i))
 }
 
 func (k *computation) inputRange(name *C.char) (start, end C.int) {
@@ -143,7 +100,7 @@ func TF_InputRange(p *C.TF_OpKernelContext, name *C.const_char, args *C.TF_Input
 	}
 	defer guard(args.status)
 	args.start, args.stop = -1, -1
-	args.start, args.stop = computations.get(p).inputRange(name)
+	args.start, args.stop = computationOf(p).inputRange(name)
 }
 
 //export TF_GetInputByName
@@ -155,11 +112,11 @@ func TF_GetInputByName(p *C.TF_OpKernelContext, name *C.const_char, out **C.TF_T
 	if end != start+1 {
 		failf("input %q is a list of %d tensors", peek(name), int(end-start))
 	}
-	*place(out) = k.input(start)
+	*place(out) = k.show(k.value(start))
 }
 
-//export TF_AllocateOutput
-func TF_AllocateOutput(p *C.TF_OpKernelContext, i C.int, dtype C.TF_DataType, dims *C.const_int64, rank C.int, size C.size_t, s *C.TF_Status) *C.TF_Tensor {
+//export kernelOutput
+func kernelOutput(p *C.TF_OpKernelContext, i C.int, dims *C.const_int64, rank C.int, s *C.TF_Status) *C.TF_Tensor {
 	defer guard(s)
 	k := enter(p)
 	defer k.leave()
@@ -167,7 +124,7 @@ func TF_AllocateOutput(p *C.TF_OpKernelContext, i C.int, dtype C.TF_DataType, di
 		check(status.Errorf(status.Internal, "op %s has no output %d to allocate", k.Op, int(i)))
 	}
 	want, shape := k.OutTypes[i], knownShape(dims, rank)
-	if tensor.MulDims(shape.Len(), want.Size()) <= copyLimit || k.outputs[i] != nil {
+	if tensor.MulDims(shape.Len(), want.Size()) <= C.RN_COPY_LIMIT || k.outputs[i] != nil {
 		k.setOutput(i, k.allocate(want, shape))
 		return share(k.outputs[i])
 	}
@@ -185,7 +142,7 @@ func TF_AllocateTemp(p *C.TF_OpKernelContext, dtype C.TF_DataType, dims *C.const
 	if attrs != nil && attrs.struct_size == 0 {
 		failf("the struct_size of a TF_AllocatorAttributes must be TF_ALLOCATOR_ATTRIBUTES_STRUCT_SIZE")
 	}
-	return computations.get(p).allocate(tensor.DType(dtype), knownShape(dims, rank))
+	return computationOf(p).allocate(tensor.DType(dtype), knownShape(dims, rank))
 }
 
 //export TF_SetOutput
@@ -220,13 +177,13 @@ func onHost(def *pb.KernelDef, dtype tensor.DType, i C.int, argRange func(string
 //export TF_IsHostMemoryInput
 func TF_IsHostMemoryInput(p *C.TF_OpKernelContext, i C.int, s *C.TF_Status) C.bool {
 	defer guard(s)
-	k := computations.get(p)
+	k := computationOf(p)
 	return onHost(k.state.def, at(k.InTypes, i, "input"), i, k.InputRange)
 }
 
 //export TF_IsHostMemoryOutput
 func TF_IsHostMemoryOutput(p *C.TF_OpKernelContext, i C.int, s *C.TF_Status) C.bool {
 	defer guard(s)
-	k := computations.get(p)
+	k := computationOf(p)
 	return onHost(k.state.def, at(k.OutTypes, i, "output"), i, k.OutputRange)
 }

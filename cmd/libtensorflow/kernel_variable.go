@@ -18,7 +18,13 @@ type heldVariables struct {
 	shown map[*tensor.Tensor]*C.TF_Tensor // their values in C's form, once asked for
 }
 
-var lockHolders table[*C.TF_VariableInputLockHolder, computation]
+// lockHolder is a TF_VariableInputLockHolder. It may outlive its hold, and the computation's run.
+type lockHolder struct {
+	*computation
+	held *heldVariables
+}
+
+var lockHolders table[*C.TF_VariableInputLockHolder, lockHolder]
 
 func (k *computation) variable(i C.int) *kernel.Variable {
 	at(k.Inputs, i, "input")
@@ -101,7 +107,7 @@ func (k *computation) forward(input, output C.int) {
 //export TF_IsRefInput
 func TF_IsRefInput(p *C.TF_OpKernelContext, i C.int, s *C.TF_Status) C.bool {
 	defer guard(s)
-	return C.bool(at(computations.get(p).InTypes, i, "input").IsRef())
+	return C.bool(at(computationOf(p).InTypes, i, "input").IsRef())
 }
 
 //export TF_OpKernelContext_ForwardRefInputToRefOutput
@@ -159,7 +165,7 @@ func TF_MaybeLockVariableInputMutexesInOrder(p *C.TF_OpKernelContext, lock, spar
 		if named := mapped(items(inputs, C.int(count)), k.variable); len(named) > 0 {
 			k.holdVariables()
 		}
-		*holder = lockHolders.add(k)
+		*holder = lockHolders.add(&lockHolder{k, k.variables})
 	})
 }
 
@@ -169,7 +175,9 @@ func TF_ReleaseVariableInputLockHolder(holder *C.TF_VariableInputLockHolder) {
 	if k := lockHolders.remove(holder); k != nil {
 		k.mu.Lock()
 		defer k.leave()
-		k.releaseVariables()
+		if k.variables == k.held {
+			k.releaseVariables()
+		}
 	}
 }
 

@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 	"sync"
 	"unsafe"
@@ -87,30 +86,40 @@ func openLibrary(filename string) (handle unsafe.Pointer, err error) {
 	if filename == "" { // to dlopen that would mean the program
 		return nil, status.Errorf(status.NotFound, "the name of the library is empty")
 	}
-	err = callback(func(s *C.TF_Status) { handle = C.TF_LoadSharedLibrary(temporary(filename), s) })
-	if err != nil && needsCxxABI(filename, err) {
-		err = fmt.Errorf("it was built on TensorFlow's C++ ABI (as with REGISTER_OP and OpKernel), which Runnel does not have; "+
-			"only plugins that use the C API can load: %w", err)
+	// Such a plugin might even load, with TensorFlow's own library in tow, and register its ops there.
+	cause := cxxImport(filename)
+	if cause == "" {
+		err = callback(func(s *C.TF_Status) { handle = C.TF_LoadSharedLibrary(temporary(filename), s) })
+		if err == nil || !cxxSymbol().MatchString(err.Error()) {
+			return handle, err
+		}
+		cause = err.Error()
 	}
-	return handle, err
+	return nil, status.Errorf(status.NotFound, "it was built on TensorFlow's C++ ABI, which Runnel does not have; "+
+		"only plugins that use the C API can load (%s)", cause)
 }
 
-// needsCxxABI looks at a library's symbols as well as the loader's error, which names only the first thing that is missing.
-func needsCxxABI(filename string, failure error) bool {
-	mangled := regexp.MustCompile(`\b_Z\w*(10tensorflow|N3tsl)`)
-	if mangled.MatchString(failure.Error()) {
-		return true
-	}
-	if !strings.Contains(filename, "/") { // the loader searched for it
-		return false
+// cxxSymbol matches the mangled names in TensorFlow's namespaces.
+var cxxSymbol = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\b_Z\w*(10tensorflow|N3tsl)`) })
+
+// cxxImport says which of TensorFlow's C++ symbols a library needs, or returns "".
+func cxxImport(filename string) string {
+	if !strings.Contains(filename, "/") { // only the loader knows where it is
+		return ""
 	}
 	file, err := elf.Open(filename)
 	if err != nil {
-		return false
+		return ""
 	}
 	defer file.Close()
 	symbols, _ := file.ImportedSymbols()
-	return slices.ContainsFunc(symbols, func(symbol elf.ImportedSymbol) bool { return mangled.MatchString(symbol.Name) })
+	for _, symbol := range symbols {
+		// DLPack's functions, which Runnel has, are in that namespace too.
+		if cxxSymbol().MatchString(symbol.Name) && !strings.Contains(symbol.Name, "TFE_") {
+			return "it needs " + symbol.Name
+		}
+	}
+	return ""
 }
 
 // function returns one of the library's functions, or nil.

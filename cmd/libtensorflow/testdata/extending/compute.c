@@ -93,7 +93,7 @@ static void memory(void) {
   TF_Output x = placeholder(g, "x", TF_FLOAT), y = unary(g, "Delay", "y", unary(g, "Neg", "minus", x));
   TF_Output fetches[] = {unary(g, "Neg", "twice", y), {y.oper, 1}, {y.oper, 2}};
   TF_Session* session = new_session(g);
-  int64_t counts[] = {LARGE, LARGE, LARGE, 3, 3};
+  int64_t counts[] = {LARGE, LARGE, LARGE, 3, 3, 1000, 1000};
   for (int i = 0; i < COUNT(counts); i++) {
     TF_Tensor *in = ramp(i, counts[i]), *out[3];
     WORKS(TF_SessionRun(session, NULL, &x, &in, 1, fetches, out, 3, NULL, 0, NULL, status));
@@ -102,6 +102,26 @@ static void memory(void) {
     for (int j = 0; j < 3; j++) TF_DeleteTensor(out[j]);
     TF_DeleteTensor(in);
   }
+  end(session, g);
+}
+
+// Moves the first output that it allocated to second place.
+static void swap(void* state, TF_OpKernelContext* ctx) {
+  OWN_STATUS;
+  (void)state;
+  TF_Tensor* first;
+  WORKS(first = TF_AllocateOutput(ctx, 0, TF_FLOAT, DIMS(LARGE), LARGE * sizeof(float), status));
+  for (int i = 0; i < LARGE; i++) floats(first)[i] = 7;
+  give(ctx, 1, first);
+  give(ctx, 0, ramp(2, LARGE));
+}
+
+static void replaced_output(void) {
+  DEFINE("Swap", swap, ">a: float", ">b: float");
+  TF_Graph* g = TF_NewGraph();
+  TF_Output a = finish(TF_NewOperation(g, "Swap", "swap")), y = NODE(g, "Sub", "y", a, {a.oper, 1});
+  TF_Session* session = new_session(g);
+  CHECK(take(fetch(session, y)) == -5);
   end(session, g);
 }
 
@@ -159,6 +179,7 @@ int main(void) {
   status = TF_NewStatus();
   context();
   memory();
+  OURS replaced_output();
   failures();
   strings_and_devices();
 }

@@ -20,7 +20,7 @@ def square(handle):
 
 
 def test_types_and_shapes():
-    for dtype in "? i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8 c8 c16".split():
+    for dtype in ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", "c8", "c16"]:
         whole = (np.arange(24) % 2).astype(dtype)
         for array in whole.reshape(2, 3, 4), whole[1:], whole[5:6].reshape(()), whole[:0], whole[:, None]:
             handle = to_handle(array)
