@@ -133,12 +133,12 @@ func (c *cutter) transfer(v value, target *device) (*node, error) {
 	}
 	c.count++
 	attrs := opdef.Values{
-		"tensor_name": fmt.Sprintf("edge_%d", c.count), "send_device": source.device.Name, "recv_device": target.Name,
+		"tensor_name": fmt.Sprintf("edge_%d%s", c.count, c.serial), "send_device": source.device.Name, "recv_device": target.Name,
 		"send_device_incarnation": int64(source.device.Incarnation),
 	}
-	c.targets = append(c.targets, beside(source, c.add("_Send", source.name+"/send", attrs, v).after(sendClock)))
+	c.targets = append(c.targets, beside(source, c.add("_Send", source.name+"/send"+c.serial, attrs, v).after(sendClock)))
 	attrs["tensor_type"] = v.dtype().Base()
-	received := c.add("_Recv", source.name+"/receive", attrs).after(receiveClock)
+	received := c.add("_Recv", source.name+"/receive"+c.serial, attrs).after(receiveClock)
 	received.device, received.frame = target, source.frame
 	return received, nil
 }

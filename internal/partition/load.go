@@ -81,7 +81,7 @@ func (w *work) loadRequest(defs []*pb.NodeDef, request graph.Request, gateway *d
 			return err
 		}
 		end := graph.ParseEndpoint(name)
-		scope.fed[end] = w.addFeed(i, end.Node+"/fed", dtype, gateway)
+		scope.fed[end] = w.addFeed(i, end.Node+"/fed"+w.serial, dtype, gateway)
 	}
 	for i, def := range defs {
 		if err := scope.connect(w.nodes[i], def.Input); err != nil {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/runnel-ml/runnel/internal/graph"
 	"github.com/runnel-ml/runnel/internal/graph/devicename"
@@ -20,6 +21,9 @@ type work struct {
 	fetches []value
 	targets []*node
 	names   map[string]int // the names in use, each with the last suffix tried
+	// serial ends the names of transfers, and of the feeds that may become one. TensorFlow keeps
+	// a stateful node's kernel for the session, under its name, so no other run may use that.
+	serial string
 }
 
 type node struct {
@@ -57,8 +61,10 @@ type lowering struct {
 	done    *node
 }
 
+var workCount atomic.Uint64
+
 func newWork(g *graph.Graph, devices *devices) *work {
-	return &work{graph: g, devices: devices, names: map[string]int{}}
+	return &work{graph: g, devices: devices, names: map[string]int{}, serial: fmt.Sprint("_S", workCount.Add(1))}
 }
 
 func (n *node) out(i int) value { return value{n, i} }

@@ -82,7 +82,7 @@ func inSession[Request interface{ GetSessionHandle() string }, Response any](m *
 			return response, m.noSession(request.GetSessionHandle())
 		}
 		defer s.busy.Done()
-		ctx, cancel := context.WithCancel(ctx)
+		ctx, cancel := beforeDeadline(ctx)
 		defer cancel()
 		defer context.AfterFunc(s.open, cancel)()
 		if response, err = handle(s, ctx, request); err != nil && s.open.Err() != nil {
@@ -90,6 +90,16 @@ func inSession[Request interface{ GetSessionHandle() string }, Response any](m *
 		}
 		return response, err
 	}
+}
+
+// beforeDeadline returns a context that ends in time for an answer. At the deadline itself
+// gRPC only resets the stream, which TensorFlow's client may report as CANCELLED.
+func beforeDeadline(ctx context.Context) (context.Context, context.CancelFunc) {
+	deadline, limited := ctx.Deadline()
+	if !limited {
+		return context.WithCancel(ctx)
+	}
+	return context.WithDeadline(ctx, deadline.Add(-min(time.Until(deadline)/10, 50*time.Millisecond)))
 }
 
 // noSession is Aborted, on which TensorFlow's training loops make a new one.

@@ -166,9 +166,10 @@ func (p *part) describe(piece *partition.Part, producer *pb.VersionDef) (*pb.Gra
 		}
 		def.Node[positions[name]], p.feeds = n, append(p.feeds, end{feed.Index, key})
 	}
+	unique := newHandle() // TensorFlow would take a name that it has seen for the same node
 	for _, fetch := range piece.Fetches {
 		name, _ := graph.ParseName(fetch.Tensor)
-		n, key, err := clientTransfer("_Send", "T", fmt.Sprintf("_fetch_%d/%s", fetch.Index, name), fetch)
+		n, key, err := clientTransfer("_Send", "T", fmt.Sprintf("%s/fetched_%d_%s", name, fetch.Index, unique), fetch)
 		if err != nil {
 			return nil, err
 		}
