@@ -86,7 +86,10 @@ func (c Config) ListDevices(ctx context.Context, s *Session) (devices []Device, 
 	if s.remote == nil {
 		return c.Devices, nil
 	}
-	err = s.call(ctx, Request{}, func(ctx context.Context, _ graph.Request) (err error) {
+	if err := s.Extend(ctx); err != nil { // which creates the master's session
+		return nil, err
+	}
+	err = s.whileOpen(ctx, func(ctx context.Context) (err error) {
 		devices, err = s.remote.Devices(ctx)
 		return err
 	})

@@ -105,9 +105,6 @@ func (r *remote) news() (*pb.GraphDef, progress) {
 
 // call brings the master up to date for a request, and then calls act with its names.
 func (s *Session) call(ctx context.Context, request Request, act func(context.Context, graph.Request) error) error {
-	if err := request.check(s.graph); err != nil {
-		return err
-	}
 	return s.whileOpen(ctx, func(ctx context.Context) error {
 		if err := s.remote.catchUp(ctx, request); err != nil {
 			return err
@@ -121,6 +118,11 @@ func (s *Session) call(ctx context.Context, request Request, act func(context.Co
 func (s *Session) runRemotely(ctx context.Context, request Request, partialRun string, options *pb.RunOptions, feeds, results []*tensor.Tensor) (metadata *pb.RunMetadata, err error) {
 	if len(feeds) != len(request.Feeds) || len(results) != len(request.Fetches) || slices.Contains(feeds, nil) {
 		return nil, status.Invalidf("expected %d feeds and %d results, each with a value", len(request.Feeds), len(request.Fetches))
+	}
+	if partialRun == "" { // a step of one may only feed, and PartialRun has checked it
+		if err := request.check(s.graph); err != nil {
+			return nil, err
+		}
 	}
 	err = s.call(ctx, request, func(ctx context.Context, names graph.Request) (err error) {
 		metadata, err = s.remote.Run(ctx, names, partialRun, options, feeds, results)
@@ -139,6 +141,9 @@ func (r *remote) close() error {
 }
 
 func (s *Session) newRemotePartialRun(request Request) (*PartialRun, error) {
+	if err := request.check(s.graph); err != nil {
+		return nil, err
+	}
 	p := &PartialRun{session: s, unfed: setOf(request.Feeds), unfetched: setOf(request.Fetches), targets: slices.Clone(request.Targets)}
 	return p, s.call(s.open, request, func(ctx context.Context, names graph.Request) (err error) {
 		p.handle, err = s.remote.SetUpPartialRun(ctx, names)
