@@ -96,6 +96,9 @@ func (g *Graph) Run(ctx context.Context, request *clusterpb.RunGraphRequest) (*c
 		}
 		return err
 	})
+	if ctx.Err() != nil { // the master has given up or died, so its clean-up may have come already, or may never
+		s.worker.Cleanup(request.StepId)
+	}
 	if err != nil {
 		return nil, err
 	}

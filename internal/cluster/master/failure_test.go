@@ -28,7 +28,7 @@ func TestAFailedStepReportsItsCauseAndLeavesNothing(t *testing.T) {
 	y := on("worker", b.Op("AddN", quotient, never, unread))
 	lacking := on("ps", b.With("NcclAllReduce", attrs{"reduction": "sum", "num_devices": 1, "shared_name": "n"}, x))
 	c := connect(t, layout.Target("chief", 0), b.Def, nil)
-	for range 10 {
+	for range 100 {
 		c.expectError(status.InvalidArgument, quotient.Def.Name, feeds{x: 0}, y)
 	}
 	c.expectError(status.InvalidArgument, x.Def.Name, nil, quotient)
@@ -122,6 +122,7 @@ func TestARestartedMasterFreesWhatItLeft(t *testing.T) {
 		ended := newStuck(t, layout.Target("worker", 0), "ps", "worker").start(t.Context(), t, ps)
 		process.Kill()
 		checkError(t, <-ended, status.Unavailable, "the session's master")
+		awaitHoldings(t, 1, ps)
 	}
 	if sessions, _ := graphworker.Of(ps).Holdings(); sessions != 1 {
 		t.Errorf("the ps has %d sessions, want only the last master's", sessions)
