@@ -20,6 +20,7 @@ import (
 // mixed is three workers of two CPUs each, some of them real TensorFlow.
 type mixed struct {
 	*testing.T
+	layout clustertest.Cluster
 	ours   []replica
 	theirs []*tftest.Process
 }
@@ -29,7 +30,8 @@ func startMirrored(tb testing.TB, c clustertest.Cluster, index, cpus int) *tftes
 }
 
 func startMixed(t *testing.T, ours ...int) mixed {
-	c, m := workers(t, 3), mixed{T: t}
+	c := workers(t, 3)
+	m := mixed{T: t, layout: c}
 	for index := range 3 {
 		if !slices.Contains(ours, index) {
 			m.theirs = append(m.theirs, startMirrored(t, c, index, 2))
@@ -88,7 +90,8 @@ func (m mixed) agree(python string, want any, step func(r replica, s *op.Scope) 
 // agreeOnBothCPUs is agree for a group of all six devices. Each step is given its device's rank.
 func (m mixed) agreeOnBothCPUs(python string, want any, step func(s *op.Scope, rank int) tf.Output) {
 	m.Helper()
-	m.tell("on_both_cpus(lambda i: tf.raw_ops." + python + ")")
+	// TensorFlow comes late, so that as leader it has to go by Runnel's description of the instance.
+	m.tell("time.sleep(0.02) or on_both_cpus(lambda i: tf.raw_ops." + python + ")")
 	together(m, 2*len(m.ours), func(i int) error {
 		r := m.ours[i/2]
 		s := r.scope().WithDevice(fmt.Sprintf("/job:worker/task:%d/device:CPU:%d", r.Rank(), i%2))
@@ -112,6 +115,7 @@ func TestBesideMultiWorkerMirroredStrategy(t *testing.T) {
 			m := startMixed(t, ours...)
 			m.checkStrategy()
 			m.checkRawOps()
+			m.checkSessions()
 			m.checkCoordination()
 			if ours[0] == 0 {
 				m.checkDeath()
@@ -192,6 +196,16 @@ func (m mixed) checkRawOps() {
 				}
 				return op.CollectiveBcastRecvV2(s, size, group, key, op.Const(s, []int32{9}), tf.Float)
 			})
+	}
+}
+
+// checkSessions runs one graph with a collective on every device, under each task as its master.
+func (m mixed) checkSessions() {
+	for master := range 3 {
+		m.theirs[0].Send(fmt.Sprintf("gather_in_session(%q)", m.layout.Target("worker", master)))
+		if got := m.theirs[0].Expect("=>"); got != "[[[0, 1, 2, 3, 4, 5]], [[0, 1, 2, 3, 4, 5]]]" {
+			m.Fatalf("with task %d as master: %s", master, got)
+		}
 	}
 }
 

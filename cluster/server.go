@@ -5,6 +5,8 @@ import (
 	"github.com/runnel-ml/runnel/internal/cluster"
 	"github.com/runnel-ml/runnel/internal/cluster/collective"
 	"github.com/runnel-ml/runnel/internal/cluster/coordination"
+	"github.com/runnel-ml/runnel/internal/cluster/member"
+	"github.com/runnel-ml/runnel/internal/pb"
 )
 
 func init() {
@@ -18,10 +20,14 @@ type Server struct{ task *cluster.Task }
 
 // NewServer returns a server that holds its port, but answers only after [Server.Start].
 // If the task's address has port 0, the system chooses one.
+// Collectives in its graphs have the leader that [Join] would choose, unless the config has a ServerDef.
 func NewServer(config Config) (*Server, error) {
 	def, err := config.serverDef()
 	if err != nil {
 		return nil, binding.Error(err)
+	}
+	if replicas := member.Replicas(cluster.SpecOfJobs(config.Jobs), config.Job); len(replicas) > 0 {
+		def.DefaultSessionConfig = &pb.ConfigProto{Experimental: &pb.ConfigProto_Experimental{CollectiveGroupLeader: replicas[0].String()}}
 	}
 	task, err := cluster.NewTask(def, config.options())
 	if err != nil {

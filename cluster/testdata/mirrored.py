@@ -51,6 +51,17 @@ def on_both_cpus(step):
         return digest(*threads.map(on, range(2)))
 
 
+def gather_in_session(target):
+    with tf.Graph().as_default():
+        results = []
+        for i in range(6):
+            with tf.device(f"/job:worker/task:{i // 2}/device:CPU:{i % 2}"):
+                results.append(tf.raw_ops.CollectiveGather(input=[i], shape=[1], group_size=6, group_key=3, instance_key=1))
+        config = tf.compat.v1.ConfigProto(isolate_session_state=True, device_filters=["/job:worker"])
+        with tf.compat.v1.Session(target, config=config) as session:
+            return [np.unique(session.run(results), axis=0).tolist() for _ in range(2)]
+
+
 def time_reduce(x, times, **options):
     common = {"group_size": 2, "group_key": 1, "ordering_token": [], "merge_op": "Add", "final_op": "Id"}
     tf.raw_ops.CollectiveReduceV2(input=0.0, instance_key=0, **common)  # so that both start together

@@ -14,6 +14,7 @@ import (
 	"github.com/runnel-ml/runnel/internal/kernel"
 	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/opdef"
+	"github.com/runnel-ml/runnel/internal/ops/collective"
 	"github.com/runnel-ml/runnel/internal/pb"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
@@ -171,7 +172,7 @@ func (b *builder) newNode(def *pb.NodeDef) (*ir.Node, error) {
 	if slices.ContainsFunc(b.Graph.Signature(def.GetOp()).GetAttr(), isSharedName) {
 		name = def.GetName() // which may name the resource, the same from every call
 	}
-	op, err := b.Graph.Bind(name, def.GetOp(), b.substitute(def.GetAttr()))
+	op, err := b.Graph.Bind(name, def.GetOp(), collective.Placed(def, b.substitute(def.GetAttr())))
 	if err != nil {
 		return nil, err
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 
 	"github.com/runnel-ml/runnel/internal/grad"
 	"github.com/runnel-ml/runnel/internal/kernel"
@@ -55,7 +54,7 @@ func (c *Context) Execute(ctx context.Context, op *Op, dst []*Handle) ([]*Handle
 	if device != host && c.registry.Extended(op.Name) {
 		ctx = userop.OnDevice(ctx, device.Name)
 	}
-	if device.Index > 0 && (k.callees != nil || strings.HasPrefix(op.Name, "Collective")) {
+	if device.Index > 0 && (k.callees != nil || collective.IsOp(op.Name)) {
 		ctx = collective.OnDevice(ctx, device.Index)
 	}
 	switch {

@@ -6,6 +6,7 @@ import (
 	"github.com/runnel-ml/runnel/internal/graph"
 	"github.com/runnel-ml/runnel/internal/graph/devicename"
 	"github.com/runnel-ml/runnel/internal/opdef"
+	"github.com/runnel-ml/runnel/internal/ops/collective"
 	"github.com/runnel-ml/runnel/internal/pb"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
@@ -19,7 +20,7 @@ const (
 // newNode makes a node with no edges. scope is put before its name, and those of its colocation groups.
 func (w *work) newNode(def *pb.NodeDef, scope string, attrs map[string]*pb.AttrValue) (*node, error) {
 	name := w.uniqueName(scope + def.GetName())
-	op, err := w.graph.Bind(name, def.GetOp(), attrs)
+	op, err := w.graph.Bind(name, def.GetOp(), collective.Placed(def, attrs))
 	if err != nil {
 		return nil, err
 	}

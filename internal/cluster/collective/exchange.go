@@ -60,7 +60,7 @@ func (x *exchange) pull(from int, key string, chunk *rpc.Chunk) error {
 		return err
 	}
 	return recvBuf.CallInto(x.ctx, peer, &clusterpb.RecvBufRequest{
-		BufRendezvousKey: key, NumBytes: int64(len(chunk.Data)), RequestId: int64(cluster.NewID()),
+		StepId: x.Step, BufRendezvousKey: key, NumBytes: int64(len(chunk.Data)), RequestId: int64(cluster.NewID()),
 		SrcDevice: source.Name, SrcIncarnation: source.Incarnation, DstDevice: x.group.members[x.rank].Name,
 	}, chunk)
 }

@@ -20,6 +20,7 @@ import (
 const (
 	completeGroup    rpc.Unary[clusterpb.CompleteGroupRequest, clusterpb.CompleteGroupResponse]       = rpc.WorkerService + "CompleteGroup"
 	completeInstance rpc.Unary[clusterpb.CompleteInstanceRequest, clusterpb.CompleteInstanceResponse] = rpc.WorkerService + "CompleteInstance"
+	getStepSequence  rpc.Unary[clusterpb.GetStepSequenceRequest, clusterpb.GetStepSequenceResponse]   = rpc.WorkerService + "GetStepSequence"
 	recvBuf          rpc.Unary[clusterpb.RecvBufRequest, rpc.Chunk]                                   = rpc.WorkerService + "RecvBuf"
 )
 
@@ -40,7 +41,7 @@ type Network struct {
 // If the task's configuration names no leader, it leads itself.
 func Of(task *cluster.Task) (*Network, error) {
 	leader := task.ID
-	if name := leaderName(task); name != "" {
+	if name := task.Def.GetDefaultSessionConfig().GetExperimental().GetCollectiveGroupLeader(); name != "" {
 		var err error
 		if leader, err = task.Spec.Find(name); err != nil {
 			return nil, fmt.Errorf("collective_group_leader: %w", err)
@@ -52,18 +53,15 @@ func Of(task *cluster.Task) (*Network, error) {
 		serve(n, completeGroup, n.completeGroup)
 		serve(n, completeInstance, n.completeInstance)
 		serve(n, recvBuf, n.recvBuf)
+		serve(n, getStepSequence, n.stepSequence)
 		return n
 	}), nil
 }
 
-func leaderName(task *cluster.Task) string {
-	return task.Def.GetDefaultSessionConfig().GetExperimental().GetCollectiveGroupLeader()
-}
-
-// Serve connects the collectives in the graphs that a task is sent to its peers, if it has a leader.
+// Serve connects the collectives in the graphs that a task is sent to its peers.
 func Serve(task *cluster.Task) error {
 	n, err := Of(task)
-	if err != nil || leaderName(task) == "" {
+	if err != nil {
 		return err
 	}
 	return collective.Connect(task.Env.Resources, n)
@@ -122,9 +120,14 @@ func (n *Network) Run(ctx context.Context, call *collective.Call) error {
 	if timeout == 0 {
 		timeout = n.task.Options.Timeout
 	}
-	ctx, stop := n.bound(ctx, timeout)
+	bounded, stop := n.bound(ctx, timeout)
 	defer stop()
-	err := n.run(ctx, call)
+	group, rank, source, err := n.resolve(bounded, call)
+	if err == nil {
+		err = n.exchange(bounded, call, group, rank, source)
+	} else if ctx.Err() != nil && call.Step != 0 {
+		return err // a session gave up on a step before any chunk moved, and its server has other sessions
+	}
 	if err == nil || errors.Is(err, n.Err()) {
 		return err
 	}
@@ -133,11 +136,7 @@ func (n *Network) Run(ctx context.Context, call *collective.Call) error {
 	return err
 }
 
-func (n *Network) run(ctx context.Context, call *collective.Call) error {
-	group, rank, source, err := n.resolve(ctx, call)
-	if err != nil {
-		return err
-	}
+func (n *Network) exchange(ctx context.Context, call *collective.Call, group *group, rank, source int) error {
 	x := newExchange(ctx, n, call, group, rank)
 	switch call.Kind {
 	case collective.Reduce:

@@ -7,6 +7,7 @@ import (
 
 	"github.com/runnel-ml/runnel/internal/cluster/exchange"
 	"github.com/runnel-ml/runnel/internal/graph"
+	"github.com/runnel-ml/runnel/internal/ops/collective"
 	"github.com/runnel-ml/runnel/internal/pb"
 	"github.com/runnel-ml/runnel/internal/pb/clusterpb"
 	"github.com/runnel-ml/runnel/internal/rendezvous"
@@ -151,7 +152,7 @@ func (g *Graph) runWhole(ctx context.Context, step *exchange.Step, request *clus
 }
 
 func (g *Graph) call(ctx context.Context, callable *session.Callable, step *exchange.Step, options *clusterpb.ExecutorOpts, feeds, results []*tensor.Tensor) (*pb.StepStats, error) {
-	if ctx = rendezvous.With(ctx, step); options.GetRecordTimeline() {
+	if ctx = collective.InStep(rendezvous.With(ctx, step), step.ID); options.GetRecordTimeline() {
 		return callable.Stats(ctx, g.session.worker.task.Devices[0].Name, feeds, results)
 	}
 	return nil, callable.Run(ctx, feeds, results)

@@ -14,6 +14,7 @@ import (
 	"github.com/runnel-ml/runnel/internal/compile/unfuse"
 	"github.com/runnel-ml/runnel/internal/kernel"
 	"github.com/runnel-ml/runnel/internal/opdef"
+	"github.com/runnel-ml/runnel/internal/ops/collective"
 	"github.com/runnel-ml/runnel/internal/pb"
 	"github.com/runnel-ml/runnel/internal/status"
 )
@@ -41,7 +42,7 @@ func (w *Worker) NewSession(peers cluster.Spec, self cluster.TaskID, isolated bo
 	s := &Session{worker: w, peers: peers, self: self, env: w.task.Env, container: fmt.Sprintf("session-%016x", cluster.NewID())}
 	if isolated {
 		env := *s.env
-		env.Resources, s.env = new(kernel.Resources), &env
+		env.Resources, s.env = collective.Isolated(env.Resources), &env
 	}
 	s.open, s.cancel = context.WithCancelCause(w.task.Context())
 	return s

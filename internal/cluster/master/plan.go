@@ -143,6 +143,7 @@ func (p *plan) register(ctx context.Context, producer *pb.VersionDef, partial bo
 			}
 			response, err := graphworker.RegisterGraph.Call(ctx, part.task.conn, &clusterpb.RegisterGraphRequest{
 				SessionHandle: s.handle, CreateWorkerSessionCalled: true, GraphDef: def, GraphOptions: s.config.GraphOptions, ConfigProto: s.config,
+				CollectiveGraphKey: collectiveGraphKey(def),
 			})
 			part.handle = response.GetGraphHandle()
 			return err

@@ -11,6 +11,18 @@ import (
 	"github.com/runnel-ml/runnel/internal/status"
 )
 
+func replicaJobs(own string) []string {
+	if jobs := []string{"chief", "worker"}; slices.Contains(jobs, own) {
+		return jobs
+	}
+	return []string{own}
+}
+
+// Replicas returns the tasks that run the same program as those of a job, in the order of their ranks.
+func Replicas(spec cluster.Spec, job string) []cluster.TaskID {
+	return slices.DeleteFunc(spec.Tasks(), func(id cluster.TaskID) bool { return !slices.Contains(replicaJobs(job), id.Job) })
+}
+
 // Mirror adds to a task's definition what MultiWorkerMirroredStrategy would, where it says nothing
 // else: a leader and a coordination service. It returns the tasks that take part, in the order of their ranks.
 func Mirror(def *clusterpb.ServerDef) ([]cluster.TaskID, error) {
@@ -21,11 +33,7 @@ func Mirror(def *clusterpb.ServerDef) ([]cluster.TaskID, error) {
 	if _, err := spec.Address(cluster.TaskID{Job: def.JobName, Index: int(def.TaskIndex)}); err != nil {
 		return nil, err
 	}
-	jobs := []string{"chief", "worker"}
-	if !slices.Contains(jobs, def.JobName) {
-		jobs = []string{def.JobName}
-	}
-	replicas := slices.DeleteFunc(spec.Tasks(), func(id cluster.TaskID) bool { return !slices.Contains(jobs, id.Job) })
+	jobs, replicas := replicaJobs(def.JobName), Replicas(spec, def.JobName)
 	service := &pb.CoordinationServiceConfig{ServiceType: "standalone", ServiceLeader: replicas[0].String()}
 	if len(def.DefaultSessionConfig.GetExperimental().GetCoordinationConfig().GetCoordinatedJobList()) == 0 {
 		addresses := spec.Jobs()

@@ -7,7 +7,7 @@ import (
 
 	"github.com/runnel-ml/runnel/internal/cluster"
 	"github.com/runnel-ml/runnel/internal/eager"
-	"github.com/runnel-ml/runnel/internal/kernel"
+	"github.com/runnel-ml/runnel/internal/ops/collective"
 	"github.com/runnel-ml/runnel/internal/pb/clusterpb"
 	"github.com/runnel-ml/runnel/internal/status"
 )
@@ -37,7 +37,7 @@ func newWorker(task *cluster.Task, request *clusterpb.CreateContextRequest) (*wo
 	}
 	env, isolated := *task.Env, def.GetDefaultSessionConfig().GetIsolateSessionState()
 	if isolated {
-		env.Resources = new(kernel.Resources)
+		env.Resources = collective.Isolated(env.Resources)
 	}
 	engine, err := eager.NewContext(eager.Options{
 		Env: &env, Shared: !isolated, CPUs: len(task.Devices),

@@ -41,6 +41,8 @@ type Call struct {
 	// so that rounding does not depend on who came first.
 	Device int
 	rendezvous.Position
+	// Step is the id under which TensorFlow keeps the chunks of a graph session. It is zero for eager ops.
+	Step int64
 	// Input is nil for one who receives a broadcast. Output is to be filled.
 	Input, Output *tensor.Tensor
 	// Timeout is zero if the op has none of its own.
@@ -50,30 +52,6 @@ type Call struct {
 	Merge, Final    string
 	Offsets         []int
 	MaxSubdivisions int
-}
-
-type (
-	rankKey   struct{}
-	deviceKey struct{}
-)
-
-// WithRank says that the ops run under the result are those of member i of count. Ranks nest.
-func WithRank(ctx context.Context, i, count int) context.Context {
-	outer, _ := ctx.Value(rankKey{}).(int)
-	return context.WithValue(ctx, rankKey{}, outer*count+i)
-}
-
-// OnDevice says which logical CPU the ops run under the result are on. A rank takes precedence.
-func OnDevice(ctx context.Context, index int) context.Context {
-	return context.WithValue(ctx, deviceKey{}, index)
-}
-
-func deviceOf(ctx context.Context) int {
-	if rank, ranked := ctx.Value(rankKey{}).(int); ranked {
-		return rank
-	}
-	index, _ := ctx.Value(deviceKey{}).(int)
-	return index
 }
 
 // Network runs collectives whose members may be in other processes.
@@ -95,6 +73,15 @@ func Connect(resources *kernel.Resources, network Network) error {
 		return status.Errorf(status.FailedPrecondition, "collectives across tasks are enabled already")
 	}
 	return err
+}
+
+// Isolated returns new resources, which share nothing with others but their network.
+func Isolated(others *kernel.Resources) *kernel.Resources {
+	resources := new(kernel.Resources)
+	if network := NetworkOf(others); network != nil {
+		_ = Connect(resources, network) // they have no other
+	}
+	return resources
 }
 
 // NetworkOf returns what some resources were connected to, or nil.

@@ -60,7 +60,8 @@ func collectiveOp(name string, kind Kind, keys int, rule kernel.Rule) kernel.Op 
 func newCall(c *kernel.Context, kind Kind, keys int) *Call {
 	const longest = 1e9
 	call := &Call{
-		Kind: kind, Name: c.Name, Device: deviceOf(c.Ctx), Position: rendezvous.PositionOf(c.Ctx), MaxSubdivisions: NoSubdivision,
+		Kind: kind, Name: c.Name, MaxSubdivisions: NoSubdivision,
+		Device: deviceOf(c), Position: rendezvous.PositionOf(c.Ctx), Step: stepOf(c.Ctx),
 		Merge: c.Attr.String("merge_op"), Final: c.Attr.String("final_op"), Offsets: c.Attr.Ints("subdiv_offsets"),
 	}
 	if seconds := c.Attr.Float("timeout_seconds"); seconds > 0 {

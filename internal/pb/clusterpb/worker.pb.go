@@ -1787,6 +1787,146 @@ func (x *CompleteInstanceResponse) GetSourceRank() int32 {
 	return 0
 }
 
+type GetStepSequenceRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	GraphKey      []int64                `protobuf:"varint,1,rep,packed,name=graph_key,json=graphKey,proto3" json:"graph_key,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetStepSequenceRequest) Reset() {
+	*x = GetStepSequenceRequest{}
+	mi := &file_runnel_wire_worker_proto_msgTypes[31]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetStepSequenceRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetStepSequenceRequest) ProtoMessage() {}
+
+func (x *GetStepSequenceRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_runnel_wire_worker_proto_msgTypes[31]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetStepSequenceRequest.ProtoReflect.Descriptor instead.
+func (*GetStepSequenceRequest) Descriptor() ([]byte, []int) {
+	return file_runnel_wire_worker_proto_rawDescGZIP(), []int{31}
+}
+
+func (x *GetStepSequenceRequest) GetGraphKey() []int64 {
+	if x != nil {
+		return x.GraphKey
+	}
+	return nil
+}
+
+type StepSequence struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	GraphKey      int64                  `protobuf:"varint,1,opt,name=graph_key,json=graphKey,proto3" json:"graph_key,omitempty"`
+	NextStepId    int64                  `protobuf:"varint,2,opt,name=next_step_id,json=nextStepId,proto3" json:"next_step_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StepSequence) Reset() {
+	*x = StepSequence{}
+	mi := &file_runnel_wire_worker_proto_msgTypes[32]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StepSequence) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StepSequence) ProtoMessage() {}
+
+func (x *StepSequence) ProtoReflect() protoreflect.Message {
+	mi := &file_runnel_wire_worker_proto_msgTypes[32]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StepSequence.ProtoReflect.Descriptor instead.
+func (*StepSequence) Descriptor() ([]byte, []int) {
+	return file_runnel_wire_worker_proto_rawDescGZIP(), []int{32}
+}
+
+func (x *StepSequence) GetGraphKey() int64 {
+	if x != nil {
+		return x.GraphKey
+	}
+	return 0
+}
+
+func (x *StepSequence) GetNextStepId() int64 {
+	if x != nil {
+		return x.NextStepId
+	}
+	return 0
+}
+
+type GetStepSequenceResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	StepSequence  []*StepSequence        `protobuf:"bytes,1,rep,name=step_sequence,json=stepSequence,proto3" json:"step_sequence,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetStepSequenceResponse) Reset() {
+	*x = GetStepSequenceResponse{}
+	mi := &file_runnel_wire_worker_proto_msgTypes[33]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetStepSequenceResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetStepSequenceResponse) ProtoMessage() {}
+
+func (x *GetStepSequenceResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_runnel_wire_worker_proto_msgTypes[33]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetStepSequenceResponse.ProtoReflect.Descriptor instead.
+func (*GetStepSequenceResponse) Descriptor() ([]byte, []int) {
+	return file_runnel_wire_worker_proto_rawDescGZIP(), []int{33}
+}
+
+func (x *GetStepSequenceResponse) GetStepSequence() []*StepSequence {
+	if x != nil {
+		return x.StepSequence
+	}
+	return nil
+}
+
 var File_runnel_wire_worker_proto protoreflect.FileDescriptor
 
 const file_runnel_wire_worker_proto_rawDesc = "" +
@@ -1925,7 +2065,15 @@ const file_runnel_wire_worker_proto_rawDesc = "" +
 	"\x18CompleteInstanceResponse\x12!\n" +
 	"\finstance_key\x18\x01 \x01(\x05R\vinstanceKey\x12\x1f\n" +
 	"\vsource_rank\x18\x02 \x01(\x05R\n" +
-	"sourceRankB3Z1github.com/runnel-ml/runnel/internal/pb/clusterpbb\x06proto3"
+	"sourceRank\"5\n" +
+	"\x16GetStepSequenceRequest\x12\x1b\n" +
+	"\tgraph_key\x18\x01 \x03(\x03R\bgraphKey\"M\n" +
+	"\fStepSequence\x12\x1b\n" +
+	"\tgraph_key\x18\x01 \x01(\x03R\bgraphKey\x12 \n" +
+	"\fnext_step_id\x18\x02 \x01(\x03R\n" +
+	"nextStepId\"Y\n" +
+	"\x17GetStepSequenceResponse\x12>\n" +
+	"\rstep_sequence\x18\x01 \x03(\v2\x19.runnel.wire.StepSequenceR\fstepSequenceB3Z1github.com/runnel-ml/runnel/internal/pb/clusterpbb\x06proto3"
 
 var (
 	file_runnel_wire_worker_proto_rawDescOnce sync.Once
@@ -1939,7 +2087,7 @@ func file_runnel_wire_worker_proto_rawDescGZIP() []byte {
 	return file_runnel_wire_worker_proto_rawDescData
 }
 
-var file_runnel_wire_worker_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
+var file_runnel_wire_worker_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
 var file_runnel_wire_worker_proto_goTypes = []any{
 	(*GetStatusRequest)(nil),            // 0: runnel.wire.GetStatusRequest
 	(*GetStatusResponse)(nil),           // 1: runnel.wire.GetStatusResponse
@@ -1972,41 +2120,45 @@ var file_runnel_wire_worker_proto_goTypes = []any{
 	(*CompleteGroupResponse)(nil),       // 28: runnel.wire.CompleteGroupResponse
 	(*CompleteInstanceRequest)(nil),     // 29: runnel.wire.CompleteInstanceRequest
 	(*CompleteInstanceResponse)(nil),    // 30: runnel.wire.CompleteInstanceResponse
-	(*DeviceAttributes)(nil),            // 31: runnel.wire.DeviceAttributes
-	(*ServerDef)(nil),                   // 32: runnel.wire.ServerDef
-	(*pb.GraphDef)(nil),                 // 33: runnel.wire.GraphDef
-	(*pb.GraphOptions)(nil),             // 34: runnel.wire.GraphOptions
-	(*pb.ConfigProto)(nil),              // 35: runnel.wire.ConfigProto
-	(*pb.TensorProto)(nil),              // 36: runnel.wire.TensorProto
-	(*pb.StepStats)(nil),                // 37: runnel.wire.StepStats
-	(*anypb.Any)(nil),                   // 38: google.protobuf.Any
-	(pb.DataType)(0),                    // 39: runnel.wire.DataType
-	(*pb.TensorShapeProto)(nil),         // 40: runnel.wire.TensorShapeProto
+	(*GetStepSequenceRequest)(nil),      // 31: runnel.wire.GetStepSequenceRequest
+	(*StepSequence)(nil),                // 32: runnel.wire.StepSequence
+	(*GetStepSequenceResponse)(nil),     // 33: runnel.wire.GetStepSequenceResponse
+	(*DeviceAttributes)(nil),            // 34: runnel.wire.DeviceAttributes
+	(*ServerDef)(nil),                   // 35: runnel.wire.ServerDef
+	(*pb.GraphDef)(nil),                 // 36: runnel.wire.GraphDef
+	(*pb.GraphOptions)(nil),             // 37: runnel.wire.GraphOptions
+	(*pb.ConfigProto)(nil),              // 38: runnel.wire.ConfigProto
+	(*pb.TensorProto)(nil),              // 39: runnel.wire.TensorProto
+	(*pb.StepStats)(nil),                // 40: runnel.wire.StepStats
+	(*anypb.Any)(nil),                   // 41: google.protobuf.Any
+	(pb.DataType)(0),                    // 42: runnel.wire.DataType
+	(*pb.TensorShapeProto)(nil),         // 43: runnel.wire.TensorShapeProto
 }
 var file_runnel_wire_worker_proto_depIdxs = []int32{
-	31, // 0: runnel.wire.GetStatusResponse.device_attributes:type_name -> runnel.wire.DeviceAttributes
-	32, // 1: runnel.wire.CreateWorkerSessionRequest.server_def:type_name -> runnel.wire.ServerDef
-	31, // 2: runnel.wire.CreateWorkerSessionRequest.cluster_device_attributes:type_name -> runnel.wire.DeviceAttributes
-	33, // 3: runnel.wire.RegisterGraphRequest.graph_def:type_name -> runnel.wire.GraphDef
-	34, // 4: runnel.wire.RegisterGraphRequest.graph_options:type_name -> runnel.wire.GraphOptions
-	35, // 5: runnel.wire.RegisterGraphRequest.config_proto:type_name -> runnel.wire.ConfigProto
-	36, // 6: runnel.wire.NamedTensorProto.tensor:type_name -> runnel.wire.TensorProto
+	34, // 0: runnel.wire.GetStatusResponse.device_attributes:type_name -> runnel.wire.DeviceAttributes
+	35, // 1: runnel.wire.CreateWorkerSessionRequest.server_def:type_name -> runnel.wire.ServerDef
+	34, // 2: runnel.wire.CreateWorkerSessionRequest.cluster_device_attributes:type_name -> runnel.wire.DeviceAttributes
+	36, // 3: runnel.wire.RegisterGraphRequest.graph_def:type_name -> runnel.wire.GraphDef
+	37, // 4: runnel.wire.RegisterGraphRequest.graph_options:type_name -> runnel.wire.GraphOptions
+	38, // 5: runnel.wire.RegisterGraphRequest.config_proto:type_name -> runnel.wire.ConfigProto
+	39, // 6: runnel.wire.NamedTensorProto.tensor:type_name -> runnel.wire.TensorProto
 	12, // 7: runnel.wire.RunGraphRequest.send:type_name -> runnel.wire.NamedTensorProto
 	13, // 8: runnel.wire.RunGraphRequest.exec_opts:type_name -> runnel.wire.ExecutorOpts
 	12, // 9: runnel.wire.RunGraphResponse.recv:type_name -> runnel.wire.NamedTensorProto
-	37, // 10: runnel.wire.RunGraphResponse.step_stats:type_name -> runnel.wire.StepStats
-	33, // 11: runnel.wire.RunGraphResponse.partition_graph:type_name -> runnel.wire.GraphDef
-	36, // 12: runnel.wire.RecvTensorResponse.tensor:type_name -> runnel.wire.TensorProto
-	38, // 13: runnel.wire.RecvBufResponse.transport_options:type_name -> google.protobuf.Any
-	31, // 14: runnel.wire.CompleteGroupRequest.device_attributes:type_name -> runnel.wire.DeviceAttributes
-	31, // 15: runnel.wire.CompleteGroupResponse.device_attributes:type_name -> runnel.wire.DeviceAttributes
-	39, // 16: runnel.wire.CompleteInstanceRequest.data_type:type_name -> runnel.wire.DataType
-	40, // 17: runnel.wire.CompleteInstanceRequest.shape:type_name -> runnel.wire.TensorShapeProto
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	40, // 10: runnel.wire.RunGraphResponse.step_stats:type_name -> runnel.wire.StepStats
+	36, // 11: runnel.wire.RunGraphResponse.partition_graph:type_name -> runnel.wire.GraphDef
+	39, // 12: runnel.wire.RecvTensorResponse.tensor:type_name -> runnel.wire.TensorProto
+	41, // 13: runnel.wire.RecvBufResponse.transport_options:type_name -> google.protobuf.Any
+	34, // 14: runnel.wire.CompleteGroupRequest.device_attributes:type_name -> runnel.wire.DeviceAttributes
+	34, // 15: runnel.wire.CompleteGroupResponse.device_attributes:type_name -> runnel.wire.DeviceAttributes
+	42, // 16: runnel.wire.CompleteInstanceRequest.data_type:type_name -> runnel.wire.DataType
+	43, // 17: runnel.wire.CompleteInstanceRequest.shape:type_name -> runnel.wire.TensorShapeProto
+	32, // 18: runnel.wire.GetStepSequenceResponse.step_sequence:type_name -> runnel.wire.StepSequence
+	19, // [19:19] is the sub-list for method output_type
+	19, // [19:19] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_runnel_wire_worker_proto_init() }
@@ -2021,7 +2173,7 @@ func file_runnel_wire_worker_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_runnel_wire_worker_proto_rawDesc), len(file_runnel_wire_worker_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   31,
+			NumMessages:   34,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
