@@ -1,4 +1,4 @@
-// Eager ops on other tasks, which are servers in this process. This program passes on TensorFlow's library too.
+// Eager ops on other tasks, which are servers in this process. Its synchronous half passes on TensorFlow's library too.
 #include "remote/tasks.h"
 
 static int ports[4];

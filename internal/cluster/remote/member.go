@@ -148,13 +148,8 @@ func (m *member) leave(cause error) {
 }
 
 // bound returns a context that also ends with the member's.
-func (m *member) bound(ctx context.Context) (bound context.Context, release func()) {
-	bound, cancel := context.WithCancelCause(ctx)
-	stop := context.AfterFunc(m.ctx, func() { cancel(context.Cause(m.ctx)) })
-	return bound, func() {
-		stop()
-		cancel(nil)
-	}
+func (m *member) bound(ctx context.Context) (_ context.Context, release func()) {
+	return cluster.Until(ctx, m.ctx)
 }
 
 // inStep returns a context whose sends and receives are those of a step. The caller must release the step.

@@ -13,9 +13,13 @@ import (
 func TestPythonUsesARunnelTask(t *testing.T) {
 	c, folder := clustertest.New(t, "worker", "worker"), t.TempDir()
 	env := []string{"TF_ENABLE_ONEDNN_OPTS=1", "RUNNEL_CLUSTER_FOLDERS=" + folder}
-	c.StartTensorFlow(t, "worker", 1, env...)
+	other := c.StartTensorFlow(t, "worker", 1, env...)
 	c.StartRunnel(t, "worker", 0, env...)
-	tftest.StartPython(t, append(env, c.TFConfig("worker", 0)), "testdata/client.py").Expect("done")
+	client := tftest.StartPython(t, append(env, c.TFConfig("worker", 0)), "testdata/client.py")
+	client.Expect("kill")
+	other.Kill()
+	client.Send("killed")
+	client.Expect("done")
 }
 
 func TestAParameterServerGivesTensorFlowsLosses(t *testing.T) {

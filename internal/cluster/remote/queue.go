@@ -52,6 +52,9 @@ func (w *worker) do(ctx context.Context, item *item, response *clusterpb.QueueRe
 }
 
 func (w *worker) execute(ctx context.Context, operation *clusterpb.Operation, response *clusterpb.QueueResponse) (err error) {
+	if _, err := w.engine.Signature(operation.GetName()); err != nil {
+		return status.Errorf(status.NotFound, "%q %s on %v", operation.GetName(), phraseOfFunction, w.self)
+	}
 	op := eager.Op{Name: operation.GetName(), Attrs: make(opdef.Values, len(operation.GetAttrs()))}
 	for name, value := range operation.GetAttrs() {
 		op.Attrs[name] = value
@@ -108,10 +111,10 @@ func (w *worker) explain(err error) error {
 
 func (w *worker) ownDevice(name string) (*eager.Device, error) {
 	device, err := w.engine.Device(name)
-	if err == nil && device.Task() != nil {
-		return nil, status.Invalidf("%s is not a device of %v", name, w.self)
+	if err != nil || device.Task() != nil {
+		return nil, status.Invalidf("%q is an %s to %v", name, phraseOfDevice, w.self)
 	}
-	return device, err
+	return device, nil
 }
 
 func (w *worker) nameOf(device *eager.Device) string {
@@ -172,7 +175,7 @@ func (w *worker) drop(id handleID) error {
 }
 
 func (w *worker) missing(id handleID) error {
-	return status.Invalidf("%v has no output %d of op %d: it was freed, or the op failed", w.self, id.output, id.op)
+	return status.Invalidf("%s: %v has no output %d of op %d; it was freed, or the op failed", phraseOfHandle, w.self, id.output, id.op)
 }
 
 func (w *worker) inputs(operation *clusterpb.Operation) (inputs []*eager.Handle, err error) {

@@ -54,10 +54,10 @@ func (s *step) Finish(ctx context.Context) ([]*tensor.Tensor, error) {
 	for i, p := range s.split.parts {
 		group.Go(func() (err error) {
 			if p.local != nil {
-				return s.runHere(ctx, p)
+				return s.split.blameNamed(s.runHere(ctx, p))
 			}
 			responses[i], err = s.runThere(ctx, p)
-			return err
+			return p.peer.blame(err)
 		})
 	}
 	err := group.Wait()

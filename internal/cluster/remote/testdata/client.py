@@ -9,6 +9,7 @@ import numpy as np
 import tensorflow as tf
 from numpy.testing import assert_allclose, assert_array_equal
 from tensorflow.python.eager import context
+from tensorflow.python.framework import ops as tf_ops
 
 A, B = (f"/job:worker/replica:0/task:{i}/device:CPU:0" for i in range(2))
 HERE = "/job:localhost/replica:0/task:0/device:CPU:0"
@@ -140,16 +141,44 @@ def updating():
     assert (v * 2).numpy() == 6
 
 
+def packed_inputs():
+    parts = []
+    for i, device in enumerate((A, B)):
+        with tf.device(device):
+            parts.append(tf.Variable(10.0**i))
+    packed = tf_ops.pack_eager_tensors([v.handle for v in parts])
+
+    @tf.function
+    def total():
+        values = []
+        for device in (A, B):
+            with tf.device(device):
+                values.append(tf.raw_ops.ReadVariableOp(resource=packed, dtype=tf.float32))
+        return values[0] + 2 * values[1]
+
+    with tf.device(A):
+        assert total().numpy() == 21
+
+
 def connect():
     tf.config.experimental_connect_to_cluster(tf.train.ClusterSpec(json.loads(os.environ["TF_CONFIG"])["cluster"]))
 
 
 connect()
-for case in (ops, errors, variables, checkpoints, functions, functions_over_tasks, asynchronous, updating):
+for case in (ops, errors, variables, checkpoints, functions, functions_over_tasks, packed_inputs, asynchronous, updating):
     case()
     print("passed", case.__name__)
 connect()
 ops()
+
+# The test now kills the other task. The error must name it in the words that ClusterCoordinator looks for.
+with tf.device(B):
+    v = tf.Variable(1.0)
+read = tf.function(lambda: v + 1)
+with tf.device(A):
+    assert read().numpy() == 2
+    print("kill")
+    sys.stdin.readline()
+    raises(tf.errors.UnavailableError, "from remote target /job:worker/replica:0/task:1", lambda: read().numpy())
 print("done")
-sys.stdin.read()
 os._exit(0)
