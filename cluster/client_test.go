@@ -25,7 +25,7 @@ func ExampleConnect() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer ps.Stop()
+	defer func() { _ = ps.Stop() }()
 
 	c, _ := tf.NewContext(nil)
 	defer c.Close()
@@ -54,7 +54,7 @@ func TestTrainingWithVariablesOnServers(t *testing.T) {
 		if err != nil || ps.Start() != nil {
 			t.Fatal("no server:", err)
 		}
-		defer ps.Stop()
+		defer func() { _ = ps.Stop() }()
 		jobs["ps"] = append(jobs["ps"], strings.TrimPrefix(ps.Target(), "grpc://"))
 	}
 	// fit returns the loss after some steps, half of them traced, and after a checkpoint has been restored.

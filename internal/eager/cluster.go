@@ -16,7 +16,7 @@ type Cluster interface {
 	// Plan returns the job for an op on another task's device, or for a call of functions.
 	// It returns nil if the call needs no other task. It does not wait for any.
 	Plan(ctx context.Context, call *Call) (Job, error)
-	// Forget drops what was made from a function that has been removed. It must not use the context.
+	// Forget drops what was made from a function that has been removed, or for "" from any. It must not use the context.
 	Forget(function string)
 	// Close is called when the context closes.
 	Close() error

@@ -82,6 +82,9 @@ func (c *Context) Executor() *Executor { return c.executor }
 // ClearCaches forgets every kernel and compiled plan, and restarts the random ops that have seeds.
 func (c *Context) ClearCaches() {
 	c.env.Resources.DeleteKind(kernel.RandomStream)
+	if cluster := c.Cluster(); cluster != nil {
+		cluster.Forget("")
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.caches.Store(&map[string]*opCache{})

@@ -7,6 +7,7 @@ import (
 
 	"github.com/runnel-ml/runnel/internal/cluster"
 	"github.com/runnel-ml/runnel/internal/cluster/clustertest"
+	"github.com/runnel-ml/runnel/internal/pb"
 	"github.com/runnel-ml/runnel/internal/status"
 	tf "github.com/runnel-ml/runnel/tensorflow"
 	"github.com/runnel-ml/runnel/tensorflow/op"
@@ -211,4 +212,34 @@ func TestAnOpThatWaitsHoldsUpNoOther(t *testing.T) {
 	}
 	check(scope.Err())
 	takers.Wait()
+}
+
+func TestFunctionsLeaveTheTasksWhenRemoved(t *testing.T) {
+	c := twoWorkers(t)
+	tasks := startWorkers(t, c)
+	s := connect(t, c, true, Options{})
+	define := func(body, device string) {
+		float := pb.DataType(tf.Float)
+		check(s.engine.AddFunction(&pb.FunctionDef{
+			Signature: &pb.OpDef{Name: "f", InputArg: []*pb.OpDef_ArgDef{{Name: "x", Type: float}}, OutputArg: []*pb.OpDef_ArgDef{{Name: "y", Type: float}}},
+			NodeDef: []*pb.NodeDef{{
+				Name: "n", Op: body, Input: []string{"x"}, Device: device, Attr: map[string]*pb.AttrValue{"T": {Value: &pb.AttrValue_Type{Type: float}}},
+			}},
+			Ret: map[string]string{"y": "n:y:0"},
+		}))
+	}
+	// Each function goes while its call may still be queued, and the next takes its name.
+	s.gives("81", first, func(a *op.Scope) tf.Output {
+		x := op.Const(a, float32(3))
+		for _, f := range [][2]string{{"Square", ""}, {"Neg", ""}, {"Square", second}} {
+			define(f[0], f[1])
+			x = a.AddOperation(tf.OpSpec{Type: "f", Input: []tf.Input{x}}).Output(0)
+			check(s.engine.RemoveFunction("f"))
+		}
+		return x
+	})
+	for _, task := range tasks {
+		w := serviceOf(task).workers[s.id]
+		settles(t, task, func(h holdings) bool { return h.components == 0 && w.engine.Function("f") == nil })
+	}
 }

@@ -55,7 +55,7 @@ func (p *peer) store(h *eager.Handle, device string) (*value, error) {
 	}
 	v := p.newValue(handleID{op: p.member.newOpID()}, device, t.DType())
 	sending := &clusterpb.SendTensorOp{OpId: v.id.op, Tensors: []*pb.TensorProto{encoded}, DeviceName: device}
-	if _, err := p.ask(context.Background(), &item{Item: &clusterpb.QueueItem_SendTensor{SendTensor: sending}}); err != nil {
+	if _, err := p.ask(context.Background(), 0, &item{Item: &clusterpb.QueueItem_SendTensor{SendTensor: sending}}); err != nil {
 		return nil, err
 	}
 	v.settle(encoded.TensorShape)
@@ -77,31 +77,15 @@ func (p *peer) transfer(ctx context.Context, v *value, device string) (*value, e
 		return encoded
 	}
 	send := &clusterpb.Operation{Id: m.newOpID(), Name: "_Send", Device: v.device, Attrs: attrs("T"), OpInputs: []*clusterpb.Operation_Input{v.reference()}}
-	if _, err := v.peer.ask(ctx, operationItem(send), syncItem); err != nil {
+	if _, err := v.peer.ask(ctx, 0, operationItem(send), syncItem); err != nil {
 		return nil, err
 	}
-	response, err := p.ask(ctx, operationItem(&clusterpb.Operation{Id: copied.id.op, Name: "_Recv", Device: device, Attrs: attrs("tensor_type")}))
-	if err == nil {
-		err = p.settleAll([]*value{copied}, response.Shape)
+	response, err := p.ask(ctx, 1, operationItem(&clusterpb.Operation{Id: copied.id.op, Name: "_Recv", Device: device, Attrs: attrs("tensor_type")}))
+	if err != nil {
+		return nil, err
 	}
-	return copied, err
-}
-
-func (p *peer) settleAll(values []*value, shapes []*pb.TensorShapeProto) error {
-	if err := p.checkOutputs(len(shapes), len(values)); err != nil {
-		return err
-	}
-	for i, v := range values {
-		v.settle(shapes[i])
-	}
-	return nil
-}
-
-func (p *peer) checkOutputs(got, want int) error {
-	if got != want {
-		return status.Errorf(status.Internal, "%v gave %d outputs, not %d", p.id, got, want)
-	}
-	return nil
+	copied.settle(response.Shape[0])
+	return copied, nil
 }
 
 // mirror returns a copy of v on the task, which lasts as long as v.

@@ -202,7 +202,7 @@ func (m *member) opIDFor(ctx context.Context) int64 {
 // Forget implements eager.Cluster.
 func (m *member) Forget(function string) {
 	v := m.view.Load()
-	v.dropSplits(func(s *split) bool { return s.sources[function] != nil })
+	v.dropSplits(func(s *split) bool { return function == "" || s.sources[function] != nil })
 	for _, p := range v.peers {
 		p.forget(function)
 	}

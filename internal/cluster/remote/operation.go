@@ -26,7 +26,7 @@ type operation struct {
 
 	held   lease
 	stream *stream // set once the op is sent
-	err    error   // why it could not be
+	err    error   // why it could not be, or failed
 }
 
 func (p *peer) newOperation(id int64, call *eager.Call) *operation {
@@ -77,6 +77,11 @@ func (o *operation) Start(ctx context.Context) {
 	if o.held, o.err = o.peer.lease(ctx, o.call.Functions, nil); o.err != nil {
 		return
 	}
+	for name, def := range o.call.Functions {
+		if o.peer.member.engine.Function(name) != def { // it was removed while the call was queued
+			o.peer.forget(name)
+		}
+	}
 	var request *clusterpb.EnqueueRequest
 	if request, o.err = o.request(ctx, nil); o.err == nil {
 		o.stream, o.err = o.peer.send(ctx, request)
@@ -113,20 +118,18 @@ func (o *operation) announce() {
 }
 
 func (o *operation) Finish(ctx context.Context) ([]*tensor.Tensor, error) {
-	err := o.err
-	if err == nil {
-		var response *clusterpb.QueueResponse
-		if response, err = o.stream.answer(ctx); err == nil {
-			if err = o.peer.settleAll(o.values, response.Shape); err != nil && o.stream.unanswered > 0 {
-				o.stream.fail(err)
-			}
-		}
+	var response *clusterpb.QueueResponse
+	if o.err == nil {
+		response, o.err = o.stream.answer(ctx, len(o.values))
 	}
-	if err != nil {
-		o.Abandon(err)
-		return nil, err
+	if o.err != nil {
+		o.Abandon(o.err)
+		return nil, o.err
 	}
 	o.peer.release(o.held)
+	for i, v := range o.values {
+		v.settle(response.Shape[i])
+	}
 	return nil, nil
 }
 

@@ -2,7 +2,7 @@
 //
 // A client opens a context of one id on every other task, and has ops run there. Their outputs stay there,
 // under the id of the op, until the client frees them. A function that spans tasks is split into components,
-// by the client or by the task that it was sent to; so both sides are a [member], and can call on the others.
+// by the client or by the task that it was sent to; so both sides are a member, and can call on the others.
 package remote
 
 import (

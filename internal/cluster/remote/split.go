@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/runnel-ml/runnel/internal/cluster"
 	"github.com/runnel-ml/runnel/internal/eager"
@@ -23,6 +24,7 @@ const maxSplits = 4096
 type split struct {
 	sources map[string]*pb.FunctionDef // the functions that it was made from
 	parts   []*part                    // nil if the task of the call's device does it all
+	dropped atomic.Bool
 }
 
 // part is one task's share.
@@ -193,6 +195,7 @@ func (v *view) dropSplits(unwanted func(*split) bool) {
 
 // drop frees the components on the other tasks.
 func (s *split) drop() {
+	s.dropped.Store(true)
 	for _, p := range s.parts {
 		if p.peer != nil {
 			p.peer.forget(p.name)

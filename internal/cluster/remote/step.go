@@ -119,6 +119,9 @@ func (s *step) runThere(ctx context.Context, p *part) (*clusterpb.RunComponentFu
 		return nil, err
 	}
 	defer p.peer.release(held)
+	if s.split.dropped.Load() { // while the step was queued
+		p.peer.forget(p.name)
+	}
 	request := &clusterpb.RunComponentFunctionRequest{ContextId: s.member.id, Operation: &clusterpb.Operation{
 		Id: s.opID, Name: p.name, Device: p.device, IsFunction: true, IsComponentFunction: true, FuncStepId: s.id,
 	}}
@@ -129,8 +132,8 @@ func (s *step) runThere(ctx context.Context, p *part) (*clusterpb.RunComponentFu
 		request.OutputNum = append(request.OutputNum, int32(end.Index))
 	}
 	response, err := runComponent.Call(ctx, conn, request)
-	if err != nil {
-		return nil, err
+	if err == nil && len(response.Shape) != len(p.fetches) {
+		return nil, p.peer.wrongOutputs(len(response.Shape), len(p.fetches))
 	}
-	return response, p.peer.checkOutputs(len(response.Shape), len(p.fetches))
+	return response, err
 }

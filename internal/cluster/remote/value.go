@@ -148,7 +148,7 @@ func (v *value) fetch(ctx context.Context) (*tensor.Tensor, error) {
 	if t := v.local(); t != nil {
 		return t, nil
 	}
-	response, err := v.peer.ask(ctx, operationItem(&clusterpb.Operation{
+	response, err := v.peer.ask(ctx, 0, operationItem(&clusterpb.Operation{
 		Id: noOpID, Name: "Identity", Device: v.device, OpInputs: []*clusterpb.Operation_Input{v.reference()},
 		Attrs: map[string]*pb.AttrValue{"T": {Value: &pb.AttrValue_Type{Type: pb.DataType(v.dtype)}}},
 	}))

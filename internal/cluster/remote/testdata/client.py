@@ -165,7 +165,17 @@ def connect():
 
 
 connect()
-for case in (ops, errors, variables, checkpoints, functions, functions_over_tasks, packed_inputs, asynchronous, updating):
+for case in (
+    ops,
+    errors,
+    variables,
+    checkpoints,
+    functions,
+    functions_over_tasks,
+    packed_inputs,
+    asynchronous,
+    updating,
+):
     case()
     print("passed", case.__name__)
 connect()

@@ -30,10 +30,10 @@ def weight(*shape):
     return tf.constant(random.normal(size=shape).astype(np.float32) / 2)
 
 
-def batch_norm(x, training=False, **options):
-    channels = x.shape[1 if options else -1]
+def batch_norm(x, training=False):
+    channels = x.shape[-1]
     statistics = [] if training else [weight(channels), tf.abs(weight(channels)) + 0.5]
-    return v1.nn.fused_batch_norm(x, weight(channels), weight(channels), *statistics, is_training=training, **options)[0]
+    return v1.nn.fused_batch_norm(x, weight(channels), weight(channels), *statistics, is_training=training)[0]
 
 
 def normalize(x, axes, *shape):
@@ -134,8 +134,7 @@ def gradients(c):
 
 
 def channels_first(c):
-    x = tf.transpose(conv2d(tf.transpose(c.input(2, 4, 5, 5), [0, 2, 3, 1])), [0, 3, 1, 2])
-    return [x]
+    return [tf.transpose(conv2d(tf.transpose(c.input(2, 4, 5, 5), [0, 2, 3, 1])), [0, 3, 1, 2])]
 
 
 def loop(c):
