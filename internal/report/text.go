@@ -40,7 +40,7 @@ func Message(text string) string {
 func escape(text string) string {
 	var safe strings.Builder
 	for _, c := range text {
-		if c == '\n' || c == '\t' || strconv.IsPrint(c) {
+		if c == '\n' || c == '\t' || strconv.IsGraphic(c) {
 			safe.WriteRune(c)
 		} else {
 			safe.WriteString(strings.Trim(strconv.QuoteRune(c), "'"))

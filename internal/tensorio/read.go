@@ -240,7 +240,11 @@ func ReadLabels(path string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	labels := strings.Split(strings.TrimRight(string(unifyLineEnds(toUTF8(data))), "\n"), "\n")
+	text := strings.TrimRight(string(unifyLineEnds(toUTF8(data))), " \t\n")
+	if text == "" {
+		return nil, status.Invalidf("%s has no labels", path)
+	}
+	labels := strings.Split(text, "\n")
 	for i, label := range labels {
 		labels[i] = strings.TrimSpace(label)
 	}

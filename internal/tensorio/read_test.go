@@ -4,6 +4,9 @@ import (
 	"bytes"
 	"fmt"
 	"math"
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -163,4 +166,16 @@ func FuzzJSON(f *testing.F) {
 		f.Add([]byte(c.file))
 	}
 	fuzzFormat(f, ".json")
+}
+
+func TestLabelsIgnoreBlankLinesAtTheEndOnly(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "labels.txt")
+	for text, want := range map[string][]string{"\ufeffcat \r\n\r\nsea lion\r\n  \r\n": {"cat", "", "sea lion"}, " \n": nil} {
+		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if got, err := ReadLabels(path); !slices.Equal(got, want) || (err == nil) != (want != nil) {
+			t.Errorf("%q: got %q, %v", text, got, err)
+		}
+	}
 }
