@@ -75,8 +75,8 @@ func (c *Context) Execute(run *Run) error {
 		}
 	}
 	clear(c.Outputs)
-	if c.large {
-		if err := c.admitOutputs(); err != nil {
+	if c.large || c.impl.Working != (Working{}) {
+		if err := c.admit(); err != nil {
 			return c.Blame(err)
 		}
 	}
@@ -117,6 +117,16 @@ func (c *Context) adopt(i int) error {
 	tensor.Copy(c.place(i, output.DType(), output.Shape()), 0, output, 0, output.Len())
 	s.text = nil
 	return nil
+}
+
+// admit checks that there is room for the kernel to run.
+func (c *Context) admit() error {
+	if c.impl.Working != (Working{}) {
+		if err := c.reserveWorking(); err != nil || !c.large {
+			return err
+		}
+	}
+	return c.admitOutputs()
 }
 
 // admitOutputs checks that there is room for the outputs whose shapes the rule gave.

@@ -207,3 +207,31 @@ func (r *Run) AdmitScratch(floats int) error {
 	}
 	return r.Admit(tensor.MulDims(floats, floatBytes))
 }
+
+// Working bounds the bytes that a kernel allocates for itself, for each element of its inputs,
+// for each element of those that may be indices, for each byte of their strings, and for each element of its outputs.
+type Working struct{ Element, Index, Text, Output int }
+
+// reserveWorking returns an error unless the process has room for the kernel to work in.
+// The figure is a worst case, so it is not held against the run's own limit.
+func (c *Context) reserveWorking() error {
+	w, size := c.impl.Working, 0
+	for i, input := range c.Inputs {
+		each := w.Element
+		if dtype := input.DType(); (dtype == tensor.Int32 || dtype == tensor.Int64) && (i > 0 || c.Def.InputArg[0].Name != "params") {
+			each += w.Index
+		}
+		if size = tensor.AddDims(size, tensor.MulDims(each, input.Len())); w.Text > 0 {
+			size = tensor.AddDims(size, tensor.MulDims(w.Text, input.TextBytes()))
+		}
+	}
+	for _, shape := range c.shapes.out {
+		if w.Output > 0 && shape.Known() {
+			size = tensor.AddDims(size, tensor.MulDims(w.Output, shape.Dims.Len()))
+		}
+	}
+	if 0 <= size && size < maxSampleBytes {
+		return nil
+	}
+	return limits.Reserve(size)
+}

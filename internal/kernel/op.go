@@ -51,13 +51,17 @@ type Op struct {
 
 // Impl is an op made ready for one node.
 type Impl struct {
-	Shape Rule
-	Run   Kernel
-	View  bool
+	Shape   Rule
+	Run     Kernel
+	View    bool
+	Working Working
 }
 
 // Registry maps op names to their definitions. Once it is in use, only Extend may add to it.
 type Registry struct {
+	// Working, if set, says how much memory an op's kernel needs beside its outputs.
+	Working func(op string) Working
+
 	ops        map[string][]typedOp
 	extensions sync.Map // from name to *Op
 }
@@ -209,6 +213,9 @@ func (r *Registry) Resolve(n *Node) (Impl, error) {
 		return Impl{}, n.Blame(status.Invalidf("op %s has no kernel for %s=%v", n.Op, attr, n.Attr.Type(attr)))
 	}
 	impl := Impl{Shape: op.Shape, Run: op.Run, View: op.View}
+	if r.Working != nil {
+		impl.Working = r.Working(n.Op)
+	}
 	target := n
 	if widened {
 		target = widenNode(n)

@@ -66,6 +66,7 @@ var builtin = sync.OnceValue(func() *kernel.Registry {
 	for _, family := range Families() {
 		family.Register(registry)
 	}
+	registry.Working = working
 	return registry
 })
 

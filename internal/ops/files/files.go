@@ -2,6 +2,7 @@
 package files
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -73,13 +74,17 @@ func matchingShape(s *kernel.Shapes) {
 }
 
 func matchingFiles(c *kernel.Context) error {
+	const nameBytes = 128
 	var names []string
 	for _, pattern := range kernel.In[string](c, 0) {
 		matches, err := vfs.Glob(c.Files, pattern)
-		if err != nil {
+		if err = cmp.Or(err, c.Interrupted()); err != nil {
 			return err
 		}
 		names = append(names, matches...)
+		if err := c.Admit(len(names) * nameBytes); err != nil {
+			return err
+		}
 	}
 	slices.Sort(names)
 	c.Set(0, tensor.Vector(names...))

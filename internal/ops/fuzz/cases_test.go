@@ -162,3 +162,23 @@ func (w *world) repair(t trial, message string) (trial, bool) {
 	}
 	return t, true
 }
+
+// inflate returns a trial with one of its sizes raised until its largest input has about so many elements.
+func (w *world) inflate(t trial, elements int) trial {
+	var sizes []int
+	for _, input := range t.inputs {
+		sizes = append(sizes, input.Shape()...)
+	}
+	r := w.Rename(sizes)
+	fits := func() bool {
+		return !slices.ContainsFunc(t.inputs, func(input *tensor.Tensor) bool { return uint(r.Shape(input.Shape()).Len()) > uint(elements) })
+	}
+	for r.To = elements; r.To > r.From && !fits(); {
+		r.To = r.To * 3 / 4
+	}
+	t = t.clone()
+	for i, input := range t.inputs {
+		t.inputs[i] = w.Renamed(input, r)
+	}
+	return t
+}

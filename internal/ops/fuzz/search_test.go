@@ -122,6 +122,8 @@ func (s *search) step() {
 	var t trial
 	var ok bool
 	switch {
+	case len(s.passed) > 0 && s.OneIn(40):
+		t, ok = s.inflate(mutate.Pick(s.Source, s.passed...), mutate.MemoryLimit()/40), true
 	case len(s.passed) > 0 && !s.OneIn(5):
 		t, ok = s.alter(mutate.Pick(s.Source, s.passed...))
 	case len(s.near) > 0 && !s.OneIn(3):

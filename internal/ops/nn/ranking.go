@@ -103,11 +103,17 @@ func (s selection[T]) run(lo, hi int) {
 	}
 }
 
-func (s selection[T]) apply(c *kernel.Context) {
-	if s.x, s.values, s.cols = kernel.In[T](c, 0), kernel.Out[T](c, 0), c.In(0).Dim(-1); len(s.values) > 0 {
-		const sortCost = 64
-		spread(c.Team, len(s.x)/s.cols, s.cols+s.k*sortCost, s)
+func (s selection[T]) apply(c *kernel.Context) error {
+	if s.x, s.values, s.cols = kernel.In[T](c, 0), kernel.Out[T](c, 0), c.In(0).Dim(-1); len(s.values) == 0 {
+		return nil
 	}
+	const sortCost, floatsPerRank = 64, 20 // twice k candidates, in a list that grows by copying
+	rows := len(s.x) / s.cols
+	if err := c.AdmitScratch(s.k * floatsPerRank * min(rows, c.Team.Threads())); err != nil {
+		return err
+	}
+	spread(c.Team, rows, s.cols+s.k*sortCost, s)
+	return nil
 }
 
 func topKShape(s *kernel.Shapes) {
@@ -132,8 +138,7 @@ func topKShape(s *kernel.Shapes) {
 
 func topK[T tensor.Real](c *kernel.Context) error {
 	indices := c.Out(1)
-	selection[T]{indices: indices, k: indices.Dim(-1), keep: indices.Dim(-1)}.apply(c)
-	return nil
+	return selection[T]{indices: indices, k: indices.Dim(-1), keep: indices.Dim(-1)}.apply(c)
 }
 
 func nthElementShape(s *kernel.Shapes) {
@@ -153,8 +158,7 @@ func nthElement[T tensor.Real](c *kernel.Context) error {
 	if c.Attr.Bool("reverse") {
 		k = c.Int(1) + 1
 	}
-	selection[T]{k: k, keep: 1}.apply(c)
-	return nil
+	return selection[T]{k: k, keep: 1}.apply(c)
 }
 
 func inTopKShape(s *kernel.Shapes) {

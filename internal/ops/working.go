@@ -1,0 +1,53 @@
+package ops
+
+import (
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/runnel-ml/runnel/internal/kernel"
+)
+
+// hungry lists, by parts of their names, the ops whose kernels sort, hash or widen their inputs into
+// arrays several times as large. The figures are rounded up from their allocations on large inputs.
+var hungry = []struct {
+	kernel.Working
+	names []string
+}{
+	{kernel.Working{Index: 56}, []string{
+		"Gather", "Scatter", "Segment", "SparseApply", "Inplace", "Dynamic", "Bincount", "OneHot", "UnravelIndex",
+		"WithArgmax", "Ragged", "AccidentalHits", "Broadcast",
+	}},
+	{kernel.Working{Element: 64}, []string{"Sparse", "SetOperation", "Unique", "ListDiff", "EditDistance", "ScalarSummary"}},
+	{kernel.Working{Element: 32, Text: 32}, []string{"StringSplit", "UnicodeDecode"}},
+	{kernel.Working{Element: 32}, []string{"NonMaxSuppression", "UnicodeEncode", "Substr", "Fractional", "CTC", "Isotonic", "ImageSummary"}},
+	{kernel.Working{Element: 24}, []string{"FFT2D", "FFT3D", "FFTND"}},
+	{kernel.Working{Output: 24}, []string{
+		"MirrorPadGrad", "UpperBound", "LowerBound", "HistogramFixed", "RandomGamma", "Poisson", "Binomial", "Parameterized", "Multinomial",
+	}},
+	{kernel.Working{Element: 8}, []string{"Quantize", "quantize"}},
+}
+
+var workingByOp sync.Map
+
+// working is match, remembered: it is asked for every node of every plan.
+func working(op string) kernel.Working {
+	found, known := workingByOp.Load(op)
+	if !known {
+		found, _ = workingByOp.LoadOrStore(op, match(op))
+	}
+	return found.(kernel.Working)
+}
+
+// match returns the figures of the first entry that an op matches.
+func match(op string) kernel.Working {
+	if strings.Contains(op, "SparseTensorDenseMatMul") || op == "SparseMatMul" || op == "SparseSoftmaxCrossEntropyWithLogits" {
+		return hungry[0].Working // their large inputs are dense
+	}
+	for _, entry := range hungry {
+		if slices.ContainsFunc(entry.names, func(part string) bool { return strings.Contains(op, part) }) {
+			return entry.Working
+		}
+	}
+	return kernel.Working{}
+}
