@@ -3,16 +3,20 @@
 python scripts/dump_ops.py internal/opdef/ops.pb      (needs TensorFlow 2.19.1)
 """
 
+import re
 import sys
 from pathlib import Path
 
 from tensorflow.core.framework import op_def_pb2
 from tensorflow.python.client import pywrap_tf_session as c_api
+from tensorflow.python.framework import test_ops
 
 
 def registered_ops() -> list[op_def_pb2.OpDef]:
     ops = op_def_pb2.OpList.FromString(c_api.TF_GetBuffer(c_api.TF_GetAllOpList())).op
-    return sorted(ops, key=lambda op: op.name)
+    # Only the Python package has TensorFlow's test ops, and plugins may want their names, such as Simple.
+    for_tests = set(re.findall(r'_apply_op_helper\(\s*"([^"]+)"', Path(test_ops.__file__).read_text()))
+    return sorted((op for op in ops if op.name not in for_tests), key=lambda op: op.name)
 
 
 def strip_prose(op: op_def_pb2.OpDef) -> None:

@@ -92,7 +92,7 @@ func TF_OpKernelConstruction_GetAttrSize(p *C.TF_OpKernelConstruction, name *C.c
 	case *pb.AttrValue_S:
 		total = C.int32_t(len(value.S))
 	case *pb.AttrValue_Shape:
-		total = C.int32_t(rankOf(tensor.PartialFromProto(value.Shape)))
+		total = rankOf(tensor.PartialFromProto(value.Shape))
 	case *pb.AttrValue_List:
 		m := listMetadata(value.List, "")
 		length, total = C.int32_t(m.list_size), C.int32_t(m.total_size)

@@ -52,11 +52,7 @@ func (b *opBuilder) register() (*pb.OpDef, error) {
 	def.IsStateful = def.IsStateful || b.stateful
 	def.IsCommutative, def.IsAggregate, def.AllowsUninitializedInput = b.commutative, b.aggregate, b.allowsUninitialized
 	def.Deprecation = b.deprecation
-	shape := userop.Shape{Advisory: true}
-	if b.shape != nil {
-		shape.Infer = b.infer
-	}
-	return def, userop.Define(def, shape)
+	return def, userop.Define(def, userop.Shape{Infer: b.infer, Advisory: true})
 }
 
 //export TF_OpDefinitionBuilderAddAttr

@@ -8,6 +8,7 @@ import (
 
 	"github.com/runnel-ml/runnel/internal/kernel"
 	"github.com/runnel-ml/runnel/internal/pb"
+	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
 
@@ -24,6 +25,9 @@ var (
 )
 
 func (b *opBuilder) infer(n *kernel.Node, inputs []tensor.Partial) ([]tensor.Partial, error) {
+	if b.shape == nil {
+		return nil, status.Invalidf("op %s has no shape function, which a graph needs; TF_ShapeInferenceContextSetUnknownShape will do", n.Op)
+	}
 	in := &inference{n, inputs, make([]tensor.Partial, len(n.OutTypes))}
 	p := inferences.add(in)
 	defer inferences.remove(p)

@@ -163,7 +163,7 @@ func (r *reader) fetch(dst []byte, offset int64) error {
 		return status.Errorf(status.Unimplemented, "the server cannot send part of an object")
 	}
 	if _, err := io.ReadFull(answer.Body, dst); err != nil {
-		return status.Errorf(status.Unavailable, "%w: %v", errBrokenOff, err) //nolint:errorlint // it must not pass for io.EOF
+		return status.Errorf(status.Unavailable, "%w: %v", errBrokenOff, err) // %v, since it must not pass for io.EOF
 	}
 	return nil
 }

@@ -26,8 +26,8 @@ func (*instance) TypeName() string { return "kernel" }
 // Constructor makes a kernel that has state, and the function that ends it.
 type Constructor func(first *kernel.Context) (compute Compute, end func(), err error)
 
-// Lasting returns a kernel that is constructed when n first runs in a session or an eager
-// context, and ended when that closes.
+// Lasting returns a kernel that is constructed when n first runs in a session, or on a device
+// of an eager context, and ended when that closes.
 func Lasting(n *kernel.Node, construct Constructor) Compute {
 	// Eager nodes all have the name of their op, and differ only in their attributes.
 	attrs, _ := proto.MarshalOptions{Deterministic: true}.Marshal(&pb.NameAttrList{Name: n.Op, Attr: n.Attr.Given()})
@@ -37,8 +37,10 @@ func Lasting(n *kernel.Node, construct Constructor) Compute {
 		resources := c.Resources
 		if resources == nil { // the node is being folded into a constant
 			resources = new(kernel.Resources)
-			defer resources.Close() //nolint:errcheck // an instance's Close cannot fail
+			defer resources.Close()
 		}
+		key := key
+		key.Container += DeviceOf(c.Ctx)
 		i, err := kernel.Obtain(resources, key, func() (*instance, error) { return new(instance), nil })
 		if err != nil {
 			return err

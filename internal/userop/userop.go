@@ -110,7 +110,7 @@ func (e entry) choose(n *kernel.Node) (kernel.Kernel, error) {
 	case best == nil && registry.Builtin(n.Op):
 		return nil, nil
 	case best == nil:
-		return nil, status.Invalidf("%w op %s with %s", ErrNoKernel, n.Op, describeTypes(n))
+		return nil, status.Invalidf("%w op %s %s", ErrNoKernel, n.Op, describeTypes(n))
 	case best.Def.Priority <= 0 && best.Def.Label == "" && registry.Supports(n.Op, n.Attr.Type(registry.Lookup(n.Op).TypeAttr())):
 		return nil, nil
 	}
@@ -142,10 +142,10 @@ func describeTypes(n *kernel.Node) string {
 	var text strings.Builder
 	for _, attr := range n.Def.Attr {
 		if attr.Type == "type" {
-			fmt.Fprintf(&text, "%s=%v ", attr.Name, n.Attr.Type(attr.Name))
+			fmt.Fprintf(&text, ", %s=%v", attr.Name, n.Attr.Type(attr.Name))
 		}
 	}
-	return text.String() + "on the CPU"
+	return "on the CPU" + text.String()
 }
 
 func checked(compute Compute) kernel.Kernel {

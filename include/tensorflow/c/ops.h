@@ -41,7 +41,7 @@ TF_CAPI_EXPORT void TF_OpDefinitionBuilderSetAllowsUninitializedInput(TF_OpDefin
 TF_CAPI_EXPORT void TF_OpDefinitionBuilderDeprecated(TF_OpDefinitionBuilder* builder, int version,
     const char* explanation);
 
-// The function runs while a graph is built or imported. The kernel need not agree with it.
+// The function runs while a graph is built or imported, and is required for that. The kernel need not agree with it.
 TF_CAPI_EXPORT void TF_OpDefinitionBuilderSetShapeInferenceFunction(TF_OpDefinitionBuilder* builder,
     void (*shape_inference_func)(TF_ShapeInferenceContext* ctx, TF_Status* status));
 

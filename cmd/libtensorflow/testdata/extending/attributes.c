@@ -109,6 +109,19 @@ static void attributes(void) {
   CHECK(alive == 0);
 }
 
+static void* count_one(TF_OpKernelConstruction* c) { return (void)c, alive++, &alive; }
+
+static void state_on_each_device(void) {
+  define_stateful(SIGNATURE("Counted", ">alive: float"));
+  add_kernel(TF_NewKernelBuilder("Counted", "CPU", count_one, give_alive, destroy));
+  TFE_Context* ctx = context_with(2, false);
+  for (int i = 0; i < 4; i++) {
+    CHECK(value_of(execute(on(i < 2 ? TASK "CPU:0" : TASK "CPU:1", prepare(ctx, "Counted", NULL, 0)))) == 1 + i / 2);
+  }
+  TFE_DeleteContext(ctx);
+  CHECK(alive == 0);
+}
+
 #define GIVER(n) static void give_##n(void* state, TF_OpKernelContext* ctx) { (void)state, give(ctx, 0, scalar(n)); }
 GIVER(1) GIVER(2) GIVER(3) GIVER(4)
 
@@ -162,5 +175,6 @@ static void choice(void) {
 int main(void) {
   status = TF_NewStatus();
   attributes();
+  state_on_each_device();
   choice();
 }

@@ -79,6 +79,13 @@ int main(void) {
   WORKS(TF_GraphGetTensorShape(g, y, dims, 3, status));
   CHECK(dims[0] == -1 && dims[1] == 5 && dims[2] == 7);
   CHECK(TF_GraphGetTensorNumDims(g, (TF_Output){y.oper, 1}, status) == 0);
+
+  // This is also the name of one of the Python package's test ops.
+  b = TF_NewOpDefinitionBuilder("Simple");
+  TF_OpDefinitionBuilderAddOutput(b, "no_shape_function: float");
+  WORKS(TF_RegisterOpDefinition(b, status));
+  GIVES(TF_INVALID_ARGUMENT, TF_FinishOperation(TF_NewOperation(g, "Simple", "simple"), status));
+  TF_SetStatus(status, TF_OK, "");
   TF_DeleteGraph(g);
 
   TFE_Context* ctx = context_with(1, false);
