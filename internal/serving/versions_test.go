@@ -321,3 +321,16 @@ func TestStartWaitsForAVersion(t *testing.T) {
 	check(t, s.Wait())
 	wantAll(t, log.String(), "version available")
 }
+
+func TestEarlyLabel(t *testing.T) {
+	o := settings(t)
+	o.ConfigFile = tempFile(t, fmt.Sprintf(`model_config_list { config { name: "m" base_path: %q version_labels { key: "next" value: 3 } } }`, o.BasePath))
+	if _, err := serving.Start(t.Context(), o); err == nil {
+		t.Fatal("a label with no version was accepted")
+	}
+	o.EarlyLabels = true
+	s := start(t, o)
+	s.post("m/labels/next:predict", `{"inputs": 1}`).fails(t, 404, "version 3")
+	addVersions(t, o.BasePath, 3)
+	eventually(t, "the label answers", func() bool { return s.weight("m/labels/next") == 3 })
+}
