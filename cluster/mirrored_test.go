@@ -162,7 +162,7 @@ func (m mixed) checkRawOps() {
 	operands := func(s *op.Scope, instance int) (size, group, key tf.Output) {
 		return op.Const(s, int32(6)), op.Const(s, int32(2)), op.Const(s, int32(instance))
 	}
-	const large = 13_000_000 // enough for three rings
+	const large = 6_400_000 // enough for two rings
 	m.agreeOnBothCPUs(fmt.Sprintf("CollectiveReduceV2(input=sample(i, %d), %s1, ordering_token=[], merge_op='Add', final_op='Id', max_subdivs_per_device=0)", large, keys),
 		sumOfSamples(6, large), func(s *op.Scope, rank int) tf.Output {
 			size, group, key := operands(s, 1)

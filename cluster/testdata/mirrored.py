@@ -56,7 +56,9 @@ def gather_in_session(target):
         results = []
         for i in range(6):
             with tf.device(f"/job:worker/task:{i // 2}/device:CPU:{i % 2}"):
-                results.append(tf.raw_ops.CollectiveGather(input=[i], shape=[1], group_size=6, group_key=3, instance_key=1))
+                results.append(
+                    tf.raw_ops.CollectiveGather(input=[i], shape=[1], group_size=6, group_key=3, instance_key=1)
+                )
         config = tf.compat.v1.ConfigProto(isolate_session_state=True, device_filters=["/job:worker"])
         with tf.compat.v1.Session(target, config=config) as session:
             return [np.unique(session.run(results), axis=0).tolist() for _ in range(2)]

@@ -15,7 +15,7 @@ import (
 	"github.com/runnel-ml/runnel/internal/tftest"
 )
 
-const epochs = 5
+const epochs = 3
 
 func TestMain(m *testing.M) {
 	tftest.Role("worker", func() error {

@@ -12,7 +12,7 @@ func TestListensOnlyOnItsOwnAddress(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer task.Stop()
+	t.Cleanup(func() { _ = task.Stop() })
 	if bound := task.listener.Addr().String(); task.Target() != "grpc://"+bound || task.Spec[task.ID] == "127.0.0.1:0" {
 		t.Errorf("the task at %s listens on %s", task.Target(), bound)
 	}

@@ -29,7 +29,7 @@ func (k Kind) String() string {
 	return [...]string{"all-reduce", "broadcast", "gather"}[k]
 }
 
-// NoSubdivision, as Call.MaxSubdivisions, asks for one ring however large the tensor is.
+// NoSubdivision is the Call.MaxSubdivisions that asks for one ring however large the tensor is.
 const NoSubdivision = -1
 
 // Call is one member's part in one collective.
