@@ -63,8 +63,10 @@ func TestSchemasMatchTensorFlows(t *testing.T) {
 	for _, file := range files.File {
 		theirs.add("", file.MessageType, file.EnumType)
 	}
+	// This message has a name of its own here.
+	inTensorFlow := strings.NewReplacer("OpDef.HandleData", "ResourceHandleProto.DtypeAndShape").Replace
 	for path, fact := range ours {
-		if theirs[path] != fact {
+		if path, fact = inTensorFlow(path), inTensorFlow(fact); theirs[path] != fact {
 			t.Errorf("%s is %q, but in TensorFlow %q", path, fact, theirs[path])
 		}
 	}

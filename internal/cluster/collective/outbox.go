@@ -21,6 +21,7 @@ type slot struct {
 	data          []byte
 	offered, sent chan struct{}
 	wanted        bool
+	withdrawn     error // why the collective failed, for a request that was about to be answered
 }
 
 // slot needs the lock.
@@ -51,10 +52,10 @@ func (o *outbox) offer(ctx context.Context, key string, data []byte, to *rpc.Con
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.slots[key] == s {
+	if s.withdrawn = rpc.Interrupted(ctx, "%v", to); o.slots[key] == s {
 		delete(o.slots, key)
 	}
-	return rpc.Interrupted(ctx, "%v", to)
+	return s.withdrawn
 }
 
 // take waits for a chunk, and returns nil if ctx ends first.
@@ -70,8 +71,8 @@ func (o *outbox) take(ctx context.Context, key string) (*slot, error) {
 	cluster.Await(ctx, s.offered)
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.slots[key] != s {
-		return nil, status.Errorf(status.Aborted, "chunk %s is no longer offered", key)
+	if s.withdrawn != nil {
+		return nil, s.withdrawn
 	}
 	delete(o.slots, key)
 	if !cluster.Happened(s.offered) {
