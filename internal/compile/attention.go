@@ -95,7 +95,7 @@ func (o operand) layout(batch string, row byte) (layout fused.Layout, ok bool) {
 	for i := range len(batch) {
 		layout[i] = strings.IndexByte(o.labels, batch[i])
 	}
-	used := append(layout[:len(batch):len(batch)], layout[fused.RowAxis])
+	used := append(slices.Clone(layout[:len(batch)]), layout[fused.RowAxis])
 	return layout, len(o.labels) == len(batch)+2 && !slices.Contains(used, -1) && !slices.Contains(used, len(o.labels)-1)
 }
 

@@ -197,7 +197,7 @@ func cannotFail(n *ir.Node) bool {
 	out, _ := n.Out(0).Dims()
 	return !slices.ContainsFunc(n.Inputs, func(v ir.Value) bool {
 		dims, ranked := v.Dims()
-		return !sameShape(v, n.Out(0)) && !(ranked && dims.Known() && out[len(out)-len(dims):].Known())
+		return !sameShape(v, n.Out(0)) && (!ranked || !dims.Known() || !out[len(out)-len(dims):].Known())
 	}) && sameShape(n.Inputs[0], n.Out(0))
 }
 
@@ -254,6 +254,6 @@ func (l *loopRewriter) stackedSizes(reserve, stack *ir.Node, element ir.Value) *
 	if stated := stack.Attr.Int("num_elements"); stated != -1 && stated != count[0] || !admitsElements(reserve.Inputs[0], dims) {
 		return nil
 	}
-	sizes := append(count[:1:1], dims...)
+	sizes := slices.Concat(count[:1], dims)
 	return l.sizesFromParams(l.Graph, reserve.Name, tensor.Int64, tensor.Shape{len(sizes)}, sizes)
 }

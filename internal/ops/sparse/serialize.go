@@ -161,7 +161,7 @@ func deserialize(c *kernel.Context) error {
 	prefix := make([]int, len(batch))
 	for i := range batch.Len() {
 		indices, values, shape, err := decodeSparse(c, i)
-		if err != nil {
+		if err = cmp.Or(err, c.Interrupted()); err != nil {
 			return err
 		}
 		if i == 0 {

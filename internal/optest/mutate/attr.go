@@ -105,11 +105,11 @@ func (s *Source) AlterAttr(def *pb.OpDef_AttrDef, old *pb.AttrValue) *pb.AttrVal
 }
 
 func alterList[T any](s *Source, list []T, alter func(T) T) []T {
-	switch {
+	switch choice := s.IntN(10); {
 	case len(list) == 0:
-	case s.OneIn(10):
+	case choice == 0:
 		return list[1:]
-	case s.OneIn(10):
+	case choice == 1:
 		return append(list, list[0])
 	default:
 		i := s.IntN(len(list))
