@@ -147,7 +147,7 @@ func (s *stepShapes) flops() float64 {
 	if s.step.Fused != nil {
 		return s.step.Fused.Flops(s.in, s.out)
 	}
-	perOutput := 0
+	var perOutput int
 	switch n := s.step.Node; n.Op {
 	case "MatMul", "BatchMatMul", "BatchMatMulV2", "BatchMatMulV3":
 		a := s.in[0]

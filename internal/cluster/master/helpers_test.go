@@ -149,7 +149,9 @@ func variable(b *builder, job, name string) value {
 	return on(job, b.With("VarHandleOp", attrs{"dtype": tensor.Int32, "shape": tensor.Ranked(), "shared_name": name}))
 }
 
-func read(b *builder, v value) value { return b.With("ReadVariableOp", attrs{"dtype": tensor.Int32}, v) }
+func read(b *builder, v value) value {
+	return b.With("ReadVariableOp", attrs{"dtype": tensor.Int32}, v)
+}
 
 // queue returns the nodes that put 1 on a queue, and that wait to take it off.
 func queue(b *builder, job, sharedName string) (put, take value) {

@@ -14,6 +14,7 @@ import (
 // TestBesideTensorFlow has one cluster of four tasks, to start TensorFlow only twice. Python is the client and the real worker.
 func TestBesideTensorFlow(t *testing.T) {
 	clustertest.NoLeaks(t)
+	t.Setenv("RUNNEL_CLUSTER_FOLDERS", t.TempDir())
 	layout := clustertest.New(t, "ps", "worker", "realps", "realworker")
 	python := tftest.StartPython(t, []string{layout.TFConfig("realworker", 0)}, "testdata/client.py")
 	realPS := layout.StartTensorFlow(t, "realps", 0)

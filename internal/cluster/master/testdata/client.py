@@ -8,6 +8,7 @@ import functools
 import json
 import os
 import sys
+import tempfile
 import traceback
 
 import numpy as np
@@ -191,6 +192,33 @@ def session_methods(ps, worker):
         return results
 
     return run
+
+
+@scenario
+def monitored_training(ps, worker):
+    """Parameter servers as TensorFlow 1 programs use them: sharded, fed by a queue, and resumed from a checkpoint."""
+    with tf.device(tf.train.replica_device_setter(1, ps, worker) if ps else ""):
+        step = tf.train.get_or_create_global_step()
+        shards = tf.fixed_size_partitioner(2)
+        vectors = tf.get_variable("vectors", (10, 4), initializer=tf.constant_initializer(0.1), partitioner=shards)
+        weights = tf.Variable(np.linspace(-1, 1, 9, dtype="float32").reshape(3, 3, 1, 1))
+        rows = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(list("abc"), np.array([1, 4, 7])), 0)
+        queue = tf.FIFOQueue(4, tf.string, (4,))
+        tf.train.add_queue_runner(tf.train.QueueRunner(queue, [queue.enqueue([list("abcd")])]))
+        image = tf.reshape(tf.nn.embedding_lookup(vectors, rows.lookup(queue.dequeue())), (1, 4, 4, 1))
+        features = tf.nn.relu(tf.nn.bias_add(tf.nn.conv2d(image, weights, 1, "SAME"), [0.1]))
+        loss = tf.reduce_sum(tf.square(features - 0.5))
+        train = tf.train.AdagradOptimizer(0.1).minimize(loss, step)
+    folder = tempfile.mkdtemp(dir=os.environ["RUNNEL_CLUSTER_FOLDERS"])
+    options = {"checkpoint_dir": folder, "scaffold": tf.train.Scaffold(), "config": CONFIG}
+
+    def resume(target):
+        with tf.train.MonitoredTrainingSession(target, save_summaries_steps=None, **options) as session:
+            for _ in range(3):
+                session.run(train)
+            return session.run([loss, step])
+
+    return lambda session: [resume(session.sess_str) for _ in range(2)]
 
 
 @functools.cache
