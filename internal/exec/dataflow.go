@@ -122,6 +122,7 @@ func (s *scheduler) abandon() {
 	for ; s.waiting > 0; s.waiting-- {
 		<-s.finished
 	}
+	clear(s.outputs[:cap(s.outputs)])
 	s.ready, s.urgent, s.waitCtx, s.stopWait = nil, nil, nil, nil
 }
 

@@ -71,6 +71,10 @@ func (r *Runner) finish(err *error) {
 	}
 	r.run.Team.End()
 	clear(r.loans)
+	if main := r.main; main.plan.Dataflow { // its values are on the heap, where an idle runner would hold them
+		clear(main.slots[:main.plan.Params])
+		clear(main.results)
+	}
 	if closing := r.run.EndStep(); closing != nil {
 		*err = errors.Join(*err, closing)
 	}
