@@ -14,7 +14,8 @@ ENGINE ?= . $(patsubst %,./internal/%/...,tensor cpu kernel ops compile exec ses
 
 MODULES := $(patsubst %/go.mod,%,$(shell find . -name go.mod -not -path '*/testdata/*'))
 CONCURRENT := . ./internal/eager/... ./internal/cpu/... ./internal/exec/... ./internal/session/... ./internal/model/... \
-	./cmd/runnel ./internal/format/bundle ./internal/ops/lookup ./internal/ops/queue ./internal/ops/variable
+	./cmd/runnel ./internal/format/bundle ./internal/ops/lookup ./internal/ops/queue ./internal/ops/variable \
+	./extend ./cluster ./internal/cluster/... ./internal/rendezvous ./internal/rpc ./internal/serving/...
 PLATFORMS := linux/arm64 darwin/arm64 windows/amd64 freebsd/amd64 wasip1/wasm
 WAZERO := github.com/tetratelabs/wazero/cmd/wazero@v1.12.0
 
@@ -39,7 +40,7 @@ define finish_lib
 		cmd/libtensorflow/tensorflow.pc.in >"$(1)/pkgconfig/tensorflow.pc"
 endef
 
-.PHONY: help build lib install dist test test-lib test-dist test-install race test-arm64 \
+.PHONY: help build lib install dist test test-lib test-dist test-consumer test-install race test-arm64 \
 	test-platforms engine-arm64 engine-no-avx engine-no-fma model-wasm \
 	fuzz cross lint lint-go lint-python format generate check-generated clean
 
@@ -69,11 +70,14 @@ test: ## Run the tests; RUNNEL_CORPUS, RUNNEL_ZOO, RUNNEL_TF_PYTHON and RUNNEL_S
 	go test ./...
 
 test-lib: lib ## Run the C library's tests and example; they need a C and a C++ compiler
-	RUNNEL_LIB=$(CURDIR)/build/lib go test -count=1 ./cmd/libtensorflow
+	RUNNEL_LIB=$(CURDIR)/build/lib CGO_ENABLED=1 go test -count=1 ./cmd/libtensorflow
 
 test-dist: ## Unpack what "make dist" wrote for this machine, and run the examples on it
 	go test -C tools ./dist
 	scripts/check_install.sh archives
+
+test-consumer: ## Build a program of another module for every platform
+	RUNNEL_SLOW_TESTS=1 RUNNEL_PLATFORMS='$(PLATFORMS)' go test -v -timeout 1h -run InAnotherModule .
 
 test-install: ## Run the examples after "go install" and "go get" of the last commit
 	scripts/check_install.sh module
@@ -109,10 +113,9 @@ fuzz: ## Run every fuzz target for FUZZTIME
 		go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) "./$$(dirname "$$file")" || exit; \
 	done
 
-cross: ## Compile the library and the command line for other platforms
-	for platform in $(PLATFORMS); do \
-		CGO_ENABLED=0 GOOS=$${platform%/*} GOARCH=$${platform#*/} go build . ./cmd/runnel || exit; \
-	done
+cross: ## Type-check the packages and the command line for other platforms
+	go build -C tools -o ../build/tools/typecheck ./typecheck
+	build/tools/typecheck -platforms '$(PLATFORMS)' . ./cmd/runnel
 
 lint: lint-go lint-python ## Run every linter
 

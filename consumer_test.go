@@ -46,7 +46,7 @@ func TestProgramInAnotherModule(t *testing.T) {
 			t.Errorf("the program is above %d bytes", maxProgramBytes)
 		}
 	})
-	for _, platform := range []string{"linux/arm64", "darwin/arm64", "windows/amd64", "freebsd/amd64", "wasip1/wasm"} {
+	for platform := range strings.FieldsSeq(os.Getenv("RUNNEL_PLATFORMS")) { // about a minute each
 		goos, goarch, _ := strings.Cut(platform, "/")
 		t.Run(goos+"_"+goarch, func(t *testing.T) { build(t, goos, goarch) })
 	}
