@@ -195,7 +195,7 @@ func removeTree(v volume, root string) (files, folders int64, first error) {
 		}
 	}
 	visit(root)
-	for i := 0; i < len(queue); i++ {
+	for i := 0; i < len(queue); i++ { //nolint:intrange // visit adds to the queue
 		names, err := v.children(queue[i])
 		if !failed(err, &folders) {
 			emptied = append(emptied, queue[i])
