@@ -21,6 +21,13 @@ linters:
         - name: unreachable-code
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # A C function fails by a panic that its guard recovers. These two checks do not see that such
+      # a call never returns, nor that a result set beforehand is then the one that C gets.
+      - {path: ^cmd/libtensorflow/, linters: [wastedassign]}
+      - {path: ^cmd/libtensorflow/, linters: [staticcheck], text: SA5011}
+      # cgo writes "0 == 0" into the calls whose pointers it checks.
+      - {path: ^cmd/libtensorflow/, linters: [gocritic], text: dupSubExpr}
 formatters:
   enable: [gofmt]
 issues:

@@ -25,6 +25,8 @@ checksums = git ls-files -z --cached --others --exclude-standard | xargs -0 cksu
 
 TF_VERSION := 2.19.1
 LIB_LDFLAGS := -Wl,-soname,libtensorflow.so.2 -Wl,--version-script=$(CURDIR)/cmd/libtensorflow/exports.map
+# Packed relocations take 3 MB less to read at start. The loader knows them from glibc 2.36.
+LIB_LDFLAGS += $(shell getconf GNU_LIBC_VERSION 2>/dev/null | awk -F '[ .]' '$$2 > 2 || $$3 >= 36 { print "-Wl,-z,pack-relative-relocs" }')
 HEADERS := $(shell find include -name '*.h')
 
 # Go's build cache does not see headers outside a package, so their checksum goes into its flags.

@@ -49,11 +49,15 @@ func loaded(m *model.Model, err error) (*Model, error) {
 
 // Run is [Signature.Run] for the signature "serving_default", or for the model's only one.
 func (m *Model) Run(ctx context.Context, inputs Tensors, outputs ...string) (Tensors, error) {
+	return m.run(ctx, inputs, outputs, Tensors{})
+}
+
+func (m *Model) run(ctx context.Context, inputs Tensors, outputs []string, named Tensors) (Tensors, error) {
 	signature, err := m.model.Signature("")
 	if err != nil {
 		return nil, export(err)
 	}
-	return run(ctx, signature, inputs, outputs)
+	return run(ctx, signature, inputs, outputs, named)
 }
 
 // Signature returns the signature with a key. The empty key gives the one that [Model.Run] uses.
@@ -119,10 +123,12 @@ func describe(ports []model.Port) []TensorInfo {
 // The first run with a set of names compiles a plan, and later ones reuse it.
 // Once ctx is done the run stops, and the model stays usable.
 func (s *Signature) Run(ctx context.Context, inputs Tensors, outputs ...string) (Tensors, error) {
-	return run(ctx, s.signature, inputs, outputs)
+	return run(ctx, s.signature, inputs, outputs, Tensors{})
 }
 
-func run(ctx context.Context, signature *model.Signature, inputs Tensors, outputs []string) (Tensors, error) {
+// run fills named and returns it. The map is most of a small model's garbage, so the Run methods
+// make it and do nothing else: they are then inlined, and it can stay on their caller's stack.
+func run(ctx context.Context, signature *model.Signature, inputs Tensors, outputs []string, named Tensors) (Tensors, error) {
 	call, err := model.CallFor(signature, inputs, outputs)
 	if err != nil {
 		return nil, export(err)
@@ -137,7 +143,6 @@ func run(ctx context.Context, signature *model.Signature, inputs Tensors, output
 	if err := call.Run(ctx, feeds, results); err != nil {
 		return nil, export(err)
 	}
-	named := make(Tensors, len(results))
 	for i, result := range results {
 		named[call.Outputs[i].Key] = &Tensor{value: result}
 	}

@@ -35,7 +35,8 @@ func Example() {
 	}
 	fitted, err := slope.Read(s).Tensor()
 	if err != nil {
-		log.Fatal(s.Err(), err)
+		fmt.Println(s.Err(), err)
+		return
 	}
 	fmt.Printf("%.3f\n", fitted.Value())
 	// Output: 3.000

@@ -21,11 +21,11 @@ const (
 	ValueSuffix = "/.ATTRIBUTES/" + valueAttribute
 )
 
-// Object is a node of an object graph, and Edge its link to a child.
-type (
-	Object = pb.TrackableObjectGraph_TrackableObject
-	Edge   = pb.TrackableObjectGraph_TrackableObject_ObjectReference
-)
+// Object is a node of an object graph.
+type Object = pb.TrackableObjectGraph_TrackableObject
+
+// Edge is an object's link to a child.
+type Edge = pb.TrackableObjectGraph_TrackableObject_ObjectReference
 
 // Variable is a value to save.
 type Variable struct {

@@ -137,6 +137,10 @@ func (s *Signature) resolve(side string, ports []Port, name string) (Port, error
 
 // Run computes the named outputs, or all of them if none is named. Results are keyed by the names asked for.
 func (s *Signature) Run(ctx context.Context, inputs map[string]*tensor.Tensor, outputs ...string) (map[string]*tensor.Tensor, error) {
+	return s.run(ctx, inputs, outputs, map[string]*tensor.Tensor{}) // inlined, so the map can stay on the caller's stack
+}
+
+func (s *Signature) run(ctx context.Context, inputs map[string]*tensor.Tensor, outputs []string, named map[string]*tensor.Tensor) (map[string]*tensor.Tensor, error) {
 	call, err := CallFor(s, inputs, outputs)
 	if err != nil {
 		return nil, err
@@ -148,7 +152,6 @@ func (s *Signature) Run(ctx context.Context, inputs map[string]*tensor.Tensor, o
 	if err := call.Run(ctx, feeds, results); err != nil {
 		return nil, err
 	}
-	named := make(map[string]*tensor.Tensor, len(results))
 	for i, result := range results {
 		named[call.Outputs[i].Key] = result
 	}

@@ -120,7 +120,7 @@ func AtNode(err error, node, op string) error {
 // ErrPanic is the cause of every error that Recover makes. It marks a bug in Runnel.
 var ErrPanic = errors.New("internal error")
 
-// Recover, when deferred, turns a panic into an Internal error in *err.
+// Recover turns a panic into an Internal error in *err. It must be deferred.
 func Recover(err *error) {
 	if cause := recover(); cause != nil {
 		*err = FromPanic(cause)

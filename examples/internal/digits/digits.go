@@ -18,8 +18,12 @@ import (
 	"github.com/runnel-ml/runnel"
 )
 
-// Side is an image's height and width, and Classes the number of digits.
-const Side, Classes = 28, 10
+const (
+	// Side is an image's height and width.
+	Side = 28
+	// Classes is the number of digits.
+	Classes = 10
+)
 
 const area, heldOut = Side * Side, 500
 
