@@ -3,7 +3,6 @@ package cpu
 import (
 	"fmt"
 	"math/bits"
-	"slices"
 	"sync/atomic"
 	"unsafe"
 
@@ -65,8 +64,19 @@ func aligned(n int) []float32 {
 
 // resize sets the length of a reused slice, whose contents do not matter.
 func resize[T any](s *[]T, n int) []T {
-	*s = slices.Grow((*s)[:0], n)[:n]
+	if n > cap(*s) {
+		*s = Apart[T](max(n, 2*cap(*s)))
+	}
+	*s = (*s)[:n]
 	return *s
+}
+
+// Apart returns n zeros that share no cache line with other memory. Go packs small
+// objects together, so one core's writes would otherwise evict what another is reading.
+func Apart[T any](n int) []T {
+	var element T
+	margin := ceilDiv(2*len(cacheLine{}), int(unsafe.Sizeof(element))) // processors fetch lines in pairs
+	return make([]T, n+2*margin)[margin : margin+n : margin+n]
 }
 
 func ceilDiv(a, b int) int { return (a + b - 1) / b }

@@ -20,6 +20,7 @@ const (
 // reused from run to run, and serves one goroutine at a time. A nil *Team is valid
 // everywhere and means a single thread.
 type Team struct {
+	_       cacheLine
 	threads int
 	done    <-chan struct{}
 	begun   bool // between Begin and End

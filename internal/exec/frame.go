@@ -5,6 +5,7 @@ package exec
 import (
 	"github.com/runnel-ml/runnel/internal/compile"
 	"github.com/runnel-ml/runnel/internal/compile/ir"
+	"github.com/runnel-ml/runnel/internal/cpu"
 	"github.com/runnel-ml/runnel/internal/kernel"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
@@ -24,11 +25,18 @@ func (r *Runner) newFrame(plan *compile.Plan) *frame {
 	f := &frame{
 		Runner:   r,
 		plan:     plan,
-		slots:    append([]*tensor.Tensor(nil), plan.Constants...),
+		slots:    cpu.Apart[*tensor.Tensor](len(plan.Constants)),
 		contexts: make([]*kernel.Context, len(plan.Steps)),
-		buffers:  make([]tensor.Buffer, plan.Buffers),
-		results:  make([]*tensor.Tensor, len(plan.Results)),
+		buffers:  cpu.Apart[tensor.Buffer](plan.Buffers),
+		results:  cpu.Apart[*tensor.Tensor](len(plan.Results)),
 	}
+	copy(f.slots, plan.Constants)
+	inputs, outputs := 0, 0
+	for i := range plan.Steps {
+		node := plan.Steps[i].Node
+		inputs, outputs = inputs+len(node.InTypes), outputs+len(node.OutTypes)
+	}
+	block := kernel.NewBlock(len(plan.Steps), inputs, outputs)
 	for i := range plan.Steps {
 		step := &plan.Steps[i]
 		if step.Kind >= ir.Switch {
@@ -38,7 +46,7 @@ func (r *Runner) newFrame(plan *compile.Plan) *frame {
 		if step.Bodies != nil {
 			impl = kernel.Impl{Shape: kernel.UnknownOutputs, Run: r.newControlFlow(step)}
 		}
-		f.contexts[i] = kernel.NewContext(step.Node, impl)
+		f.contexts[i] = block.NewContext(step.Node, impl)
 		for output, buffer := range step.Buffers {
 			if buffer != compile.NoBuffer {
 				f.contexts[i].Place(output, &f.buffers[buffer])

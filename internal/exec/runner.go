@@ -24,9 +24,10 @@ type Runner struct {
 
 // NewRunner returns a runner that uses at most the given threads, or all cores if that is zero.
 func NewRunner(plan *compile.Plan, env *kernel.Env, threads int) *Runner {
-	r := &Runner{
+	r := &cpu.Apart[Runner](1)[0]
+	*r = Runner{
 		run:   kernel.Run{Env: env, Team: cpu.NewTeam(threads)},
-		loans: make([]tensor.Tensor, plan.Params),
+		loans: cpu.Apart[tensor.Tensor](plan.Params),
 		args:  make([]*tensor.Tensor, plan.Params),
 	}
 	for i := range r.args {

@@ -40,15 +40,15 @@ const maxSeenBytes = 256
 
 // NewContext returns a context for a node. The executor fills Inputs, then calls Execute.
 func NewContext(n *Node, impl Impl) *Context {
-	tensors := make([]*tensor.Tensor, len(n.InTypes)+len(n.OutTypes))
-	return &Context{
-		Node:    n,
-		Inputs:  tensors[:len(n.InTypes):len(n.InTypes)],
-		Outputs: tensors[len(n.InTypes):],
-		impl:    impl,
-		slots:   make([]slot, len(n.OutTypes)),
-		shapes:  Shapes{Node: n, in: make([]Fact, len(n.InTypes)), out: make([]tensor.Partial, len(n.OutTypes))},
-	}
+	c := new(Context)
+	c.init(n, impl, make([]*tensor.Tensor, len(n.InTypes)+len(n.OutTypes)), make([]slot, len(n.OutTypes)))
+	return c
+}
+
+func (c *Context) init(n *Node, impl Impl, tensors []*tensor.Tensor, slots []slot) {
+	c.Node, c.impl, c.slots = n, impl, slots
+	c.Inputs, c.Outputs = tensors[:len(n.InTypes):len(n.InTypes)], tensors[len(n.InTypes):]
+	c.shapes = Shapes{Node: n, in: make([]Fact, len(n.InTypes)), out: make([]tensor.Partial, len(n.OutTypes))}
 }
 
 // Invoke runs a node once. The outputs may share memory with the inputs.

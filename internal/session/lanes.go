@@ -92,7 +92,9 @@ func (idle idleRunners) take(own *lane) *exec.Runner {
 func (idle idleRunners) give(own *lane, runner *exec.Runner) {
 	for i := range idle {
 		if index := (own.index + i) % len(idle); idle[index].CompareAndSwap(nil, runner) {
-			own.index = index
+			if i > 0 {
+				own.index = index
+			}
 			return
 		}
 	}
