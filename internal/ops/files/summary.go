@@ -45,7 +45,7 @@ func summaryOps() []kernel.Op {
 		}),
 		op("TensorSummaryV2", scalars(0, 2), func(c *kernel.Context) (values, error) { return tensorValue(text(c, 0), c.In(1), text(c, 2)) }),
 		op("ImageSummary", scalars(0), func(c *kernel.Context) (values, error) {
-			badColor, err := c.Attr.Tensor("bad_color")
+			badColor, err := c.Decode(c.Attr.Value("bad_color").GetTensor())
 			if err != nil {
 				return nil, err
 			}

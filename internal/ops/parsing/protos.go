@@ -17,10 +17,7 @@ func parseTensor(c *kernel.Context) error {
 	if dtype := tensor.DType(message.GetDtype()); dtype != c.OutTypes[0] {
 		return status.Invalidf("the serialized tensor has type %v, not %v", dtype, c.OutTypes[0])
 	}
-	if _, err := tensor.SizeOf(c.OutTypes[0], tensor.PartialFromProto(message.GetTensorShape()).Dims, c.MaxBytes()); err != nil {
-		return err
-	}
-	parsed, err := tensor.FromProto(&message)
+	parsed, err := c.Decode(&message)
 	c.Set(0, parsed)
 	return err
 }

@@ -71,12 +71,7 @@ func decode(c *kernel.Context, at int) (*tensor.Tensor, error) {
 	if err := proto.Unmarshal([]byte(kernel.In[string](c, 0)[at]), &message); err != nil {
 		return nil, status.Invalidf("element %d is not a serialized tensor: %w", at, err)
 	}
-	// A short message may claim a large shape.
-	_, err := tensor.SizeOf(tensor.DType(message.Dtype), tensor.PartialFromProto(message.TensorShape).Dims, c.MaxBytes())
-	var t *tensor.Tensor
-	if err == nil {
-		t, err = tensor.FromProto(&message)
-	}
+	t, err := c.Decode(&message)
 	if err != nil {
 		return nil, status.Invalidf("element %d is not a valid tensor: %w", at, err)
 	}
