@@ -106,10 +106,13 @@ func newCepstrum(c *kernel.Context, rate, bins int) (_ *cepstrum, err error) {
 		return m, nil // TensorFlow gives zeros for a range beyond the spectrum
 	}
 	m.firstBin = int(1.5 + low/binWidth)
-	for bin := m.firstBin; bin <= int(high/binWidth); bin++ {
-		position := (mel(float64(bin)*binWidth) - mel(low)) / spacing
+	if m.splits, err = kernel.Make[split](c, max(int(high/binWidth)+1-m.firstBin, 0)); err != nil {
+		return nil, err
+	}
+	for i := range m.splits {
+		position := (mel(float64(m.firstBin+i)*binWidth) - mel(low)) / spacing
 		peak := min(max(int(position), 0), m.bands)
-		m.splits = append(m.splits, split{peak, float64(peak+1) - position})
+		m.splits[i] = split{peak, float64(peak+1) - position}
 	}
 	for i := range m.cosines {
 		m.cosines[i] = math.Sqrt(2/float64(m.bands)) * math.Cos(math.Pi*float64(i/m.bands)*(float64(i%m.bands)+0.5)/float64(m.bands))
