@@ -43,7 +43,8 @@ def chart(race: Race) -> str:
             parts += [box(LEFT, y, width, colour), text(LEFT + width + 5, y + BAR - 3, duration(time))]
             y += BAR
         y += GAP
-    head = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {y}" width="{WIDTH}" font-family="sans-serif" font-size="12">'
+    font = 'font-family="sans-serif" font-size="12"'
+    head = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {y}" width="{WIDTH}" {font}>'
     return "\n".join([head, f'<rect width="{WIDTH}" height="{y}" fill="#fff"/>', *parts, "</svg>"])
 
 

@@ -69,7 +69,9 @@ def predict(folder):
     loaded = tf.saved_model.load(str(folder / "model"))
     by_objects = loaded.signatures["serving_default"](**{name: tf.constant(x) for name, x in inputs.items()})
     with tf.Graph().as_default(), tf.compat.v1.Session() as session:
-        signature = tf.compat.v1.saved_model.load(session, ["serve"], str(folder / "model")).signature_def["serving_default"]
+        signature = tf.compat.v1.saved_model.load(session, ["serve"], str(folder / "model")).signature_def[
+            "serving_default"
+        ]
         fetches = {name: info.name for name, info in signature.outputs.items()}
         by_graph = session.run(fetches, {signature.inputs[name].name: x for name, x in inputs.items()})
     return {"objects": flat(by_objects), "graph": flat(by_graph)}

@@ -2,11 +2,12 @@
 
 import json
 import sys
+from pathlib import Path
 
 import tensorflow as tf
 
 graph_def = tf.compat.v1.GraphDef()
-with open(sys.argv[1], "rb") as file:
+with Path(sys.argv[1]).open("rb") as file:
     graph_def.ParseFromString(file.read())
 with tf.Graph().as_default(), tf.compat.v1.Session() as session:
     tf.import_graph_def(graph_def, name="")
