@@ -46,7 +46,7 @@ func TestProgramInAnotherModule(t *testing.T) {
 			t.Errorf("the program is above %d bytes", maxProgramBytes)
 		}
 	})
-	for platform := range strings.FieldsSeq(os.Getenv("RUNNEL_PLATFORMS")) { // about a minute each
+	for platform := range strings.FieldsSeq(os.Getenv("RUNNEL_PLATFORMS")) { // each is a whole build
 		goos, goarch, _ := strings.Cut(platform, "/")
 		t.Run(goos+"_"+goarch, func(t *testing.T) { build(t, goos, goarch) })
 	}

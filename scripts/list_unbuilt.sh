@@ -1,5 +1,5 @@
 #!/bin/sh
-# Rewrites the last table of docs/c-api.md from cmd/libtensorflow/unbuilt*.c.
+# Rewrites the last table of docs/c-api.md from cmd/libtensorflow/unbuilt.c.
 set -eu
 cd "$(dirname "$0")/.."
 page=docs/c-api.md
@@ -11,6 +11,6 @@ page=docs/c-api.md
     /^\/\/ [a-z_]+$/ { flush(); group = $2 }
     /^UNBUILT/ && match($0, /TFE?_[A-Za-z0-9_]+/) { names = names " `" substr($0, RSTART, RLENGTH) "`" }
     END { flush() }
-  ' cmd/libtensorflow/unbuilt*.c
+  ' cmd/libtensorflow/unbuilt.c
 } >"$page.new"
 mv "$page.new" "$page"
