@@ -3,10 +3,8 @@ package master
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/runnel-ml/runnel/internal/cluster"
 	"github.com/runnel-ml/runnel/internal/graph/devicename"
@@ -41,7 +39,7 @@ func (m *master) gather(ctx context.Context, spec cluster.Spec, self cluster.Tas
 			return agree
 		})
 	}
-	t := team{{id: self, devices: renamed(m.task.Devices, self)}}
+	t := team{{id: self, devices: cluster.RenameDevices(m.task.Devices, self)}}
 	for _, id := range spec.Tasks() {
 		if id != self && passes(id.String()) {
 			conn, err := m.task.PeerIn(spec, id)
@@ -53,19 +51,9 @@ func (m *master) gather(ctx context.Context, spec cluster.Spec, self cluster.Tas
 	}
 	return t, t.eachPeer(ctx, func(ctx context.Context, peer *member) error {
 		response, err := cluster.GetStatus.CallWhenUp(ctx, peer.conn, new(clusterpb.GetStatusRequest))
-		peer.devices = slices.DeleteFunc(renamed(response.GetDeviceAttributes(), peer.id), func(d *clusterpb.DeviceAttributes) bool { return !passes(d.Name) })
+		peer.devices = slices.DeleteFunc(cluster.RenameDevices(response.GetDeviceAttributes(), peer.id), func(d *clusterpb.DeviceAttributes) bool { return !passes(d.Name) })
 		return err
 	})
-}
-
-// renamed returns a task's devices under the name that a session's own cluster may have given it.
-func renamed(devices []*clusterpb.DeviceAttributes, id cluster.TaskID) []*clusterpb.DeviceAttributes {
-	devices = slices.Clone(devices)
-	for i, device := range devices {
-		devices[i] = proto.CloneOf(device)
-		devices[i].Name = id.String() + "/" + device.Name[strings.LastIndexByte(device.Name, '/')+1:]
-	}
-	return devices
 }
 
 // eachPeer calls all the other tasks at once, and stops at the first error.

@@ -177,7 +177,7 @@ func (c *Client) survey(ctx context.Context, spec cluster.Spec, tasks []cluster.
 			if err != nil {
 				return err
 			}
-			if devices[i] = renamed(response.DeviceAttributes, id); last.peers[id] == nil {
+			if devices[i] = cluster.RenameDevices(response.DeviceAttributes, id); last.peers[id] == nil {
 				return nil
 			}
 			alive, err := keepAlive.Call(ctx, conn, &clusterpb.KeepAliveRequest{ContextId: c.id})

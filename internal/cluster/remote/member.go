@@ -5,11 +5,8 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
-
-	"google.golang.org/protobuf/proto"
 
 	"github.com/runnel-ml/runnel/internal/cluster"
 	"github.com/runnel-ml/runnel/internal/cluster/exchange"
@@ -49,20 +46,10 @@ type view struct {
 }
 
 func newMember(task *cluster.Task, self cluster.TaskID, id uint64, engine *eager.Context) *member {
-	m := &member{task: task, self: self, id: id, engine: engine, exchange: exchange.Of(task), devices: renamed(task.Devices, self)}
+	m := &member{task: task, self: self, id: id, engine: engine, exchange: exchange.Of(task), devices: cluster.RenameDevices(task.Devices, self)}
 	m.ctx, m.cancel = context.WithCancelCause(task.Context())
 	m.view.Store(new(view))
 	return m
-}
-
-// renamed returns a task's devices under the name that a context has for the task.
-func renamed(devices []*clusterpb.DeviceAttributes, id cluster.TaskID) []*clusterpb.DeviceAttributes {
-	all := make([]*clusterpb.DeviceAttributes, len(devices))
-	for i, device := range devices {
-		all[i] = proto.CloneOf(device)
-		all[i].Name = id.String() + "/" + device.Name[strings.LastIndexByte(device.Name, '/')+1:]
-	}
-	return all
 }
 
 // newOpID returns an id that fits in 32 bits, to which TensorFlow cuts them. The positive ones are the client's.
