@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -45,7 +46,9 @@ func (m mutant) String() string {
 
 func (m mutant) alter(source *mutate.Source) mutant {
 	m.def = proto.CloneOf(m.def)
-	switch choice := source.IntN(5); {
+	switch choice := source.IntN(7); {
+	case choice > 4:
+		m.veil(source)
 	case choice < 2:
 		renaming := source.Rename(append(mutate.Sizes(m.def), m.input.Shape()...))
 		source.RenameGraph(m.def, renaming)
@@ -56,6 +59,53 @@ func (m mutant) alter(source *mutate.Source) mutant {
 		source.Graph(m.def)
 	}
 	return m
+}
+
+// veiling has an op that passes its input on, but hides its rank or some of its sizes from the compiler.
+var veiling = sync.OnceValue(func() *kernel.Registry {
+	registry := kernel.NewRegistry()
+	for _, family := range ops.Families() {
+		family.Register(registry)
+	}
+	registry.Add(kernel.Op{
+		Name: "Relayout",
+		Shape: func(s *kernel.Shapes) {
+			dims, ranked := s.In(0)
+			if hidden := s.Attr.String("layout"); ranked && hidden != "" {
+				dims = dims.Clone()
+				for axis := range dims {
+					if hidden[axis%len(hidden)] == '?' {
+						dims[axis] = tensor.Unknown
+					}
+				}
+				s.Set(0, dims...)
+			}
+		},
+		Run: func(c *kernel.Context) error {
+			c.Set(0, c.In(0))
+			return nil
+		},
+	})
+	return registry
+})
+
+// veil puts that op on one edge, as a pass may meet a tensor whose shape depends on the data.
+func (m mutant) veil(source *mutate.Source) {
+	n := mutate.Pick(source, m.def.Node...)
+	g, err := graph.New(m.def)
+	if err != nil || len(n.Input) == 0 {
+		return
+	}
+	edge := &n.Input[source.IntN(len(n.Input))]
+	dtype, _, err := g.Describe(*edge)
+	if err != nil {
+		return
+	}
+	veil := &pb.NodeDef{Name: fmt.Sprint("veil_", len(m.def.Node)), Op: "Relayout", Input: []string{*edge}, Attr: map[string]*pb.AttrValue{
+		"T":      {Value: &pb.AttrValue_Type{Type: pb.DataType(dtype)}},
+		"layout": {Value: &pb.AttrValue_S{S: []byte(mutate.Pick(source, "", "", "?", "?.", ".?", "...?"))}},
+	}}
+	m.def.Node, *edge = append(m.def.Node, veil), veil.Name
 }
 
 func (m mutant) run(source *mutate.Source, optimize bool) (results []*tensor.Tensor, err, fault error) {
@@ -72,7 +122,7 @@ func (m mutant) run(source *mutate.Source, optimize bool) (results []*tensor.Ten
 		if dtype, _, err := g.Describe(m.request.Feeds[0]); err != nil || dtype != m.input.DType() {
 			return fmt.Errorf("the input has become %v: %w", dtype, err)
 		}
-		program := &compile.Program{Graph: g, Registry: ops.Builtin(), Env: kernel.NewEnv(nil), NoOptimize: !optimize}
+		program := &compile.Program{Graph: g, Registry: veiling(), Env: kernel.NewEnv(nil), NoOptimize: !optimize}
 		program.Env.Limits[limits.Memory] = mutate.MemoryLimit()
 		if err := program.Check(m.request); err != nil {
 			return err

@@ -95,14 +95,14 @@ func spelledOut(shape ir.Value) bool {
 	return known(shape) || parts != nil && !slices.ContainsFunc(parts.Inputs, func(v ir.Value) bool { return !known(v) })
 }
 
-// permutationOf returns a Transpose's input and permutation, or the value itself and nil.
+// permutationOf returns a Transpose's input, whose rank is known, and its permutation; or the value itself and nil.
 func permutationOf(v ir.Value) (ir.Value, []int) {
 	transpose := v.From("Transpose")
 	if transpose == nil || transpose.Inputs[1].Constant() == nil {
 		return v, nil
 	}
-	dims, ranked := v.Dims()
-	if perm := intsOf(transpose.Inputs[1]); ranked && len(perm) == len(dims) && !slices.ContainsFunc(perm, func(p int) bool { return p < 0 }) {
+	dims, ranked := transpose.Inputs[0].Dims()
+	if perm := intsOf(transpose.Inputs[1]); ranked && transpose.Facts[0].Shape.Ranked && len(perm) == len(dims) && !slices.ContainsFunc(perm, func(p int) bool { return p < 0 }) {
 		return transpose.Inputs[0], perm
 	}
 	return v, nil
@@ -125,10 +125,10 @@ func (r *rewriter) simplifyTranspose(n *ir.Node) {
 	if first != nil {
 		source, perm = deeper, permute(first, perm)
 	}
-	if dims, ranked := source.Dims(); slices.IsSorted(perm) {
+	if dims, _ := source.Dims(); slices.IsSorted(perm) {
 		r.become(source)
 		return
-	} else if ranked && slices.IsSorted(slices.DeleteFunc(slices.Clone(perm), func(p int) bool { return dims[p] == 1 })) {
+	} else if slices.IsSorted(slices.DeleteFunc(slices.Clone(perm), func(p int) bool { return dims[p] == 1 })) {
 		if value, ok := r.reshape(source, permute(dims, perm)); ok {
 			r.become(value)
 			return

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/runnel-ml/runnel/internal/compile/fused"
 	"github.com/runnel-ml/runnel/internal/compile/ir"
 	"github.com/runnel-ml/runnel/internal/cpu"
 	"github.com/runnel-ml/runnel/internal/kernel"
@@ -111,9 +110,6 @@ func (c *compiler) layOut(g *ir.Graph, jobs *[]func() error, isMain bool) *Plan 
 		}
 		if n.Kind == ir.Op || n.Kind == ir.Const {
 			*jobs = append(*jobs, func() error { return c.prepare(step, n, isMain && !n.Conditional) })
-		}
-		if embeddings, ok := n.Fused.(*fused.Embeddings); ok {
-			*jobs = append(*jobs, embeddings.Reads()...)
 		}
 	}
 	for _, result := range g.Results {

@@ -38,20 +38,6 @@ func (e *Embeddings) Shape(s *kernel.Shapes) {
 	}
 }
 
-// Reads returns a job for each table that Prepare would read, so that threads can share them.
-func (e *Embeddings) Reads() []func() error {
-	var jobs []func() error
-	for _, table := range e.Tables {
-		if table != nil {
-			jobs = append(jobs, func() error {
-				_, err := table.Value()
-				return e.Join.Blame(err)
-			})
-		}
-	}
-	return jobs
-}
-
 // Prepare implements ir.Fused.
 func (e *Embeddings) Prepare() (kernel.Impl, error) {
 	tables := make([]*tensor.Tensor, len(e.Tables))
