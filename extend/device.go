@@ -29,19 +29,25 @@ type Device interface {
 // Packer is a [Device] whose values have components. It serves [Pack] and [Unpack].
 type Packer interface {
 	Device
+	// Pack makes one value of its components. It may keep them, but not change them.
 	Pack(components []*runnel.Tensor) (Value, error)
+	// Unpack returns the components of a value. Nothing may change them afterwards.
 	Unpack(v Value) ([]*runnel.Tensor, error)
 }
 
 // Value is a tensor in a device's own form. A [*runnel.Tensor] is one.
 type Value interface {
+	// DType returns the type of the elements.
 	DType() runnel.DType
+	// Shape returns the size of each dimension.
 	Shape() []int64
 }
 
 // Call is an op, or a function, that a [Device] is to run.
 type Call struct {
-	Op    string
+	// Op names the op or function.
+	Op string
+	// Attrs has its attributes.
 	Attrs Attrs
 	// Inputs are all the device's own: any others have been through CopyIn. Lists are flattened.
 	Inputs []Value

@@ -14,6 +14,7 @@ const maxCPUs = 1024
 
 // Device is a place where ops run. The logical CPUs all share the same memory and threads.
 type Device struct {
+	// Name is the full one, such as /job:localhost/replica:0/task:0/device:CPU:0, whose Type is CPU.
 	Name, Type string
 	// MemoryLimitBytes is negative if there is no limit.
 	MemoryLimitBytes int64

@@ -73,7 +73,9 @@ func (op *Operation) Output(i int) Output { return Output{op, i} }
 
 // Output is one result of an operation: a tensor that a graph will compute, or an eager value.
 type Output struct {
-	Op    *Operation
+	// Op gives the result. It is nil if making the operation failed.
+	Op *Operation
+	// Index counts Op's outputs from zero, with each tensor of a list counted.
 	Index int
 }
 
@@ -129,7 +131,9 @@ func (p Output) Consumers() []Consumer {
 
 // Consumer is one input of an operation in a graph.
 type Consumer struct {
-	Op    *Operation
+	// Op has the input.
+	Op *Operation
+	// Index counts Op's inputs from zero, with each tensor of a list counted.
 	Index int
 }
 

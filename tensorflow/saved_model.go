@@ -11,22 +11,29 @@ import (
 
 // SavedModel is a loaded graph, with a session that holds its variables.
 type SavedModel struct {
-	Session    *Session
-	Graph      *Graph
+	// Session runs Graph. Closing it frees the model.
+	Session *Session
+	// Graph has the operations that the signatures name.
+	Graph *Graph
+	// Signatures are by key, such as "serving_default".
 	Signatures map[string]Signature
 }
 
-// Signature is one way to run a model: its inputs and outputs, by key.
+// Signature is one way to run a model.
 type Signature struct {
+	// Inputs and Outputs are by key.
 	Inputs, Outputs map[string]TensorInfo
-	MethodName      string
+	// MethodName says what kind of request it serves, such as "tensorflow/serving/predict".
+	MethodName string
 }
 
 // TensorInfo describes an input or an output.
 type TensorInfo struct {
 	// Name, in a signature, is the tensor's in the graph, such as "dense/BiasAdd:0".
-	Name  string
+	Name string
+	// DType is the type of the elements.
 	DType DataType
+	// Shape is what is known of the dimensions.
 	Shape Shape
 }
 

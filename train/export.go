@@ -140,7 +140,7 @@ func write(content *savedmodel.Content, err error, dir string) error {
 // it does the moving statistics of a batch normalisation.
 func Trainable(model *op.Model) (variables []*op.Variable) {
 	for _, v := range model.Variables() {
-		if v.Trainable() && isFloat(v) {
+		if isTrainable(v) {
 			variables = append(variables, v)
 		}
 	}

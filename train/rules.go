@@ -16,7 +16,8 @@ import (
 type SGD struct {
 	// LearningRate is 0.01 if it is zero.
 	LearningRate float64
-	Momentum     float64
+	// Momentum is from 0 to below 1.
+	Momentum float64
 	// Nesterov looks ahead: w += Momentum*m - LearningRate*g.
 	Nesterov bool
 	// Lazy lets momentum move only the rows that a sparse gradient names, which is far

@@ -148,6 +148,8 @@ func open(v *op.Variable) *binding.Variable { return (*binding.Variable)(v) }
 
 func isFloat(v *op.Variable) bool { return open(v).DType().IsFloat() }
 
+func isTrainable(v *op.Variable) bool { return open(v).Trainable() && isFloat(v) }
+
 // snapshot holds the value of each variable that has been read.
 type snapshot map[*op.Variable]*checkpoint.Variable
 
@@ -165,7 +167,7 @@ func (taken snapshot) take(s *op.Scope, v *op.Variable) (*checkpoint.Variable, e
 		return nil, fmt.Errorf("reading variable %q: %w", v.Name(), err)
 	}
 	value, err := (*binding.Tensor)(public).Open()
-	taken[v] = &checkpoint.Variable{Name: v.Name(), Value: value, Trainable: v.Trainable() && isFloat(v)}
+	taken[v] = &checkpoint.Variable{Name: v.Name(), Value: value, Trainable: isTrainable(v)}
 	return taken[v], err
 }
 
@@ -184,6 +186,7 @@ func (taken snapshot) takeAll(s *op.Scope, vs Variables) (map[string]*checkpoint
 // Checkpoints is a folder of numbered checkpoints, with the file named "checkpoint" that lists them,
 // as tf.train.CheckpointManager keeps it. Only one writer may use a folder at a time.
 type Checkpoints struct {
+	// Dir is made if need be. Empty means the working directory.
 	Dir string
 	// Keep is how many of the newest to keep. Zero keeps all.
 	Keep int

@@ -5,7 +5,6 @@ import (
 	"math"
 	"os"
 	"path/filepath"
-	"slices"
 	"testing"
 
 	"google.golang.org/protobuf/proto"
@@ -18,6 +17,7 @@ import (
 	"github.com/runnel-ml/runnel/internal/tensor"
 	tf "github.com/runnel-ml/runnel/tensorflow"
 	"github.com/runnel-ml/runnel/tensorflow/op"
+	"github.com/runnel-ml/runnel/train"
 )
 
 type named = map[string]tf.Output
@@ -138,10 +138,10 @@ func TestMovingAveragesAreNotTrainable(t *testing.T) {
 		t.Skip("RUNNEL_ZOO is not set")
 	}
 	dir := filepath.Join(os.Getenv("RUNNEL_ZOO"), "mobilenet_v2")
-	variables := loadModel(t, filepath.Join(dir, readCase(dir).Model)).Variables()
+	model := loadModel(t, filepath.Join(dir, readCase(dir).Model))
 	// Each of its 52 batch normalisations has a mean and a variance.
-	if frozen := slices.DeleteFunc(variables, (*op.Variable).Trainable); len(frozen) != 104 {
-		t.Errorf("%d variables are not trainable, want 104", len(frozen))
+	if frozen := len(model.Variables()) - len(train.Trainable(model)); frozen != 104 {
+		t.Errorf("%d variables are not trainable, want 104", frozen)
 	}
 }
 

@@ -54,10 +54,6 @@ func shapeOf(shape tensor.Partial) tf.Shape {
 	return tf.MakeShape(binding.Sizes(shape.Dims)...)
 }
 
-// Trainable is false for those variables of a [Model] that training should leave alone,
-// such as moving averages and counters.
-func (v *Variable) Trainable() bool { return v.open().Trainable() }
-
 // Handle returns what stands for the variable before a [Tape] or an [Accumulator],
 // and in ops such as [AssignAddVariableOp], [ResourceGather] and [ResourceApplyAdam].
 func (v *Variable) Handle() tf.Output { return tf.Output{Op: (*tf.Operation)(v.open().Handle())} }
