@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -27,7 +28,7 @@ func splitNamed(argument string, resolve func(string) (model.Port, error), plaus
 		}
 	}
 	switch {
-	case name != "":
+	case name != "" && (plausible(value) || !plausible(argument)):
 		return name, value, nil
 	case err == nil || plausible(argument):
 		return "", argument, nil
@@ -59,13 +60,13 @@ func (f *inputFlags) read(signature *model.Signature) (tensorio.Tensors, error) 
 		if source == "" {
 			return nil, usagef("--input %q names no file", argument)
 		}
-		specs := unnamedSpecs(signature, source)
+		specs := specsOf(signature.Inputs...)
 		if name != "" {
 			port, err := signature.Input(name)
 			if err != nil {
 				return nil, err
 			}
-			specs = tensorio.Specs{port.Key: {DType: port.DType, Shape: port.Shape}}
+			specs = specsOf(port)
 		}
 		values, err := tensorio.Read(source, specs, options)
 		if err != nil {
@@ -81,17 +82,10 @@ func (f *inputFlags) read(signature *model.Signature) (tensorio.Tensors, error) 
 	return feeds, nil
 }
 
-// unnamedSpecs returns the inputs that a source with no NAME= may feed. Optional
-// inputs do not keep a file with a single tensor from going to the one that is required.
-func unnamedSpecs(signature *model.Signature, source string) tensorio.Specs {
-	ports := signature.Inputs
-	required := slices.DeleteFunc(slices.Clone(ports), func(p model.Port) bool { return p.Optional })
-	if len(required) == 1 && !tensorio.HasNames(source) {
-		ports = required
-	}
+func specsOf(ports ...model.Port) tensorio.Specs {
 	specs := tensorio.Specs{}
 	for _, port := range ports {
-		specs[port.Key] = tensorio.Spec{DType: port.DType, Shape: port.Shape}
+		specs[port.Key] = tensorio.Spec{DType: port.DType, Shape: port.Shape, Optional: port.Optional}
 	}
 	return specs
 }
@@ -121,7 +115,7 @@ func parseOutputs(arguments []string, signature *model.Signature) (request, erro
 		name, path, err := splitNamed(argument, signature.Output, isTarget)
 		switch {
 		case err != nil:
-			return r, err
+			return r, fmt.Errorf("%w; to write a file with = in its name, give its folder, as in ./a=b.npy", err)
 		case name != "":
 			r.computed = append(r.computed, name)
 		case filepath.Ext(path) == "":

@@ -49,7 +49,8 @@ func encodeCSV(w io.Writer, t *tensor.Tensor) error {
 	if err := checkWritable(t); err != nil || t.Len() == 0 {
 		return err
 	}
-	writer, cells := csv.NewWriter(w), make([]string, t.Shape()[min(1, t.Rank()):].Len())
+	out := bufio.NewWriter(w) // which csv.Writer takes for its own buffer
+	writer, cells := csv.NewWriter(out), make([]string, t.Shape()[min(1, t.Rank()):].Len())
 	for start := 0; start < t.Len(); start += len(cells) {
 		for i := range cells {
 			if t.DType() == tensor.String {
@@ -58,7 +59,9 @@ func encodeCSV(w io.Writer, t *tensor.Tensor) error {
 				cells[i] = t.Format(start + i)
 			}
 		}
-		if err := writer.Write(cells); err != nil {
+		if len(cells) == 1 && cells[0] == "" {
+			out.WriteString("\"\"\n") // csv.Writer would leave a blank line, which readers skip
+		} else if err := writer.Write(cells); err != nil {
 			return err
 		}
 	}

@@ -31,6 +31,8 @@ import (
 type Spec struct {
 	DType tensor.DType
 	Shape tensor.Partial
+	// Optional inputs are fed only by name.
+	Optional bool
 }
 
 func (s Spec) String() string {
@@ -64,8 +66,13 @@ func Read(source string, inputs Specs, options Options) (Tensors, error) {
 	} else if err != nil {
 		return readInline(source, inputs, err)
 	}
+	if err := vfs.CheckDownloaded(bytes.NewReader(data), source); err != nil {
+		return nil, err
+	}
 	values, err := decode(data, extension(source), inputs, options)
-	if err != nil {
+	if err != nil && len(data) == 0 {
+		return nil, status.Invalidf("%s is empty", source)
+	} else if err != nil {
 		return nil, fmt.Errorf("%s: %w", source, err)
 	}
 	return values, nil
@@ -184,6 +191,9 @@ func (s Specs) names() []string { return slices.Sorted(maps.Keys(s)) }
 // lone returns the input that a value with no name feeds.
 func (s Specs) lone() (string, Spec, error) {
 	names := s.names()
+	if required := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return s[name].Optional }); len(required) == 1 {
+		names = required
+	}
 	switch len(names) {
 	case 0:
 		return "", Spec{}, status.Invalidf("the model has no inputs")
@@ -200,14 +210,13 @@ func pick[V any](entries map[string]V, inputs Specs, convert func(V, Spec) (*ten
 	keys := slices.Sorted(maps.Keys(entries))
 	for _, key := range keys {
 		name := key
-		if len(entries) == 1 && len(inputs) == 1 {
-			name = inputs.names()[0]
-		}
-		spec, ok := inputs[name]
-		if !ok {
-			continue
-		}
+		spec, named := inputs[key]
 		var err error
+		if !named {
+			if name, spec, err = inputs.lone(); err != nil || len(entries) > 1 {
+				continue
+			}
+		}
 		if values[name], err = convert(entries[key], spec); err != nil {
 			return nil, fmt.Errorf("%q: %w", key, err)
 		}
@@ -237,6 +246,9 @@ func decodeProto(data []byte) (*tensor.Tensor, error) {
 // ReadLabels returns the lines of a text file, which name a classifier's classes in order.
 func ReadLabels(path string) ([]string, error) {
 	data, err := readFile(path, tensor.MaxBytes())
+	if err == nil {
+		err = vfs.CheckDownloaded(bytes.NewReader(data), path)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -254,6 +266,3 @@ func ReadLabels(path string) ([]string, error) {
 func unifyLineEnds(text []byte) []byte {
 	return bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
 }
-
-// HasNames reports whether a source is of a kind that can name several inputs.
-func HasNames(source string) bool { return HoldsMany(source) || strings.HasPrefix(source, "{") }

@@ -15,14 +15,15 @@ import (
 )
 
 func takes(dtype tensor.DType, dims ...int) Specs {
-	return Specs{"x": {dtype, tensor.Ranked(dims...)}}
+	return Specs{"x": {DType: dtype, Shape: tensor.Ranked(dims...)}}
 }
 
 var (
 	pairs     = takes(tensor.Float32, -1, 2)
 	floats    = takes(tensor.Float32, -1)
 	sentences = takes(tensor.String, -1)
-	features  = Specs{"age": {tensor.Int64, tensor.Ranked(-1, 1)}, "city": {tensor.String, tensor.Ranked(-1)}}
+	features  = Specs{"age": takes(tensor.Int64, -1, 1)["x"], "city": sentences["x"]}
+	weighted  = Specs{"x": floats["x"], "k": {DType: tensor.Float32, Shape: tensor.Ranked(-1), Optional: true}}
 )
 
 // readCase wants the tensors as fmt prints them, or part of an error's text.
@@ -66,7 +67,31 @@ var csvCases = []readCase{
 	{"text", "good film\nx", sentences, Options{}, `x:string[2]{"good film" "x"}`},
 	{"told of a header", "0,1\n1.5,-2\n3,4000.25", pairs, Options{Header: WithHeader}, cleanPairs},
 	{"told of commas", "1,500\n2,250", floats, Options{Decimal: DecimalComma}, "x:float32[2]{1.5 2.25}"},
+	{"title that starts with a year", "2024 results\n------\n1.5,-2\n3,4000.25", pairs, Options{}, cleanPairs},
+	{"title as wide as the table", "Results,2024\na,b\n1.5,-2\n3,4000.25", pairs, Options{}, cleanPairs},
+	{"more titles than rows", "Results\nMay\n1,5;2", pairs, Options{}, "x:float32[1,2]{1.5 2}"},
+	{"stray quotes", "\"Iris\" data\nw (\");h (\")\n1,5;-2\n3;4000,25", pairs, Options{}, cleanPairs},
+	{"names that start with digits", "1x1,1x2\n1.5,-2\n3,4000.25", pairs, Options{}, cleanPairs},
+	{"names like exponents", "E1,E2\n1.5,-2\n3,4000.25", pairs, Options{}, cleanPairs},
+	{"a symbol for a name", "a,%\n1.5,-2\n3,4000.25", pairs, Options{}, cleanPairs},
+	{"pandas' defaults", ",0,1\n0,1.5,-2\n1,3,4000.25", pairs, Options{}, cleanPairs},
+	{"shuffled index", ",a,b\n7,1.5,-2\n2,3,4000.25", pairs, Options{}, cleanPairs},
+	{"told of a header between spaces", "# a b\n1.5 -2\n3 4000.25", pairs, Options{Header: WithHeader}, cleanPairs},
+	{"optional column", "x,k\n1,10", weighted, Options{}, "k:float32[1]{10} x:float32[1]{1}"},
+	{"optional column left out", "a\n1\n2", weighted, Options{}, "x:float32[2]{1 2}"},
+	{"empty string", "\"\"\n\na\n\" \"", sentences, Options{}, `x:string[3]{"" "a" " "}`},
+	{"quotes in text", "a 5\" screen\n\"Good\" he said", sentences, Options{}, `x:string[2]{"a 5\" screen" "\"Good\" he said"}`},
+	{"told of a header above text", "My films\nx\ngood", sentences, Options{Header: WithHeader}, `x:string[1]{"good"}`},
 
+	{"usual name above text", "Review\ngood", sentences, Options{}, "line 1 may be a header"},
+	{"title and name above text", "My films\nx\ngood", sentences, Options{}, "line 2 may be a header"},
+	{"header with numbers", "name,2021\n1,2", pairs, Options{}, "pass --header yes"},
+	{"mistyped first value", "1.5x\n2", floats, Options{}, `line 1, column 1: "1.5x"`},
+	{"first row with another delimiter", "1;2\n3,4\n5,6", pairs, Options{}, "line 1 has 1 columns"},
+	{"unknown first row", "?,?\n1,2", pairs, Options{}, `line 1, column 1: "?"`},
+	{"units", "1kg,2kg\n3kg,4kg", pairs, Options{}, `line 2 is "3kg,4kg"`},
+	{"open quote", "a\n\"b", sentences, Options{}, "line 2"},
+	{"spreadsheet", "PK\x03\x04\x00", pairs, Options{}, "not plain text"},
 	{"numbered header", "0,1\n1.5,2.5", pairs, Options{}, "line 1 may be a header"},
 	{"one or two", "a\n1,5\n2,5", floats, Options{}, `line 2: "1,5" may be one number or two`},
 	{"thousands or fraction", "1;2\n1,234;5", pairs, Options{}, `line 2: "1,234" may be a fraction or thousands`},
@@ -93,6 +118,9 @@ var jsonCases = []readCase{
 	{"bytes", `["NaN \" NaN", {"b64": "/wA="}]`, sentences, Options{}, `x:string[2]{"NaN \" NaN" "\xff\x00"}`},
 	{"by name", `{"age": 3, "city": "Oslo"}`, features, Options{}, `age:int64[1,1]{3} city:string[1]{"Oslo"}`},
 	{"records", `{"instances": [{"age": 3}, {"age": 4}]}`, features, Options{}, "age:int64[2,1]{3 4}"},
+	{"optional input left out", "[1]", weighted, Options{}, "x:float32[1]{1}"},
+	{"optional input alone", `{"k": [1]}`, weighted, Options{}, "k:float32[1]{1}"},
+	{"records with an optional input", `[{"x": 1, "k": 2}]`, weighted, Options{}, "k:float32[1]{2} x:float32[1]{1}"},
 
 	{"ragged", "[[1, 2], [3]]", pairs, Options{}, "ragged: value[1] is a list of 1, but value[0] is a list of 2"},
 	{"uneven depth", "[1, []]", floats, Options{}, "ragged"},
@@ -140,10 +168,25 @@ func TestInlineSource(t *testing.T) {
 	}
 }
 
+func TestFileThatWasNotDownloaded(t *testing.T) {
+	const pointer = "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n"
+	for _, c := range []struct{ name, file, want string }{
+		{"x.npy", pointer, "x.npy is a Git LFS pointer"}, {"x.wav", pointer, "x.wav is a Git LFS pointer"}, {"x.npz", "", "x.npz is empty"},
+	} {
+		path := filepath.Join(t.TempDir(), c.name)
+		if err := os.WriteFile(path, []byte(c.file), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := Read(path, sentences, Options{}); err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("got %v, want %s", err, c.want)
+		}
+	}
+}
+
 func fuzzFormat(f *testing.F, ext string) {
 	image := takes(tensor.Float32, -1, 4, 3, 3)
 	f.Fuzz(func(t *testing.T, file []byte) {
-		for _, inputs := range []Specs{pairs, floats, sentences, features, image} {
+		for _, inputs := range []Specs{pairs, floats, sentences, features, weighted, image} {
 			values, err := decode(file, ext, inputs, Options{})
 			for name, value := range values {
 				if err == nil && value.DType() != inputs[name].DType {

@@ -18,7 +18,7 @@ func TestWhatIsWrittenReadsBack(t *testing.T) {
 		tensor.Vector(tensor.ToBHalf(1.5), tensor.ToBHalf(-3)),
 		tensor.Vector[complex64](1+2i, -3i),
 		tensor.Scalar(true),
-		tensor.Vector("a, \"b\"", "é\nz"),
+		tensor.Vector("a, \"b\"", "", "é\nz"),
 	}
 	for _, ext := range []string{".npy", ".NPZ", ".pb", ".json", ".csv"} {
 		for _, want := range values {
