@@ -28,6 +28,11 @@ func TestResults(t *testing.T) {
 			json:    `{"a\n\u001b[2J":"\u001b\t","b":[[1,2],[3,4]]}`,
 		},
 		{
+			results: tensorio.Tensors{"é\u009b": tensor.Scalar("\x7f\u202e\U000e0001")},
+			text:    `"é\u009b": string[]` + "\n" + `  "\x7f\u202e\U000e0001"` + "\n",
+			json:    `{"é\u009b":"\u007f\u202e\udb40\udc01"}`,
+		},
+		{
 			results: tensorio.Tensors{"x": tensor.Of(counting, 1, 1400)},
 			text:    "x: int32[1,1400]\n  [[0 1 2 ... 1397 1398 1399]]\n",
 			json:    "1398,1399]]}",

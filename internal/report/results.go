@@ -99,7 +99,7 @@ func ResultsJSON(w io.Writer, results tensorio.Tensors, ranking Ranking) error {
 		}
 		object[key] = text.Bytes()
 	}
-	return json.NewEncoder(w).Encode(object)
+	return json.NewEncoder(printableJSON{w}).Encode(object)
 }
 
 // Results prints each output's type, shape and values, leaving out the middle of large ones.

@@ -6,11 +6,14 @@ package report
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/json"
+	"fmt"
 	"io"
 	"strconv"
 	"strings"
 	"text/tabwriter"
+	"unicode/utf16"
 	"unicode/utf8"
 )
 
@@ -63,9 +66,28 @@ func (e escaping) Write(p []byte) (int, error) {
 
 // JSON prints a value, indented.
 func JSON[T any](w io.Writer, value T) error {
-	encoder := json.NewEncoder(w)
+	encoder := json.NewEncoder(printableJSON{w})
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(value)
+}
+
+// printableJSON escapes the control characters that JSON lets stand and terminals obey, such as U+009B.
+// A json.Encoder writes a value whole, so no character is split between writes.
+type printableJSON struct{ w io.Writer }
+
+func (p printableJSON) Write(text []byte) (int, error) {
+	isControl := func(c rune) bool { return c > '~' && !strconv.IsGraphic(c) }
+	out, rest := bufio.NewWriter(p.w), text
+	for at := bytes.IndexFunc(rest, isControl); at >= 0; at = bytes.IndexFunc(rest, isControl) {
+		c, size := utf8.DecodeRune(rest[at:])
+		out.Write(rest[:at])
+		for _, unit := range utf16.AppendRune(nil, c) {
+			fmt.Fprintf(out, `\u%04x`, unit)
+		}
+		rest = rest[at+size:]
+	}
+	out.Write(rest)
+	return len(text), out.Flush()
 }
 
 // columns lets write print cells that end in tabs, aligns them, and returns the first error.
