@@ -1,9 +1,7 @@
 package main
 
 import (
-	"bytes"
 	"io"
-	"runtime/pprof"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,14 +13,13 @@ import (
 )
 
 type benchFlags struct {
-	model      modelFlags
-	workload   workloadFlags
-	duration   time.Duration
-	callers    int
-	profile    bool
-	trace      string
-	cpuProfile string
-	json       bool
+	model    modelFlags
+	workload workloadFlags
+	duration time.Duration
+	callers  int
+	profile  bool
+	trace    string
+	json     bool
 }
 
 func benchCommand() *cobra.Command {
@@ -42,7 +39,7 @@ Inputs that are not given are made up, if the signature fixes their shapes.`,
   runnel bench my_model --input x.npy --threads 2 --duration 10s --json
   runnel bench my_model --threads 1 --callers 8
   runnel bench my_model --profile --trace trace.json`,
-		RunE: work(f.run),
+		RunE: work(f.model.timeout.bound(f.run)),
 	}
 	f.model.register(cmd)
 	f.workload.register(cmd)
@@ -51,7 +48,6 @@ Inputs that are not given are made up, if the signature fixes their shapes.`,
 	countFlag(cmd, &f.callers, "callers", 1, "run from `n` goroutines at once (default 1)")
 	flags.BoolVar(&f.profile, "profile", false, "also show the time and GFLOP/s of each step")
 	flags.StringVar(&f.trace, "trace", "", "write one run to a `file` that Perfetto and Chrome's tracing open")
-	flags.StringVar(&f.cpuProfile, "cpuprofile", "", "write a profile for 'go tool pprof' to a `file`, from loading on")
 	flags.BoolVar(&f.json, "json", false, "print JSON")
 	return cmd
 }
@@ -62,7 +58,7 @@ func (f *benchFlags) run(cmd *cobra.Command, args []string) error {
 	}
 	var figures bench.Figures
 	var profile bench.Profile
-	err := withCPUProfile(f.cpuProfile, func() (err error) {
+	err := f.model.timeout.await(cmd.Context(), func() (err error) {
 		figures, profile, err = f.measure(cmd, args[0])
 		return err
 	})
@@ -107,25 +103,6 @@ func (f *benchFlags) measure(cmd *cobra.Command, path string) (figures bench.Fig
 		profile, err = workload.Profile(cmd.Context(), f.duration)
 	}
 	return figures, profile, err
-}
-
-func withCPUProfile(path string, task func() error) error {
-	if path == "" {
-		return task()
-	}
-	var profile bytes.Buffer
-	if err := pprof.StartCPUProfile(&profile); err != nil {
-		return err
-	}
-	err := task()
-	pprof.StopCPUProfile()
-	if err != nil {
-		return err
-	}
-	return tensorio.WriteFile(path, func(w io.Writer) error {
-		_, err := profile.WriteTo(w)
-		return err
-	})
 }
 
 // workloadFlags describes a run whose answers do not matter, so that its inputs may be made up.

@@ -20,6 +20,7 @@ import (
 type modelFlags struct {
 	options   model.Options
 	signature string
+	timeout   timeout
 }
 
 func (f *modelFlags) register(cmd *cobra.Command) {
@@ -40,6 +41,7 @@ func (f *modelFlags) register(cmd *cobra.Command) {
 	choiceFlag(cmd, &f.options.Files, "allow-files", "let the model's ops use files outside its folder",
 		map[string]model.Access{"read": model.ReadAnywhere, "write": model.ReadWriteAnywhere})
 	flags.BoolVar(&f.options.NoOptimize, "no-optimize", false, "run the graph as written, with no fusion")
+	f.timeout.register(cmd)
 	complete(cmd, "signature", f.completeSignature)
 }
 

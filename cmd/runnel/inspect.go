@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/runnel-ml/runnel/internal/exec"
 	"github.com/runnel-ml/runnel/internal/model"
 	"github.com/runnel-ml/runnel/internal/report"
 	"github.com/runnel-ml/runnel/internal/status"
@@ -30,7 +31,7 @@ their shapes, on the inputs that are given or on made-up ones.`,
   runnel inspect frozen.pb --json
   runnel inspect my_model --plan --batch 8
   runnel inspect my_model --plan --dot | dot -Tsvg > plan.svg`,
-		RunE: work(f.run),
+		RunE: work(f.model.timeout.bound(f.run)),
 	}
 	f.model.register(cmd)
 	cmd.Flags().BoolVar(&f.json, "json", false, "print JSON")
@@ -45,10 +46,16 @@ func (f *inspectFlags) run(cmd *cobra.Command, args []string) error {
 	if f.plan || f.dot {
 		return f.showPlan(cmd, args[0])
 	}
-	if slices.ContainsFunc([]string{"input", "output", "batch"}, cmd.Flags().Changed) {
-		return usagef("--input, --output and --batch need --plan")
+	for _, flag := range []string{"input", "output", "batch", "scale", "header", "decimal"} {
+		if cmd.Flags().Changed(flag) {
+			return usagef("--%s needs --plan", flag)
+		}
 	}
-	info, err := model.Inspect(args[0], f.model.options)
+	var info *model.Info
+	err := f.model.timeout.await(cmd.Context(), func() (err error) {
+		info, err = model.Inspect(args[0], f.model.options)
+		return err
+	})
 	if err != nil {
 		return err
 	}
@@ -63,17 +70,25 @@ func (f *inspectFlags) run(cmd *cobra.Command, args []string) error {
 	return report.Model(cmd.OutOrStdout(), info)
 }
 
-func (f *inspectFlags) showPlan(cmd *cobra.Command, path string) error {
+func (f *inspectFlags) makePlan(cmd *cobra.Command, path string) ([]exec.StepInfo, error) {
 	loaded, signature, err := f.model.load(cmd, path)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer loaded.Close()
 	workload, err := f.workload.prepare(signature)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	steps, err := workload.Plan(cmd.Context())
+	return workload.Plan(cmd.Context())
+}
+
+func (f *inspectFlags) showPlan(cmd *cobra.Command, path string) error {
+	var steps []exec.StepInfo
+	err := f.model.timeout.await(cmd.Context(), func() (err error) {
+		steps, err = f.makePlan(cmd, path)
+		return err
+	})
 	switch {
 	case err != nil:
 		return err

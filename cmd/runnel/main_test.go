@@ -137,6 +137,12 @@ func TestWaysToFeedAndFetch(t *testing.T) {
 	wantAll(t, succeed(t, "run", graph, "-i", "sum="+archive), "[-11 -22]")
 }
 
+func TestFileNamedLikeAnInput(t *testing.T) {
+	graph := sumGraph(t)
+	t.Chdir(filepath.Dir(writeFile(t, "a=1.json", `{"a": [1], "in/b": [2]}`)))
+	wantAll(t, succeed(t, "run", graph, "-i", "a=1.json"), "[-3]")
+}
+
 func TestErrors(t *testing.T) {
 	out := filepath.Join(t.TempDir(), "out.npy")
 	for _, c := range []struct {
@@ -156,6 +162,7 @@ func TestErrors(t *testing.T) {
 		{[]string{"run", digits, "-i", seven, "-i", seven}, exitUsage, "twice"},
 		{[]string{"run", digits, "-i", seven, "-o", "scores=out.xls"}, exitUsage, ".npy"},
 		{[]string{"bench", digits, "--duration", "0s"}, exitUsage, "--duration"},
+		{[]string{"inspect", digits, "--scale", "0..1"}, exitUsage, "--scale needs --plan"},
 
 		{[]string{"run", "absent\x1b[2J"}, exitFailure, `absent\x1b[2J`},
 		{[]string{"run", digits, "-o", out}, exitFailure, "image"},
@@ -165,6 +172,8 @@ func TestErrors(t *testing.T) {
 		{[]string{"run", digits, "-i", seven, "--signature", "train"}, exitFailure, "serving_default"},
 		{[]string{"run", digits, "-i", seven, "-o", out, "--labels", writeFile(t, "two", "a\nb\n")}, exitFailure, "2 labels"},
 		{[]string{"run", digits, "-i", seven, "-o", out, "--timeout", "1ns"}, exitFailure, "timed out after 1ns [DEADLINE_EXCEEDED]"},
+		{[]string{"bench", digits, "--duration", "1h", "--timeout", "1ms"}, exitFailure, "timed out after 1ms"},
+		{[]string{"inspect", digits, "--plan", "--timeout", "1ns"}, exitFailure, "timed out after 1ns"},
 		{[]string{"inspect", digits, "--signature", "train"}, exitFailure, "serving_default"},
 		{[]string{"ops", "XlaCallModule"}, exitFailure, "Runnel lacks"},
 		{[]string{"ops", "conv2"}, exitFailure, "Conv2D"},
@@ -199,19 +208,15 @@ func TestInspect(t *testing.T) {
 }
 
 func TestBench(t *testing.T) {
-	profile := filepath.Join(t.TempDir(), "cpu.prof")
 	f := succeedJSON[struct {
 		First  float64 `json:"first_answer_ms"`
 		Median float64 `json:"median_ms"`
 		P99    float64 `json:"p99_ms"`
 		Peak   float64 `json:"peak_mb"`
 		Runs   int
-	}](t, "bench", digits, "--duration", "1ms", "--callers", "2", "--batch", "64", "--cpuprofile", profile)
+	}](t, "bench", digits, "--duration", "1ms", "--callers", "2", "--batch", "64")
 	if f.First <= 0 || f.P99 <= 0 || f.P99 < f.Median || f.Peak < 1 || f.Runs < 10 {
 		t.Errorf("got %+v", f)
-	}
-	if info, err := os.Stat(profile); err != nil || info.Size() == 0 {
-		t.Errorf("no profile: %v", err)
 	}
 	wantAll(t, succeed(t, "bench", sumGraph(t), "--duration", "1ms", "-i", "a=[1, 2, 3]"), "median_ms")
 }

@@ -5,12 +5,10 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/runnel-ml/runnel/internal/report"
-	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensorio"
 )
 
@@ -21,7 +19,6 @@ type runFlags struct {
 	model   modelFlags
 	inputs  inputFlags
 	outputs []string
-	timeout time.Duration
 	top     int
 	labels  string
 	json    bool
@@ -45,13 +42,12 @@ can be written.`,
   runnel run my_model --input 'x=[[1, 2, 3]]' --json
   runnel run my_model --input ids=ids.npy --input mask=mask.npy --output logits=logits.npy
   runnel run frozen.pb --input input:0=x.csv --output hidden/Relu:0`,
-		RunE: work(f.run),
+		RunE: work(f.model.timeout.bound(f.run)),
 	}
 	f.model.register(cmd)
 	f.inputs.register(cmd)
 	flags := cmd.Flags()
 	flags.StringArrayVarP(&f.outputs, "output", "o", nil, "save an output, as `[NAME=]FILE`, or print only the output NAME (repeatable)")
-	flags.DurationVar(&f.timeout, "timeout", 0, "give up after this long, such as 30s (default: never)")
 	countFlag(cmd, &f.top, "top", 1, "print only the `k` highest scores of each example")
 	flags.StringVar(&f.labels, "labels", "", "name the classes from a `file` with one label a line")
 	flags.BoolVar(&f.json, "json", false, "print JSON")
@@ -59,9 +55,6 @@ can be written.`,
 }
 
 func (f *runFlags) run(cmd *cobra.Command, args []string) (err error) {
-	if f.timeout < 0 {
-		return usagef("--timeout cannot be negative")
-	}
 	ranking := report.Ranking{Top: f.top}
 	if f.labels != "" {
 		if ranking.Labels, err = tensorio.ReadLabels(f.labels); err != nil {
@@ -71,14 +64,9 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) (err error) {
 			ranking.Top = defaultTop
 		}
 	}
-	if f.timeout > 0 {
-		ctx, cancel := context.WithTimeout(cmd.Context(), f.timeout)
-		defer cancel()
-		cmd.SetContext(ctx)
-	}
 	var wanted request
 	var results tensorio.Tensors
-	err = withTimeout(cmd.Context(), f.timeout, func() (err error) {
+	err = f.model.timeout.await(cmd.Context(), func() (err error) {
 		wanted, results, err = f.compute(cmd, args[0])
 		return err
 	})
@@ -121,30 +109,12 @@ func (f *runFlags) compute(cmd *cobra.Command, path string) (wanted request, res
 	return wanted, results, err
 }
 
-// withTimeout returns at ctx's deadline even if the task cannot, as when it waits for a pipe.
-func withTimeout(ctx context.Context, timeout time.Duration, task func() error) error {
-	if timeout == 0 {
-		return task()
-	}
-	done := make(chan error, 1)
-	go func() { done <- task() }()
-	select {
-	case err := <-done:
-		if err == nil || ctx.Err() == nil {
-			return err
-		}
-	case <-ctx.Done():
-	}
-	return status.Errorf(status.DeadlineExceeded, "timed out after %v", timeout)
-}
-
-// save ignores interrupts while it writes, so that they leave no temporary files.
+// save turns an interrupt into an error, so that it leaves no temporary files.
 func save(ctx context.Context, files []tensorio.Output, results tensorio.Tensors) error {
 	if len(files) == 0 {
 		return nil
 	}
-	held := make(chan os.Signal, 1)
-	signal.Notify(held, os.Interrupt, syscall.SIGTERM)
-	defer signal.Stop(held)
+	ctx, stopCatching := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	defer stopCatching()
 	return tensorio.Write(ctx, files, results)
 }
