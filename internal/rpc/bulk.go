@@ -2,15 +2,16 @@ package rpc
 
 import (
 	"encoding/binary"
-	"errors"
 	"io"
 	"slices"
 
 	"google.golang.org/grpc/mem"
 	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/runnel-ml/runnel/internal/status"
 )
 
-var errDamaged = errors.New("the message is damaged")
+var errDamaged = status.Invalidf("the message is damaged")
 
 // appendHeaders returns all of a message that comes before its last size bytes, which fill the field at
 // the end of path. others holds the remaining fields of each message on the way, from the outside in.
@@ -23,7 +24,13 @@ func appendHeaders(path []protowire.Number, others [][]byte, size int) []byte {
 	return head
 }
 
-// extract has take read each value of the field at the end of path, and returns the message without them.
+// Extract reads a message of size bytes, and returns it without the field at the end of path.
+// It has take read each value of that field, so that bulk data is copied once.
+func Extract(r *mem.Reader, size int, path []protowire.Number, take func(r *mem.Reader, size int) error) ([]byte, error) {
+	return extractUpTo(r, r.Remaining()-size, path, take)
+}
+
+// extract is Extract for a whole message.
 func extract(data mem.BufferSlice, path []protowire.Number, take func(r *mem.Reader, size int) error) ([]byte, error) {
 	r := data.Reader()
 	defer r.Close()

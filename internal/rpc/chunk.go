@@ -1,12 +1,12 @@
 package rpc
 
 import (
-	"fmt"
-
 	"google.golang.org/grpc/mem"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/anypb"
+
+	"github.com/runnel-ml/runnel/internal/status"
 )
 
 // chunkPath leads from a RecvBufResponse through its Any and the RecvBufRespExtra in that to the bytes.
@@ -48,7 +48,7 @@ func (c *Chunk) decode(data mem.BufferSlice) error {
 	filled, announced := 0, 0
 	_, err := extract(data, chunkPath, func(r *mem.Reader, size int) error {
 		if size > len(c.Data)-filled {
-			return fmt.Errorf("the chunk has more than the %d bytes that were asked for", len(c.Data))
+			return status.Invalidf("the chunk has more than the %d bytes that were asked for", len(c.Data))
 		}
 		for end := filled + size; filled < end; {
 			next := min(end, announced+stride)
@@ -65,7 +65,7 @@ func (c *Chunk) decode(data mem.BufferSlice) error {
 		return nil
 	})
 	if err == nil && filled < len(c.Data) {
-		return fmt.Errorf("the chunk has %d of the %d bytes that were asked for", filled, len(c.Data))
+		return status.Invalidf("the chunk has %d of the %d bytes that were asked for", filled, len(c.Data))
 	}
 	return err
 }

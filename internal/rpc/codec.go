@@ -1,14 +1,15 @@
 package rpc
 
 import (
-	"fmt"
-
 	"google.golang.org/grpc/mem"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/runnel-ml/runnel/internal/format/footprint"
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/pb"
 	"github.com/runnel-ml/runnel/internal/pb/clusterpb"
+	"github.com/runnel-ml/runnel/internal/status"
 )
 
 // bulkBytes is the size from which it pays to move a tensor's bytes apart from their message.
@@ -17,45 +18,45 @@ const bulkBytes = 16 << 10
 // tensorContentPath leads from a RecvTensorResponse to its tensor's bytes.
 var tensorContentPath = []protowire.Number{1, 4}
 
-// codec is protobuf, but for the responses that carry the traffic between tasks. Their bytes go to the
+// encode is protobuf, but for the responses that carry the traffic between tasks. Their bytes go to the
 // socket from where they lie, and come from gRPC's frames to where they will stay.
-type codec struct{}
-
-func (codec) Name() string { return "proto" }
-
-func (codec) Marshal(v any) (mem.BufferSlice, error) {
-	switch message := v.(type) {
+func encode[M any](message *M) (*Frames, error) {
+	switch message := any(message).(type) {
 	case *Chunk:
-		return message.encode()
+		if len(message.Data) > maxMessageBytes {
+			return nil, errTooLong(len(message.Data))
+		}
+		encoded, err := message.encode()
+		return &Frames{encoded}, err
 	case *clusterpb.RecvTensorResponse:
-		if len(message.GetTensor().GetTensorContent()) >= bulkBytes {
-			return encodeTensorResponse(message)
+		if size := len(message.GetTensor().GetTensorContent()); bulkBytes <= size && size <= maxMessageBytes {
+			encoded, err := encodeTensorResponse(message)
+			return &Frames{encoded}, err
 		}
 	}
-	message, ok := v.(proto.Message)
-	if !ok {
-		return nil, fmt.Errorf("%T is not a message", v)
-	}
-	encoded, err := proto.Marshal(message)
-	return mem.BufferSlice{mem.SliceBuffer(encoded)}, err
+	return Marshal(any(message).(proto.Message))
 }
 
-func (codec) Unmarshal(data mem.BufferSlice, v any) error {
-	switch message := v.(type) {
+func errTooLong(size int) error {
+	return status.Errorf(status.ResourceExhausted, "a message of %d bytes is above the limit of %d", size, maxMessageBytes)
+}
+
+// decode is the inverse of encode. It frees the frames.
+func decode[M any](frames *Frames, message *M) (err error) {
+	defer status.Recover(&err)
+	defer frames.Free()
+	if err := frames.Refused(); err != nil {
+		return err
+	}
+	switch message := any(message).(type) {
 	case *Chunk:
-		return message.decode(data)
+		return message.decode(frames.BufferSlice)
 	case *clusterpb.RecvTensorResponse:
-		if data.Len() >= bulkBytes {
-			return decodeTensorResponse(data, message)
+		if frames.Len() >= bulkBytes {
+			return decodeTensorResponse(frames.BufferSlice, message)
 		}
 	}
-	message, ok := v.(proto.Message)
-	if !ok {
-		return fmt.Errorf("%T is not a message", v)
-	}
-	whole := data.MaterializeToBuffer(mem.DefaultBufferPool())
-	defer whole.Free()
-	return proto.Unmarshal(whole.ReadOnlyData(), message)
+	return frames.Unmarshal(any(message).(proto.Message), limits.Reserve)
 }
 
 func encodeTensorResponse(response *clusterpb.RecvTensorResponse) (mem.BufferSlice, error) {
@@ -75,13 +76,16 @@ func encodeTensorResponse(response *clusterpb.RecvTensorResponse) (mem.BufferSli
 }
 
 func decodeTensorResponse(data mem.BufferSlice, response *clusterpb.RecvTensorResponse) error {
+	if err := limits.Reserve(data.Len()); err != nil {
+		return err
+	}
 	var content []byte
 	rest, err := extract(data, tensorContentPath, func(r *mem.Reader, size int) error {
 		content = make([]byte, size)
 		return readFull(r, content)
 	})
 	if err == nil {
-		err = proto.Unmarshal(rest, response)
+		err = footprint.Unmarshal(rest, response, limits.Reserve)
 	}
 	if err == nil && content != nil {
 		response.Tensor.TensorContent = content

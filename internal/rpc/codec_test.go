@@ -6,11 +6,9 @@ import (
 	"testing"
 
 	"google.golang.org/grpc/mem"
-	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/anypb"
 
-	"github.com/runnel-ml/runnel/internal/pb"
 	"github.com/runnel-ml/runnel/internal/pb/clusterpb"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
@@ -42,10 +40,10 @@ func TestTensorResponsesAreProtobuf(t *testing.T) {
 	for _, size := range []int{0, 5, bulkBytes, 100_003} {
 		want := &clusterpb.RecvTensorResponse{Tensor: must(tensor.Vector(pattern(size)...).Proto()), SendStartMicros: 1 << 50}
 		got := new(clusterpb.RecvTensorResponse)
-		if err := proto.Unmarshal(must(codec{}.Marshal(want)).Materialize(), got); err != nil || !proto.Equal(got, want) {
+		if err := proto.Unmarshal(must(encode(want)).Materialize(), got); err != nil || !proto.Equal(got, want) {
 			t.Errorf("%d bytes are encoded wrongly: %v", size, err)
 		}
-		if err := (codec{}).Unmarshal(frames(must(proto.Marshal(want)), 1001), got); err != nil || !proto.Equal(got, want) {
+		if err := decode(&Frames{frames(must(proto.Marshal(want)), 1001)}, got); err != nil || !proto.Equal(got, want) {
 			t.Errorf("%d bytes are decoded wrongly: %v", size, err)
 		}
 	}
@@ -58,7 +56,7 @@ func recvBufResponse(pieces [][]byte) []byte {
 
 func TestChunks(t *testing.T) {
 	data, sent := pattern(3*stride+100), 0
-	encoded := must(codec{}.Marshal(&Chunk{Data: data, Sent: func() { sent++ }}))
+	encoded := must(encode(&Chunk{Data: data, Sent: func() { sent++ }}))
 	if !bytes.Equal(encoded.Materialize(), recvBufResponse([][]byte{data})) || sent != 0 {
 		t.Error("the chunk is encoded wrongly, or was given back too soon")
 	}
@@ -74,13 +72,13 @@ func TestChunks(t *testing.T) {
 			t.Errorf("a piece starts at %d", from)
 		}
 	}
-	if err := (codec{}).Unmarshal(frames(response, 999), chunk); err != nil || !bytes.Equal(seen, data) {
+	if err := decode(&Frames{frames(response, 999)}, chunk); err != nil || !bytes.Equal(seen, data) {
 		t.Errorf("%d of %d bytes arrived: %v", len(seen), len(data), err)
 	}
 	for what, response := range map[string][]byte{
 		"nothing": nil, "too little": recvBufResponse([][]byte{data[1:]}), "too much": recvBufResponse([][]byte{data, {1}}), "a cut": response[:len(response)-1],
 	} {
-		if (codec{}).Unmarshal(frames(response, 999), &Chunk{Data: make([]byte, len(data))}) == nil {
+		if decode(&Frames{frames(response, 999)}, &Chunk{Data: make([]byte, len(data))}) == nil {
 			t.Errorf("a response with %s counts as a chunk", what)
 		}
 	}
@@ -96,19 +94,4 @@ func FuzzTensorResponse(f *testing.F) {
 			t.Errorf("got %v, want %v", got, want)
 		}
 	})
-}
-
-func TestListObjects(t *testing.T) {
-	first, second := must(proto.Marshal(&pb.ResourceHandleProto{Name: "a"})), must(proto.Marshal(&pb.ResourceHandleProto{Name: "bc"}))
-	content := slices.Concat(protowire.AppendVarint(nil, uint64(len(first))), protowire.AppendVarint(nil, uint64(len(second))), first, second)
-	handles := func(content []byte) *pb.TensorProto {
-		return &pb.TensorProto{Dtype: pb.DataType_DT_RESOURCE, TensorShape: tensor.Ranked(2).Proto(), TensorContent: content}
-	}
-	whole := handles(content)
-	if err := ListObjects(whole); err != nil || len(whole.ResourceHandleVal) != 2 || whole.ResourceHandleVal[1].Name != "bc" {
-		t.Errorf("got %v, %v", whole, err)
-	}
-	if ListObjects(handles(content[:len(content)-1])) == nil {
-		t.Error("a cut tensor was read")
-	}
 }

@@ -57,7 +57,7 @@ func Dial(name, address string, options DialOptions) (*Conn, error) {
 	c.channel, err = grpc.NewClient("passthrough:///"+address,
 		grpc.WithContextDialer(c.dial),
 		grpc.WithTransportCredentials(transportSecurity(options.TLS)),
-		grpc.WithDefaultCallOptions(grpc.ForceCodecV2(codec{}), grpc.MaxCallRecvMsgSize(maxMessageBytes)),
+		grpc.WithDefaultCallOptions(grpc.ForceCodecV2(Codec{}), grpc.MaxCallRecvMsgSize(maxMessageBytes)),
 		grpc.WithStaticStreamWindowSize(windowBytes), grpc.WithStaticConnWindowSize(windowBytes),
 		grpc.WithReadBufferSize(bufferBytes), grpc.WithWriteBufferSize(bufferBytes),
 		grpc.WithDisableServiceConfig(), grpc.WithIdleTimeout(0),
@@ -74,12 +74,12 @@ func Dial(name, address string, options DialOptions) (*Conn, error) {
 
 // socket notes that bytes arrive, so that a peer that is busy sending does not count as frozen.
 type socket struct {
-	net.Conn
+	metered
 	heard *atomic.Bool
 }
 
 func (s *socket) Read(p []byte) (int, error) {
-	n, err := s.Conn.Read(p)
+	n, err := s.metered.Read(p)
 	if n > 0 {
 		s.heard.Store(true)
 	}
@@ -91,13 +91,10 @@ func (c *Conn) dial(ctx context.Context, _ string) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &socket{conn, &c.heard}
+	s := &socket{metered{Conn: conn}, &c.heard}
 	c.socket.Store(s)
 	return s, nil
 }
-
-// Name returns what the peer is called.
-func (c *Conn) Name() string { return c.name }
 
 // Address returns the peer's host:port.
 func (c *Conn) Address() string { return c.address }

@@ -7,10 +7,13 @@ package rpc
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
+
+	"github.com/runnel-ml/runnel/internal/status"
 )
 
 // The paths of TensorFlow's services, to which a method's name is added.
@@ -28,15 +31,18 @@ type Unary[Request, Response any] string
 // A response is read after the handler has returned, so it must not hold borrowed memory.
 func (m Unary[Request, Response]) Handle(s *Server, handler func(context.Context, *Request) (*Response, error)) {
 	s.handle(string(m), func(ctx context.Context, stream grpc.ServerStream) error {
-		request := new(Request)
-		if err := stream.RecvMsg(request); err != nil {
-			return fromWire(err, nil)
+		call := serverEnd[Response, Request](stream)
+		request, err := call.Recv()
+		if errors.Is(err, io.EOF) {
+			return status.Invalidf("the call has no request")
+		} else if err != nil {
+			return err
 		}
 		response, err := handler(ctx, request)
 		if err != nil {
 			return err
 		}
-		return fromWire(stream.SendMsg(response), nil)
+		return call.Send(response)
 	})
 }
 
@@ -59,12 +65,23 @@ func (m Unary[Request, Response]) CallWhenUp(ctx context.Context, c *Conn, reque
 
 // CallInto is Call with a response that the caller has prepared.
 func (m Unary[Request, Response]) CallInto(ctx context.Context, c *Conn, request *Request, response *Response) error {
+	out, err := encode(request)
+	if err != nil {
+		return err
+	}
 	ctx, stop := c.Watch(ctx)
 	defer stop()
 	c.reconnect(ctx)
 	var trailer metadata.MD
-	err := c.channel.Invoke(ctx, string(m), request, response, grpc.Trailer(&trailer))
-	return c.explain(ctx, err, trailer)
+	in := new(Frames)
+	if err := c.channel.Invoke(ctx, string(m), out, in, grpc.Trailer(&trailer)); err != nil {
+		in.Free()
+		return c.explain(ctx, err, trailer)
+	}
+	if err := decode(in, response); err != nil {
+		return fmt.Errorf("the answer of %v: %w", c, err)
+	}
+	return nil
 }
 
 // Streaming is the path of a method with a stream each way.
@@ -80,14 +97,27 @@ type Stream[Out, In any] struct {
 	close   func()
 }
 
+func serverEnd[Out, In any](stream grpc.ServerStream) *Stream[Out, In] {
+	return &Stream[Out, In]{stream, func(err error) error { return fromWire(err, nil) }, func() {}}
+}
+
 // Send sends a message. On the caller's end, io.EOF says that the call is over, and Recv then says why.
-func (s *Stream[Out, In]) Send(message *Out) error { return s.failure(s.stream.SendMsg(message)) }
+func (s *Stream[Out, In]) Send(message *Out) error {
+	frames, err := encode(message)
+	if err != nil {
+		return err
+	}
+	return s.failure(s.stream.SendMsg(frames))
+}
 
 // Recv returns the next message, or io.EOF once the other end has finished without an error.
 func (s *Stream[Out, In]) Recv() (*In, error) {
-	message := new(In)
-	if err := s.stream.RecvMsg(message); err != nil {
+	frames, message := new(Frames), new(In)
+	if err := s.stream.RecvMsg(frames); err != nil {
 		return nil, s.failure(err)
+	}
+	if err := decode(frames, message); err != nil {
+		return nil, err
 	}
 	return message, nil
 }
@@ -105,7 +135,7 @@ func (s *Stream[Out, In]) Close() { s.close() }
 // Handle serves the method. The stream ends with the handler's error.
 func (m Streaming[Request, Response]) Handle(s *Server, handler func(context.Context, *Stream[Response, Request]) error) {
 	s.handle(string(m), func(ctx context.Context, stream grpc.ServerStream) error {
-		return handler(ctx, &Stream[Response, Request]{stream, func(err error) error { return fromWire(err, nil) }, func() {}})
+		return handler(ctx, serverEnd[Response, Request](stream))
 	})
 }
 

@@ -12,7 +12,6 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
-	_ "google.golang.org/grpc/encoding/gzip" // for peers that set rpc_options.compression_algorithm
 	"google.golang.org/grpc/keepalive"
 
 	"github.com/runnel-ml/runnel/internal/status"
@@ -40,11 +39,10 @@ type Server struct {
 // A nil config means cleartext.
 func NewServer(ctx context.Context, config *tls.Config) *Server {
 	s := &Server{ctx: ctx}
-	s.grpc = grpc.NewServer(
+	s.grpc = grpc.NewServer(append(Inflating(maxMessageBytes),
 		grpc.Creds(transportSecurity(config)),
 		grpc.UnknownServiceHandler(s.dispatch),
-		grpc.ForceServerCodecV2(codec{}),
-		grpc.MaxRecvMsgSize(maxMessageBytes),
+		grpc.ForceServerCodecV2(Codec{}),
 		grpc.StaticStreamWindowSize(windowBytes), grpc.StaticConnWindowSize(windowBytes),
 		grpc.ReadBufferSize(bufferBytes), grpc.WriteBufferSize(bufferBytes),
 		grpc.NumStreamWorkers(uint32(4*runtime.GOMAXPROCS(0))),
@@ -52,7 +50,7 @@ func NewServer(ctx context.Context, config *tls.Config) *Server {
 		// This ends the calls of a client whose machine has vanished.
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: time.Minute, Timeout: time.Minute}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Second, PermitWithoutStream: true}),
-	)
+	)...)
 	return s
 }
 
@@ -90,7 +88,7 @@ func (s *Server) run(ctx context.Context, stream grpc.ServerStream) (err error) 
 }
 
 // Serve answers calls until Stop, and closes the listener.
-func (s *Server) Serve(listener net.Listener) error { return s.grpc.Serve(listener) }
+func (s *Server) Serve(listener net.Listener) error { return s.grpc.Serve(Guard(listener)) }
 
 // Stop closes every connection, and returns once the handlers have. The server's context must have ended.
 func (s *Server) Stop() {

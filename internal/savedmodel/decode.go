@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/runnel-ml/runnel/internal/format/footprint"
 	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/pb"
 )
@@ -26,7 +27,7 @@ type decoder struct {
 
 func (d decoder) text(content []byte, root proto.Message) error {
 	messages := bytes.Count(content, []byte("{")) + bytes.Count(content, []byte("<"))
-	if err := limits.Reserve(len(content) + min(messages, len(content)/4)*messageBytes); err != nil {
+	if err := limits.Reserve(len(content) + min(messages, len(content)/4)*footprint.Message); err != nil {
 		return err
 	}
 	return prototext.UnmarshalOptions{DiscardUnknown: true, RecursionLimit: d.bounds.Get(limits.Nesting), Resolver: anyTypes{}}.Unmarshal(content, root)

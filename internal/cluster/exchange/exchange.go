@@ -47,7 +47,7 @@ type Exchange struct {
 // Of returns a task's exchange.
 func Of(task *cluster.Task) *Exchange {
 	return cluster.Part(task, func(task *cluster.Task) *Exchange {
-		return &Exchange{Codec: Codec{task.Devices[0].Name, task.Env.Resources}, task: task}
+		return &Exchange{Codec: Codec{task.Devices[0].Name, task.Env.Resources, task.Env.Limits}, task: task}
 	})
 }
 

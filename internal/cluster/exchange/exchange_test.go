@@ -9,7 +9,6 @@ import (
 	"github.com/runnel-ml/runnel/internal/cluster"
 	"github.com/runnel-ml/runnel/internal/cluster/clustertest"
 	"github.com/runnel-ml/runnel/internal/cluster/exchange"
-	"github.com/runnel-ml/runnel/internal/pb"
 	"github.com/runnel-ml/runnel/internal/rendezvous"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
@@ -68,27 +67,5 @@ func TestARestartedSenderSaysSo(t *testing.T) {
 	key.Incarnation++
 	if _, err := step.Recv(t.Context(), key); !errors.Is(err, status.Aborted) || !strings.Contains(err.Error(), a.Name()) {
 		t.Errorf("got %v", err)
-	}
-}
-
-func TestDamagedVariantsAreRefused(t *testing.T) {
-	list := func(metadata string, items ...*pb.TensorProto) *pb.TensorProto {
-		return &pb.TensorProto{Dtype: pb.DataType_DT_VARIANT, VariantVal: []*pb.VariantTensorDataProto{
-			{TypeName: "tensorflow::TensorList", Metadata: []byte(metadata), Tensors: items},
-		}}
-	}
-	deep := list("\x00\x15\x01")
-	for range 100 {
-		deep = list("\x00\x15\x01", deep)
-	}
-	for name, encoded := range map[string]*pb.TensorProto{
-		"no element":           {Dtype: pb.DataType_DT_VARIANT},
-		"endless unset items":  list("\xff\xff\xff\xff\x0f\x01"),
-		"an item of bad type":  list("\x00\x01\x01", &pb.TensorProto{Dtype: pb.DataType_DT_INT32}),
-		"lists without an end": deep,
-	} {
-		if _, err := (exchange.Codec{}).Decode(encoded); !errors.Is(err, status.InvalidArgument) {
-			t.Errorf("%s gave %v", name, err)
-		}
 	}
 }

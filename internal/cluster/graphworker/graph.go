@@ -120,7 +120,7 @@ func (g *Graph) servesDirectly(request *clusterpb.RunGraphRequest) bool {
 }
 
 func (g *Graph) runDirectly(ctx context.Context, step *exchange.Step, request *clusterpb.RunGraphRequest, response *clusterpb.RunGraphResponse) (err error) {
-	codec := g.session.worker.exchange.Codec
+	codec := &g.session.worker.exchange.Codec
 	feeds, results := make([]*tensor.Tensor, len(request.Send)), make([]*tensor.Tensor, len(g.direct.FetchTypes()))
 	for _, feed := range request.Send {
 		if feeds[g.feeds[feed.Name]], err = codec.Decode(feed.Tensor); err != nil {

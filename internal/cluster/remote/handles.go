@@ -3,6 +3,7 @@ package remote
 import (
 	"cmp"
 
+	"github.com/runnel-ml/runnel/internal/cluster/exchange"
 	"github.com/runnel-ml/runnel/internal/eager"
 	"github.com/runnel-ml/runnel/internal/pb"
 	"github.com/runnel-ml/runnel/internal/pb/clusterpb"
@@ -81,10 +82,8 @@ func (w *worker) handleOf(encoded *pb.TensorProto, deviceName string) (*eager.Ha
 	if err != nil {
 		return nil, err
 	}
-	if resources := encoded.GetResourceHandleVal(); len(resources) == 1 {
-		if device := w.view.Load().remote[resources[0].GetDevice()]; device != nil {
-			return device.Wrap(t.DType(), device.Task().(*peer).inlineValue(t, device.Name)), nil
-		}
+	if device := w.view.Load().remote[exchange.HomeOf(t)]; device != nil {
+		return device.Wrap(t.DType(), device.Task().(*peer).inlineValue(t, device.Name)), nil
 	}
 	if deviceName == "" {
 		return eager.NewHandle(t), nil

@@ -5,6 +5,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/pb"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
@@ -30,6 +31,10 @@ func Packer(typeName string) func(metadata []byte, tensors []*tensor.Tensor) (te
 // Unpack gives the items that are set. The metadata is varints, for the count of the others, their
 // indices, the type and the limit, and then the shape's proto.
 func (l *tensorList) Unpack() (metadata []byte, tensors []*tensor.Tensor, err error) {
+	const itemBytes = 128 // a list can be reserved at any length for nothing
+	if err := limits.Reserve(tensor.MulDims(l.length, itemBytes)); err != nil {
+		return nil, nil, err
+	}
 	var unset []byte
 	for i := range l.length {
 		if item := l.at(i); item != nil {

@@ -10,10 +10,10 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/runnel-ml/runnel/internal/format/footprint"
 	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/pb/servingpb"
 	"github.com/runnel-ml/runnel/internal/rpc"
-	"github.com/runnel-ml/runnel/internal/savedmodel"
 	"github.com/runnel-ml/runnel/internal/serving/quota"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
@@ -75,7 +75,7 @@ func (in *incoming) decode(request proto.Message, limit int) error {
 func unmarshal(content []byte, request proto.Message, limit int) error {
 	const widestPacked = 8 // an int64 that one byte encodes
 	if len(content) >= bulkBytes {
-		size := savedmodel.DecodedSize(content, request)
+		size := footprint.Of(content, request)
 		if size < 0 || size/widestPacked > limit {
 			return quota.TooLarge("its decoded form", limit)
 		}
