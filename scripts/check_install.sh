@@ -50,11 +50,10 @@ module() {
   classify ./runnel
   expect 'runnel v' ./runnel version
 
-  cd testdata/consumer
-  cp -R ../grader model
-  go mod init example.com/consumer
+  cp "$repository/examples/hello/main.go" .
+  go mod init example.com/hello
   go get "$module@$commit"
-  expect 'float32[1]{16.5}' go run .
+  expect '[16.5] <nil>' go run .
 }
 
 case ${1:-} in

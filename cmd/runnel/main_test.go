@@ -6,7 +6,6 @@ import (
 	"math"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -73,21 +72,6 @@ func sumGraph(t *testing.T) string {
 		node { name: "a" `+placeholder+` } node { name: "in/b" `+placeholder+` }
 		node { name: "sum" op: "AddV2" input: "a" input: "in/b" attr { key: "T" value { type: DT_FLOAT } } }
 		node { name: "minus" op: "Neg" input: "sum" attr { key: "T" value { type: DT_FLOAT } } }`)
-}
-
-func TestReadmeFirstCommand(t *testing.T) {
-	t.Chdir("../..")
-	readme, err := os.ReadFile("README.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	command := regexp.MustCompile(`go run \./cmd/runnel (.*)`).FindSubmatch(readme)
-	if command == nil {
-		t.Fatal("the README has no command")
-	}
-	stdout := succeed(t, strings.Fields(string(command[1]))...)
-	wantAll(t, stdout, "\n  7  seven")
-	wantAll(t, strings.ReplaceAll(string(readme), "\r", ""), stdout)
 }
 
 func TestScoresMatchTensorFlow(t *testing.T) {

@@ -1,7 +1,7 @@
 // Train fits a convolutional network to handwritten digits from scratch, and exports it as a SavedModel.
 //
 //	go run ./examples/train --out /tmp/digits
-//	go run ./cmd/runnel run /tmp/digits testdata/digit.png
+//	go run ./cmd/runnel run /tmp/digits --input testdata/digit.png
 package main
 
 import (
