@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/runnel-ml/runnel/internal/format/bundle"
@@ -98,5 +99,20 @@ func TestSeriesDeletesOnlyItsOwnOldest(t *testing.T) {
 	}
 	if _, err := bundle.Open(vfs.Local{}, foreign); err != nil {
 		t.Error(err)
+	}
+}
+
+func TestSeriesRefusesAStateThatItCannotContinue(t *testing.T) {
+	for words, state := range map[string]string{
+		"nesting": strings.Repeat("x{", 8<<20),
+		"used up": `model_checkpoint_path: "ckpt-9223372036854775807"`,
+	} {
+		dir := t.TempDir()
+		if err := os.WriteFile(filepath.Join(dir, stateName), []byte(state), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := (Series{vfstest.Quick(), dir, 1}).Append(numbered); err == nil || !strings.Contains(err.Error(), words) {
+			t.Errorf("got %v, want an error with %q", err, words)
+		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/encoding/prototext"
 
 	"github.com/runnel-ml/runnel/internal/format/bundle"
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/pb"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/vfs"
@@ -38,7 +39,10 @@ func (s Series) readState() (*pb.CheckpointState, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	if err := (prototext.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(content, state); err != nil {
+	if err = new(limits.Set).CheckText(content); err == nil {
+		err = prototext.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(content, state)
+	}
+	if err != nil {
 		return nil, status.Errorf(status.DataLoss, "%s is damaged: %w", name, err)
 	}
 	return state, nil
@@ -68,6 +72,9 @@ func (s Series) Append(content func(number int64) ([]bundle.Item, error)) (prefi
 		return "", err
 	}
 	number := lastNumber(state) + 1
+	if number < 0 {
+		return "", status.Errorf(status.OutOfRange, "the checkpoints in %s have used up their numbers", s.Dir)
+	}
 	name := "ckpt-" + strconv.FormatInt(number, 10)
 	items, err := content(number)
 	if err != nil {
@@ -97,7 +104,7 @@ func (s Series) Append(content func(number int64) ([]bundle.Item, error)) (prefi
 
 func lastNumber(state *pb.CheckpointState) (last int64) {
 	for _, path := range append(slices.Clip(state.AllModelCheckpointPaths), state.ModelCheckpointPath) {
-		if number, err := strconv.ParseInt(path[strings.LastIndexByte(path, '-')+1:], 10, 63); err == nil {
+		if number, err := strconv.ParseInt(path[strings.LastIndexByte(path, '-')+1:], 10, 64); err == nil {
 			last = max(last, number)
 		}
 	}
