@@ -19,6 +19,9 @@ type Accumulator struct {
 	size     int // of the batch, once a tangent has told it
 }
 
+// maxDirections is the most tensors in a list argument, which a batch may be taken apart into.
+const maxDirections = 1 << 20
+
 // tangent is that of one value, or why it has none. An op without a gradient is an error
 // only if a product that depends on it is asked for.
 type tangent struct {
@@ -47,6 +50,9 @@ func (a *Accumulator) Watch(primal, direction grad.Value) error {
 		dims := direction.Shape().Dims
 		if len(dims) == 0 || dims[0] < 1 || a.size > 0 && dims[0] != a.size {
 			return status.Invalidf("batched tangents must share a known first dimension, but one has shape %v", direction.Shape())
+		}
+		if dims[0] > maxDirections {
+			return status.Invalidf("a batch of %d tangents is above the limit of %d", dims[0], maxDirections)
 		}
 		size, direction = dims[0], newBatch(direction)
 	}
@@ -130,9 +136,9 @@ func (a *Accumulator) record(outer Builder, op *grad.Operation) {
 	}
 }
 
-func (a *Accumulator) products(b grad.Builder, op *grad.Operation) ([]grad.Value, error) {
+func (a *Accumulator) products(b grad.Builder, op *grad.Operation) (_ []grad.Value, err error) {
+	defer status.Recover(&err)
 	directions := make([]grad.Value, len(op.Inputs))
-	var err error
 	a.mu.Lock()
 	for i := 0; i < len(directions) && err == nil; i++ {
 		t := a.tangents[op.Inputs[i].ID()]

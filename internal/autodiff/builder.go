@@ -54,11 +54,11 @@ func (b Builder) Apply(op string, attrs opdef.Values, inputs ...grad.Value) *gra
 	if len(b.Recorders) == 0 {
 		return b.Builder.Apply(op, attrs, inputs...)
 	}
-	return b.apply(op, attrs, inputs, 0)
+	return b.apply(op, attrs, inputs, expansion{})
 }
 
-// apply is Apply inside depth function calls.
-func (b Builder) apply(op string, attrs opdef.Values, inputs []grad.Value, depth int) *grad.Operation {
+// apply is Apply inside function calls.
+func (b Builder) apply(op string, attrs opdef.Values, inputs []grad.Value, within expansion) *grad.Operation {
 	if i := slices.Index(inputs, nil); i >= 0 {
 		b.Fail(status.Invalidf("input %d of %s has no value", i, op))
 	}
@@ -66,7 +66,7 @@ func (b Builder) apply(op string, attrs opdef.Values, inputs []grad.Value, depth
 		return nil
 	}
 	if b.Interpreter != nil && b.Interpreter.expands(op) && (b.expandAll || b.Follows(inputs...)) {
-		return b.Interpreter.expand(b, op, attrs, inputs, depth)
+		return b.Interpreter.expand(b, op, attrs, inputs, within)
 	}
 	applied := b.Builder.Apply(op, attrs, inputs...)
 	if applied != nil {

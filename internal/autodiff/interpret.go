@@ -1,6 +1,7 @@
 package autodiff
 
 import (
+	"fmt"
 	"slices"
 	"sync"
 
@@ -12,11 +13,8 @@ import (
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
 
-const (
-	maxCallDepth = 100
-	// maxPrograms bounds the function bodies that an interpreter keeps ready.
-	maxPrograms = 1024
-)
+// maxPrograms bounds the function bodies that an interpreter keeps ready.
+const maxPrograms = 1024
 
 // Library finds functions by name, as an eager context does.
 type Library interface {
@@ -47,13 +45,13 @@ func (in *Interpreter) expands(op string) bool {
 }
 
 // expand applies a call, branch or loop through b.
-func (in *Interpreter) expand(b Builder, op string, attrs opdef.Values, inputs []grad.Value, depth int) *grad.Operation {
+func (in *Interpreter) expand(b Builder, op string, attrs opdef.Values, inputs []grad.Value, within expansion) *grad.Operation {
 	node, err := in.bind(op, attrs, inputs)
 	if err != nil {
 		b.Fail(err)
 		return nil
 	}
-	c := caller{in, b, depth + 1}
+	c := caller{in, b, within.deeper()}
 	var outputs []grad.Value
 	switch op {
 	case "PartitionedCall", "StatefulPartitionedCall":
@@ -67,9 +65,7 @@ func (in *Interpreter) expand(b Builder, op string, attrs opdef.Values, inputs [
 	case "Case", "StatelessCase":
 		outputs = c.choose(node.Attr.Funcs("branches"), inputs[0], inputs[1:])
 	case "While", "StatelessWhile":
-		for outputs = inputs; c.truth(c.call(node.Attr.Func("cond"), outputs)); {
-			outputs = c.call(node.Attr.Func("body"), outputs)
-		}
+		outputs = c.loop(node.Attr.Func("cond"), node.Attr.Func("body"), inputs)
 	default:
 		outputs = c.call(&pb.NameAttrList{Name: op, Attr: node.Attr.Given()}, inputs)
 	}
@@ -129,14 +125,11 @@ func (in *Interpreter) programOf(callee *pb.NameAttrList) (*program, error) {
 // caller runs the functions of one op. Once its builder has failed its methods do nothing.
 type caller struct {
 	*Interpreter
-	b     Builder
-	depth int
+	b      Builder
+	within expansion
 }
 
 func (c caller) call(callee *pb.NameAttrList, args []grad.Value) []grad.Value {
-	if c.depth > maxCallDepth {
-		c.b.Fail(status.Invalidf("calls of %q nest deeper than the limit of %d", callee.GetName(), maxCallDepth))
-	}
 	if c.b.Err() != nil {
 		return nil
 	}
@@ -145,7 +138,22 @@ func (c caller) call(callee *pb.NameAttrList, args []grad.Value) []grad.Value {
 		c.b.Fail(err)
 		return nil
 	}
-	return p.run(c.b, args, c.depth)
+	if err := c.within.admit(p); err != nil {
+		c.b.Fail(fmt.Errorf("%s: %w", p.name, err))
+		return nil
+	}
+	return p.run(c.b, args, c.within)
+}
+
+func (c caller) loop(condition, body *pb.NameAttrList, values []grad.Value) []grad.Value {
+	before := *c.within.nodes
+	most := before
+	for c.truth(c.call(condition, values)) {
+		values = c.call(body, values)
+		most, *c.within.nodes = max(most, *c.within.nodes), before
+	}
+	*c.within.nodes = max(most, *c.within.nodes)
+	return values
 }
 
 func (c caller) choose(branches []*pb.NameAttrList, index grad.Value, args []grad.Value) []grad.Value {

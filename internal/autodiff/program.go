@@ -21,6 +21,7 @@ type program struct {
 	steps   []step
 	results []int
 	slots   int
+	weight  int // against the nodes limit
 }
 
 type step struct {
@@ -33,7 +34,7 @@ type step struct {
 	last     []int // the slots that no later step reads
 }
 
-func (p *program) run(b Builder, args []grad.Value, depth int) []grad.Value {
+func (p *program) run(b Builder, args []grad.Value, within expansion) []grad.Value {
 	if slices.Contains(args, nil) {
 		b.Fail(status.Invalidf("an argument of %s has no value", p.name))
 	} else if types := typesOf(args); !slices.Equal(types, p.params) {
@@ -47,7 +48,7 @@ func (p *program) run(b Builder, args []grad.Value, depth int) []grad.Value {
 			values[s.output] = b.Const(s.constant)
 		} else if s.saved != nil {
 			copy(values[s.output:], s.saved.apply(b, values, s.inputs))
-		} else if applied := b.apply(s.node.Op, s.attrs, pick(values, s.inputs), depth); applied != nil {
+		} else if applied := b.apply(s.node.Op, s.attrs, pick(values, s.inputs), within); applied != nil {
 			copy(values[s.output:], applied.Outputs)
 		}
 		for _, slot := range s.last {
@@ -89,7 +90,7 @@ func functionProgram(library Library, function *pb.FunctionDef, attrs map[string
 		return nil, err
 	}
 	a := &assembler{program: program{name: "function " + signature.Name, params: signature.InTypes}, library: library, signature: signature}
-	a.attrs = map[string]*pb.AttrValue{}
+	a.weight, a.attrs = signature.Weight(), map[string]*pb.AttrValue{}
 	for _, attr := range function.Signature.Attr {
 		a.attrs[attr.Name] = signature.Attr.Value(attr.Name)
 	}
@@ -150,7 +151,7 @@ func (a *assembler) assemble(nodes []*pb.NodeDef, results []string) (*program, e
 		}
 	}
 	var err error
-	if a.results, err = a.resolve(results); err != nil {
+	if a.results, err = a.resolve(results, len(a.signature.OutTypes)); err != nil {
 		return nil, err
 	}
 	needed := make([]bool, a.slots)
@@ -169,8 +170,8 @@ func (a *assembler) assemble(nodes []*pb.NodeDef, results []string) (*program, e
 	return &p, nil
 }
 
-// resolve returns the slots of some inputs. The order of the steps is all that control inputs ask for.
-func (a *assembler) resolve(inputs []string) ([]int, error) {
+// resolve returns the slots of some inputs, which must number count. The order of the steps is all that control inputs ask for.
+func (a *assembler) resolve(inputs []string, count int) ([]int, error) {
 	var slots []int
 	for _, input := range inputs {
 		if strings.HasPrefix(input, "^") {
@@ -180,7 +181,12 @@ func (a *assembler) resolve(inputs []string) ([]int, error) {
 		if found == nil {
 			return nil, status.Invalidf("there is no tensor %q", input)
 		}
-		slots = append(slots, found...)
+		if slots = append(slots, found...); len(slots) > count { // one name may stand for a long list
+			break
+		}
+	}
+	if len(slots) != count {
+		return nil, status.Invalidf("%s names more or fewer than the %d tensors that are wanted", a.name, count)
 	}
 	return slots, nil
 }
@@ -199,6 +205,10 @@ func (a *assembler) add(def *pb.NodeDef) error {
 	if err != nil {
 		return err
 	}
+	a.weight += node.Weight()
+	if err := checkNodes(a.weight); err != nil {
+		return err
+	}
 	s := step{node: node, saved: a.savedOn(node), attrs: opdef.Values{}, output: a.slots}
 	for _, attr := range signature.Attr {
 		if value := node.Attr.Given()[attr.Name]; value != nil {
@@ -213,7 +223,7 @@ func (a *assembler) add(def *pb.NodeDef) error {
 			return err
 		}
 	}
-	if s.inputs, err = a.resolve(def.Input); err != nil {
+	if s.inputs, err = a.resolve(def.Input, len(node.InTypes)); err != nil {
 		return err
 	}
 	a.steps, a.named[def.Name], a.slots = append(a.steps, s), s, a.slots+len(node.OutTypes)

@@ -79,7 +79,7 @@ func (g *savedGradient) apply(b Builder, values []grad.Value, inputs []int) []gr
 	interpreter := b.Interpreter
 	call := func(b grad.Builder, args []grad.Value) []grad.Value {
 		stepping := Builder{Builder: b, Interpreter: interpreter, expandAll: true}
-		return caller{interpreter, stepping, 1}.call(&pb.NameAttrList{Name: g.Function}, args)
+		return caller{interpreter, stepping, expansion{}.deeper()}.call(&pb.NameAttrList{Name: g.Function}, args)
 	}
 	passed := pick(values, inputs)
 	return b.WithGradient(passed, passed, g.Backward(func(i int) grad.Value { return captured[i] }, call))

@@ -82,8 +82,9 @@ func (t *Tape) Gradient(b grad.Builder, targets []grad.Value, seeds []grad.Gradi
 		b.Fail(err)
 		return nil, err
 	}
-	found, err := grad.Backprop(b, ops, targets, seeds, watched)
+	found, err := backprop(b, ops, targets, seeds, watched)
 	if err != nil {
+		b.Fail(err)
 		return nil, err
 	}
 	gradients := make([]grad.Gradient, len(sources))
@@ -93,6 +94,12 @@ func (t *Tape) Gradient(b grad.Builder, targets []grad.Value, seeds []grad.Gradi
 		}
 	}
 	return gradients, nil
+}
+
+// backprop is the last net under gradient rules, which a model's own graph may reach.
+func backprop(b grad.Builder, ops []*grad.Operation, targets []grad.Value, seeds []grad.Gradient, sources []grad.Value) (_ []grad.Gradient, err error) {
+	defer status.Recover(&err)
+	return grad.Backprop(b, ops, targets, seeds, sources)
 }
 
 // take returns the record, for the caller to consume, and the sources whose uses it holds.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/opdef"
 	"github.com/runnel-ml/runnel/internal/pb"
 	"github.com/runnel-ml/runnel/internal/status"
@@ -150,7 +151,8 @@ func (g *Graph) encode(values opdef.Values) (map[string]*pb.AttrValue, error) {
 	return values.Encode()
 }
 
-// bindDef binds a node in which an attribute may be a placeholder for one of a function's.
+// bindDef binds a node in which an attribute may be a placeholder for one of a function's,
+// and makes sure that there is room for it.
 func bindDef(signature *pb.OpDef, def *pb.NodeDef) (*opdef.Node, error) {
 	attrs := def.Attr
 	for _, attr := range signature.Attr {
@@ -161,7 +163,12 @@ func bindDef(signature *pb.OpDef, def *pb.NodeDef) (*opdef.Node, error) {
 		attrs = cloneAttrs(attrs)
 		attrs[attr.Name] = cmp.Or(attr.DefaultValue, standIns[attr.Type], &pb.AttrValue{})
 	}
-	return opdef.Bind(signature, def.Name, attrs)
+	bound, err := opdef.Bind(signature, def.Name, attrs)
+	if err != nil {
+		return nil, err
+	}
+	const nodeBytes = 2 << 10 // most of which is what is known of its outputs
+	return bound, bound.Blame(limits.Reserve(bound.Weight() * nodeBytes))
 }
 
 func isList(arg *pb.OpDef_ArgDef) bool { return arg.NumberAttr != "" || arg.TypeListAttr != "" }

@@ -34,10 +34,8 @@ type derivation struct {
 // backwardFrom returns the backward function of an operation whose outputs are the node's from start on.
 func (n *Node) backwardFrom(start int) grad.Backward {
 	return func(b grad.Builder, op *grad.Operation, upstream []grad.Gradient, wanted []bool) []grad.Gradient {
-		n.deriving.Lock()
 		d := &derivation{b: b, node: n, op: op, recorded: start + len(op.Outputs)}
 		finish, err := d.derive(start, upstream, wanted)
-		n.deriving.Unlock()
 		if err != nil {
 			b.Fail(n.Bound().Blame(err))
 			return nil
@@ -51,15 +49,10 @@ func (n *Node) backwardFrom(start int) grad.Backward {
 // emit adds the backward nodes, once the node returns all that they need, and returns a gradient per argument.
 type emit func() []grad.Gradient
 
-func (d *derivation) derive(start int, upstream []grad.Gradient, wanted []bool) (_ emit, err error) {
-	n := d.node
-	n.graph.mu.Lock()
-	d.kind, d.upstream = n.kind(), make([]grad.Gradient, len(n.outlets))
-	d.inputs = append(slices.Clip(d.op.Inputs), values(n.inputs[len(d.op.Inputs):])...)
-	d.args = mapSlice(n.inputs[d.kind.firstArg():], func(o Output) fact { return o.fact().outline() })
-	d.sites, err = n.sites()
-	n.graph.mu.Unlock()
-	if err != nil {
+func (d *derivation) derive(start int, upstream []grad.Gradient, wanted []bool) (emit, error) {
+	d.node.deriving.Lock()
+	defer d.node.deriving.Unlock()
+	if err := read(d.node.graph, d.describe); err != nil {
 		return nil, err
 	}
 	d.wanted = make([]bool, len(d.args))
@@ -73,6 +66,16 @@ func (d *derivation) derive(start int, upstream []grad.Gradient, wanted []bool) 
 	default:
 		return d.branches()
 	}
+}
+
+// describe notes the node as it now is. The graph is locked.
+func (d *derivation) describe() (err error) {
+	n := d.node
+	d.kind, d.upstream = n.kind(), make([]grad.Gradient, len(n.outlets))
+	d.inputs = append(slices.Clip(d.op.Inputs), values(n.inputs[len(d.op.Inputs):])...)
+	d.args = mapSlice(n.inputs[d.kind.firstArg():], func(o Output) fact { return o.fact().outline() })
+	d.sites, err = n.sites()
+	return err
 }
 
 // forward makes a body of one of the node's functions.

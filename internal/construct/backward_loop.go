@@ -20,6 +20,9 @@ func (d *derivation) loop() (emit, error) {
 	if err != nil {
 		return nil, err
 	}
+	if len(test.results) != 1 {
+		return nil, errCondition(len(test.results))
+	}
 	carried, err := carriedVariables(step, d.wanted, mapSlice(d.upstream, flows))
 	if err != nil || len(carried) == 0 {
 		return func() []grad.Gradient { return nil }, err

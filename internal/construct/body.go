@@ -24,7 +24,7 @@ type Body struct {
 	results     []Output
 	resultIndex map[Output]int  // by the origins of results
 	successors  map[*Node]*Node // from the nodes that the function's custom gradients know
-	callers     []*Function     // the function itself, and those whose bodies led to it
+	call        *expansion
 
 	capturing sync.Mutex
 	params    []Output

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/runnel-ml/runnel/internal/opdef"
 	"github.com/runnel-ml/runnel/internal/pb"
 	"github.com/runnel-ml/runnel/internal/status"
@@ -88,7 +90,7 @@ type site struct {
 	*Function
 	attrs   map[string]*pb.AttrValue
 	library *library
-	callers []*Function
+	caller  *expansion
 }
 
 // sites resolves the node's callees. The graph is locked.
@@ -97,7 +99,7 @@ func (n *Node) sites() ([]site, error) {
 	for _, callee := range n.callees() {
 		s := site{attrs: callee.GetAttr(), library: n.graph.functions()}
 		if n.graph.body != nil {
-			s.callers = n.graph.body.callers
+			s.caller = n.graph.body.call
 		}
 		if s.Function = s.library.find(callee.GetName()); s.Function == nil {
 			return nil, status.Errorf(status.NotFound, "there is no function %q", callee.GetName())
@@ -119,7 +121,11 @@ func (s site) summarize(args []fact) []result {
 	for _, arg := range args {
 		fmt.Fprint(&key, arg.Shape, arg.held.dtype, arg.held.shape, ";")
 	}
-	if cached, found := s.summaries.Load(key.String()); found && len(s.def.Signature.Attr) == 0 {
+	for _, attr := range s.def.Signature.Attr {
+		encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(s.attrs[attr.Name])
+		fmt.Fprintf(&key, "%q", encoded)
+	}
+	if cached, found := s.summaries.Load(key.String()); found {
 		return cached.([]result)
 	}
 	body, err := s.instantiate(mapSlice(args, fact.outline))

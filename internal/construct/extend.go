@@ -1,11 +1,8 @@
 package construct
 
 import (
-	"strings"
-
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"github.com/runnel-ml/runnel/internal/graph"
 	"github.com/runnel-ml/runnel/internal/pb"
 )
 
@@ -14,10 +11,7 @@ func (g *Graph) Extend(def *pb.GraphDef) error {
 	options := ImportOptions{InputMap: map[Endpoint]Output{}, IgnoreColocation: true, Lazy: true}
 	for _, node := range def.GetNode() {
 		for _, input := range node.GetInput() {
-			end := graph.ParseEndpoint(input)
-			if name, isControl := strings.CutPrefix(input, "^"); isControl {
-				end = Endpoint{Node: name, Index: ControlIndex}
-			}
+			end := parseInput(input)
 			if source := g.Node(end.Node); source != nil {
 				options.InputMap[end] = source.Output(end.Index)
 			}

@@ -25,7 +25,7 @@ type Function struct {
 	custom  map[string]grad.Backward
 	renamed map[*Node]string
 
-	summaries sync.Map // what is known of the arguments, as text, to []result
+	summaries sync.Map // the attributes and what is known of the arguments, as text, to []result
 }
 
 // NewFunction wraps a FunctionDef. The functions that it calls are those of library, if any,

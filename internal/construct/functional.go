@@ -181,9 +181,13 @@ func traceLoop(vars []grad.Value, condition, body Trace) (test, step traced, err
 		settled = relax(known, mapSlice(values(step.results), outline))
 	}
 	if test, err = trace(condition, vars, known); err == nil && len(test.results) != 1 {
-		err = status.Invalidf("the loop's condition must return one value, but returns %d", len(test.results))
+		err = errCondition(len(test.results))
 	}
 	return test, step, err
+}
+
+func errCondition(results int) error {
+	return status.Invalidf("the loop's condition must return one value, but returns %d", results)
 }
 
 // applyLoop adds a While whose inputs are the loop's variables, and then values for what it captured.

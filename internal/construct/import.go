@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/runnel-ml/runnel/internal/graph"
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/opdef"
 	"github.com/runnel-ml/runnel/internal/pb"
 	"github.com/runnel-ml/runnel/internal/status"
@@ -84,6 +85,7 @@ type importer struct {
 	nodes   []*Node
 	byName  map[string]*Node // as the GraphDef names them
 	renamed bool
+	surplus int // what the nodes count as beyond one each, which the size of the GraphDef does not bound
 	used    map[Endpoint]bool
 	result  Imported
 }
@@ -206,10 +208,15 @@ func (im *importer) connectNode(n *Node) error {
 		return err
 	}
 	bound, err := bindDef(signature, n.def)
-	if err == nil {
-		n.bind(bound)
+	if err != nil {
+		return err
 	}
-	return err
+	im.surplus += bound.Weight() - 1
+	if err := bounds.Check(limits.Nodes, im.surplus, "with all of its inputs and outputs, the graph"); err != nil {
+		return err
+	}
+	n.bind(bound)
+	return nil
 }
 
 func parseInput(name string) Endpoint {

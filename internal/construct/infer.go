@@ -173,7 +173,7 @@ func dropDims(shape tensor.Partial, count int) tensor.Partial {
 }
 
 func joinShapes(outer, inner tensor.Partial) tensor.Partial {
-	if !outer.Ranked || !inner.Ranked {
+	if !outer.Ranked || !inner.Ranked || len(outer.Dims)+len(inner.Dims) > tensor.MaxRank {
 		return tensor.Partial{}
 	}
 	return tensor.Ranked(slices.Concat(outer.Dims, inner.Dims)...)

@@ -11,9 +11,6 @@ import (
 	"github.com/runnel-ml/runnel/internal/status"
 )
 
-// maxCallDepth is how deeply calls may nest.
-const maxCallDepth = 100
-
 // instantiate makes a body of the function, for arguments of which args is known.
 func (s site) instantiate(args []fact) (b *Body, err error) {
 	defer func() {
@@ -21,18 +18,22 @@ func (s site) instantiate(args []fact) (b *Body, err error) {
 			err = status.Errorf(status.CodeOf(err), "function %q: %w", s.Name(), err)
 		}
 	}()
-	if len(s.callers) == maxCallDepth || slices.Contains(s.callers, s.Function) {
-		return nil, status.Invalidf("it calls itself, or calls nest deeper than %d", maxCallDepth)
+	call, err := s.caller.enter(s.Function)
+	if err != nil {
+		return nil, err
 	}
 	signature, err := opdef.Bind(s.def.GetSignature(), s.Name(), s.attrs)
 	if err != nil {
+		return nil, err
+	}
+	if err := call.count(signature); err != nil {
 		return nil, err
 	}
 	if len(args) != len(signature.InTypes) {
 		return nil, status.Invalidf("it takes %d arguments, but is given %d", len(signature.InTypes), len(args))
 	}
 	b = NewBody()
-	b.library.parent, b.effects.off, b.callers = s.library, true, append(slices.Clip(s.callers), s.Function)
+	b.library.parent, b.effects.off, b.call = s.library, true, call
 	r := &functionReader{body: b, arguments: map[string][]string{}, nodes: map[string]*opdef.Node{}}
 	def, options, err := r.flatten(s.def, signature)
 	if err != nil {
@@ -87,11 +88,11 @@ func (r *functionReader) flatten(function *pb.FunctionDef, signature *opdef.Node
 	}
 	for _, node := range def.Node[len(signature.InTypes):] {
 		var err error
-		if node.Input, err = r.tensors(node.Input); err != nil {
+		if node.Input, err = r.tensors(node.Input, len(r.nodes[node.Name].InTypes)); err != nil {
 			return nil, options, status.AtNode(err, node.Name, node.Op)
 		}
 	}
-	results, err := r.tensors(mapSlice(signature.Def.OutputArg, func(arg *pb.OpDef_ArgDef) string { return function.Ret[arg.Name] }))
+	results, err := r.tensors(mapSlice(signature.Def.OutputArg, func(arg *pb.OpDef_ArgDef) string { return function.Ret[arg.Name] }), len(signature.OutTypes))
 	options.ReturnOutputs, options.ReturnNodes = mapSlice(results, parseInput), slices.Compact(slices.Sorted(maps.Values(function.ControlRet)))
 	return def, options, err
 }
@@ -105,12 +106,16 @@ func (r *functionReader) bind(node *pb.NodeDef, call *opdef.Node) (*pb.NodeDef, 
 	if len(call.Def.Attr) > 0 {
 		node.Attr = substitute(node.Attr, call.Attr)
 	}
-	r.nodes[node.Name], err = opdef.Bind(signature, node.Name, node.Attr)
-	return node, err
+	if r.nodes[node.Name], err = opdef.Bind(signature, node.Name, node.Attr); err != nil {
+		return nil, err
+	}
+	return node, r.body.call.count(r.nodes[node.Name])
 }
 
 // tensors respells "argument", "argument:1", "node:output" and "node:output:1".
-func (r *functionReader) tensors(inputs []string) (names []string, err error) {
+// One name may stand for a long list, so it stops once there are more tensors than are wanted.
+func (r *functionReader) tensors(inputs []string, wanted int) (names []string, err error) {
+	left := wanted
 	for _, input := range inputs {
 		if strings.HasPrefix(input, "^") {
 			names = append(names, input)
@@ -130,6 +135,9 @@ func (r *functionReader) tensors(inputs []string) (names []string, err error) {
 			start, end = start+i, start+i+1
 		} else if index != "" || start < 0 {
 			return nil, status.Invalidf("there is no tensor %q", input)
+		}
+		if left -= end - start; left < 0 {
+			return nil, status.Invalidf("with %q there are more than the %d tensors that are wanted", input, wanted)
 		}
 		for i := start; i < end; i++ {
 			if isArgument {

@@ -14,6 +14,9 @@ import (
 // maxListLen bounds the tensors in one list argument, whose length is only a number in the file.
 const maxListLen = 1 << 20
 
+// maxLists is how many lists of that length a node's inputs or outputs have room for: a function may declare any number.
+const maxLists = 4
+
 // Node is one use of an op: its attributes, and the types that follow from them.
 // List arguments are flattened. A Node is immutable.
 type Node struct {
@@ -149,7 +152,7 @@ func (n *Node) argTypes(args []*pb.OpDef_ArgDef) ([]tensor.DType, error) {
 	types := make([]tensor.DType, 0, len(args))
 	for _, arg := range args {
 		count := n.argLen(arg)
-		if count < 0 || count > maxListLen {
+		if count < 0 || count > maxListLen || len(types) > maxLists*maxListLen {
 			return nil, status.Invalidf("argument %q cannot have %d tensors", arg.Name, count)
 		}
 		for i := range count {
