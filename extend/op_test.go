@@ -181,3 +181,10 @@ func TestKernelForAnOpOfTensorFlow(t *testing.T) {
 	inputs := []tf.Input{op.Const(s, []float32{2}), op.Const(s, int32(0))}
 	holds(t, s, "[8]", s.AddOperation(tf.OpSpec{Type: "CrossReplicaSum", Input: inputs}).Output(0))
 }
+
+func TestLargeOutputsHaveMemoryOfTheirOwn(t *testing.T) {
+	apply, s := register(t, cube), newScope(t)
+	size, all := op.Const(s, []int32{1 << 15}), op.Const(s, int32(0))
+	ones, eights := apply(s, op.Fill(s, size, op.Const(s, float32(1)))), apply(s, op.Fill(s, size, op.Const(s, float32(2))))
+	holds(t, s, "32768 262144", op.Sum(s, ones, all), op.Sum(s, eights, all))
+}

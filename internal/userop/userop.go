@@ -185,10 +185,10 @@ func Emit(c *kernel.Context, i int, value *tensor.Tensor) error {
 	return err
 }
 
-// Allocate makes an output for a kernel to fill, if the shape rule allows that shape.
+// Allocate makes an output for a kernel to fill, of which the numbers are unspecified, if the shape rule allows that shape.
 func Allocate(c *kernel.Context, i int, shape tensor.Shape) (*tensor.Tensor, error) {
 	if !c.Promised(i).Admits(shape) {
 		return nil, status.Errorf(status.Internal, "the kernel gave shape %v for output %d, but the shape rule said %v", shape, i, c.Promised(i))
 	}
-	return c.Alloc(i, shape...)
+	return c.AllocDirty(i, shape...)
 }
