@@ -45,6 +45,12 @@ func (c *Content) Write(files vfs.FS, dir string) error {
 		return bundle.Write(files, variablesPrefix(dir), c.variables)
 	}
 	return c.writeBeside(files, dir, func(draft string) error {
+		for _, name := range names {
+			if isGuest(name) { // so that the folder never lacks it, wherever this is interrupted
+				mirror(files, vfs.Join(dir, name), vfs.Join(draft, name))
+			}
+		}
+		vfs.Barrier(files, draft)
 		old, err := vfs.ReplaceFolder(files, draft, dir)
 		if err == nil {
 			retire(files, old, dir, names)
@@ -104,12 +110,11 @@ func (c *Content) differsOnlyInValues(files vfs.FS, dir string) bool {
 
 // retire deletes a replaced model, and moves whatever else its folder held to the new one.
 func retire(files vfs.FS, old, dir string, names []string) {
-	parts := append([]string{binaryName, textName, fingerprintName, "variables", "debug"}, companions[:]...)
 	for _, name := range names {
-		if slices.Contains(parts, name) {
-			vfs.RemoveAll(files, vfs.Join(old, name))
+		if isGuest(name) {
+			moveGuest(files, vfs.Join(old, name), vfs.Join(dir, name)) // or else it keeps the old folder from going
 		} else {
-			_ = files.Rename(vfs.Join(old, name), vfs.Join(dir, name)) // or else it keeps the old folder from going
+			vfs.RemoveAll(files, vfs.Join(old, name))
 		}
 	}
 	_ = files.Remove(old)
