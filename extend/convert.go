@@ -5,9 +5,9 @@ import (
 
 	"github.com/runnel-ml/runnel"
 	"github.com/runnel-ml/runnel/internal/binding"
+	"github.com/runnel-ml/runnel/internal/grad"
 	"github.com/runnel-ml/runnel/internal/handoff"
 	"github.com/runnel-ml/runnel/internal/kernel"
-	"github.com/runnel-ml/runnel/internal/pb"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
 	tf "github.com/runnel-ml/runnel/tensorflow"
@@ -18,60 +18,15 @@ import (
 // [*tf.Tensor], the name of a function, or a slice of one of those.
 type Attrs map[string]any
 
-func attrsOf(n *kernel.Node) (Attrs, error) {
-	attrs := make(Attrs, len(n.Def.Attr))
-	var failure error
-	dtype := func(t pb.DataType) tf.DataType { return tf.DataType(t) }
-	decode := func(encoded *pb.TensorProto) *tf.Tensor {
-		value, err := tensor.FromProto(encoded)
-		failure = errors.Join(failure, err)
-		return (*tf.Tensor)(binding.NewTensor(value))
-	}
+func attrsOf(n *kernel.Node) (attrs Attrs, err error) {
+	attrs = make(Attrs, len(n.Def.Attr))
+	operation := (*tf.Operation)(binding.Computed[grad.Value](n))
 	for _, def := range n.Def.Attr {
-		value := n.Attr.Value(def.Name)
-		switch name, list := def.Name, value.GetList(); def.Type {
-		case "int":
-			attrs[name] = value.GetI()
-		case "float":
-			attrs[name] = value.GetF()
-		case "bool":
-			attrs[name] = value.GetB()
-		case "string":
-			attrs[name] = string(value.GetS())
-		case "type":
-			attrs[name] = dtype(value.GetType())
-		case "shape":
-			attrs[name] = shapeOf(n.Attr.Shape(name))
-		case "tensor":
-			attrs[name] = decode(value.GetTensor())
-		case "func":
-			attrs[name] = value.GetFunc().GetName()
-		case "list(int)":
-			attrs[name] = append([]int64(nil), list.GetI()...)
-		case "list(float)":
-			attrs[name] = append([]float32(nil), list.GetF()...)
-		case "list(bool)":
-			attrs[name] = append([]bool(nil), list.GetB()...)
-		case "list(string)":
-			attrs[name] = n.Attr.Strings(name)
-		case "list(type)":
-			attrs[name] = binding.Map(list.GetType(), dtype)
-		case "list(shape)":
-			attrs[name] = binding.Map(n.Attr.Shapes(name), shapeOf)
-		case "list(tensor)":
-			attrs[name] = binding.Map(list.GetTensor(), decode)
-		case "list(func)":
-			attrs[name] = binding.Map(list.GetFunc(), (*pb.NameAttrList).GetName)
+		if attrs[def.Name], err = operation.Attr(def.Name); err != nil {
+			return nil, err
 		}
 	}
-	return attrs, failure
-}
-
-func shapeOf(shape tensor.Partial) tf.Shape {
-	if !shape.Ranked {
-		return tf.Shape{}
-	}
-	return tf.MakeShape(binding.Sizes(shape.Dims)...)
+	return attrs, nil
 }
 
 func wrapTensor(t *tensor.Tensor) *runnel.Tensor { return handoff.WrapTensor(t).(*runnel.Tensor) }

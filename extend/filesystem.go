@@ -4,6 +4,7 @@ import (
 	"io"
 	"io/fs"
 
+	"github.com/runnel-ml/runnel/internal/binding"
 	"github.com/runnel-ml/runnel/internal/vfs"
 )
 
@@ -40,4 +41,6 @@ type FileSystem interface {
 // RegisterFileSystem makes files serve every name that starts with scheme://, in every load, save,
 // checkpoint, asset, summary and file op of the process. A scheme can be registered only once;
 // "file" and "ram" are built in.
-func RegisterFileSystem(scheme string, files FileSystem) error { return vfs.Register(scheme, files) }
+func RegisterFileSystem(scheme string, files FileSystem) error {
+	return binding.Error(vfs.Register(scheme, files))
+}

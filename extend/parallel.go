@@ -28,10 +28,17 @@ func Pack(s *op.Scope, components ...tf.Output) tf.Output {
 	return s.AddOperation(tf.OpSpec{Type: parallel.PackOp, Input: []tf.Input{tf.OutputList(components)}}).Output(0)
 }
 
+// maxComponents is the most tensors in a list argument of an op.
+const maxComponents = 1 << 20
+
 // Unpack returns the components of a tensor, which must have count of them.
+// If s fails they are zero Outputs, or none if no tensor could have that many.
 func Unpack(s *op.Scope, packed tf.Output, count int) []tf.Output {
 	unpacked := s.AddOperation(tf.OpSpec{Type: parallel.UnpackOp, Input: []tf.Input{packed}, Attrs: Attrs{"num_replicas": count}})
-	components := make([]tf.Output, max(count, 0))
+	if unpacked == nil && (count < 0 || count > maxComponents) {
+		return nil
+	}
+	components := make([]tf.Output, count)
 	for i := range components {
 		components[i] = unpacked.Output(i)
 	}

@@ -40,7 +40,9 @@ func NewContext(options *ContextOptions) (*Context, error) {
 		return nil, binding.Error(err)
 	}
 	engine, err := eager.NewContext(eager.Options{
-		Async: options.Async, CPUs: cmp.Or(options.CPUs, c.cpus), Threads: cmp.Or(options.Threads, c.threads),
+		Async:   options.Async,
+		CPUs:    cmp.Or(options.CPUs, int(c.DeviceCount["CPU"])),
+		Threads: cmp.Or(options.Threads, max(int(c.IntraOpParallelismThreads), 0)),
 	})
 	if err != nil {
 		return nil, binding.Error(err)

@@ -10,8 +10,6 @@ import (
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
 
-const maxCPUs = 1024
-
 // Device is a place where ops run. The logical CPUs all share the same memory and threads.
 type Device struct {
 	// Name is the full one, such as /job:localhost/replica:0/task:0/device:CPU:0, whose Type is CPU.
@@ -31,17 +29,10 @@ func (d Device) String() string {
 	return fmt.Sprintf("(Device: name %q, type %s, %s)", d.Name, d.Type, limit)
 }
 
-// config is the part of a ConfigProto that has an effect. Zero means the default.
-type config struct{ threads, cpus int }
-
-func parseConfig(encoded []byte) (config, error) {
-	decoded := new(pb.ConfigProto)
-	if err := proto.Unmarshal(encoded, decoded); err != nil {
-		return config{}, status.Invalidf("the configuration is not a ConfigProto: %w", err)
+func parseConfig(encoded []byte) (*pb.ConfigProto, error) {
+	config := new(pb.ConfigProto)
+	if err := proto.Unmarshal(encoded, config); err != nil {
+		return nil, status.Invalidf("the configuration is not a ConfigProto: %w", err)
 	}
-	cpus := int(decoded.DeviceCount["CPU"])
-	if cpus < 0 || cpus > maxCPUs {
-		return config{}, status.Invalidf("there cannot be %d CPU devices: the limit is %d", cpus, maxCPUs)
-	}
-	return config{max(int(decoded.IntraOpParallelismThreads), 0), cpus}, nil
+	return config, nil
 }

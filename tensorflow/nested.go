@@ -10,6 +10,9 @@ import (
 // encode copies nested slices and arrays into a tensor.
 func encode(value reflect.Value) (*tensor.Tensor, error) {
 	e, shape, err := measure(value)
+	if err == nil { // rows may share their memory, and be too many even to look at
+		_, err = tensor.SizeOf(e.dtype, shape, tensor.MaxBytes())
+	}
 	if err == nil {
 		err = checkEven(value, shape)
 	}
@@ -82,6 +85,19 @@ func flatten(flat reflect.Value, offset int, value reflect.Value, rank int) int 
 		}
 	}
 	return offset + count
+}
+
+// decodedBytes returns the memory that decode takes, or -1 if that overflows. Even an empty tensor may have many rows.
+func decodedBytes(t *tensor.Tensor) int {
+	const sliceBytes = 24
+	size, shape := t.Footprint(), t.Shape()
+	if t.DType().IsHalf() {
+		size *= 4 // as float32, twice
+	}
+	for axis := 1; axis < len(shape); axis++ {
+		size = tensor.AddDims(size, tensor.MulDims(shape[:axis].Len(), sliceBytes))
+	}
+	return size
 }
 
 // decode copies a tensor into nested slices, with one allocation for each level.

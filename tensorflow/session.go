@@ -8,11 +8,8 @@ import (
 	"slices"
 	"sync"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/runnel-ml/runnel/internal/binding"
 	"github.com/runnel-ml/runnel/internal/construct"
-	"github.com/runnel-ml/runnel/internal/pb"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
@@ -44,9 +41,9 @@ func (o *SessionOptions) parse() (construct.Config, error) {
 	if o == nil {
 		return construct.NewConfig("", nil)
 	}
-	config := new(pb.ConfigProto)
-	if err := proto.Unmarshal(o.Config, config); err != nil {
-		return construct.Config{}, status.Invalidf("the configuration is not a ConfigProto: %w", err)
+	config, err := parseConfig(o.Config)
+	if err != nil {
+		return construct.Config{}, err
 	}
 	if o.Target == "local" {
 		return construct.NewConfig("", config)

@@ -8,6 +8,7 @@ import (
 	"github.com/runnel-ml/runnel"
 	"github.com/runnel-ml/runnel/internal/binding"
 	"github.com/runnel-ml/runnel/internal/handoff"
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
@@ -123,10 +124,10 @@ func (t *Tensor) Reshape(newShape []int64) error {
 
 // Value returns a copy of the elements: a float32 for a scalar [Float], a [][]int64 for
 // a matrix of [Int64], and so on. 16-bit floats come as float32, and quantized types as
-// their integers. The value of a [Resource] or [Variant] is nil.
+// their integers. The value of a [Resource] or [Variant] is nil, as is one that the process has no room for.
 func (t *Tensor) Value() any {
 	value, err := t.open()
-	if err != nil || elementOfType(value.DType()) == nil {
+	if err != nil || elementOfType(value.DType()) == nil || limits.Reserve(decodedBytes(value)) != nil {
 		return nil
 	}
 	return decode(value).Interface()

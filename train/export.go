@@ -97,8 +97,8 @@ func ExportModel(s *op.Scope, dir string, model *op.Model) error {
 }
 
 func rewrite(s *op.Scope, model *binding.Model) (*savedmodel.Content, error) {
-	if model == nil {
-		return nil, status.Invalidf("the model is nil")
+	if err := model.Check(); err != nil {
+		return nil, err
 	}
 	byNode, used := Variables{}, map[*binding.Variable]bool{}
 	for _, v := range model.Variables() {

@@ -115,6 +115,9 @@ func (o *Optimizer) check(rule Rule) (err error) {
 // Minimize takes one step against the gradient of the loss that compute returns, and returns that loss.
 // compute must use the scope that it is given.
 func (o *Optimizer) Minimize(s *op.Scope, compute func(s *op.Scope) tf.Output) tf.Output {
+	if compute == nil {
+		s.UpdateErr("Minimize", status.Invalidf("the function that computes the loss is nil"))
+	}
 	if !o.usable(s, "Minimize") {
 		return tf.Output{}
 	}

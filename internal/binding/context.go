@@ -55,6 +55,9 @@ func (c *Context) CopyFunction(name string, to *construct.Graph) error {
 	if err == nil {
 		err = to.AddFunction(f, nil)
 	}
+	if err != nil {
+		return err
+	}
 	for _, node := range def.NodeDef {
 		err = cmp.Or(err, c.CopyFunction(node.GetOp(), to))
 		for _, value := range node.GetAttr() {

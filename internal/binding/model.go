@@ -153,6 +153,14 @@ func (m *Model) addResources(ctx context.Context, nodes []string) error {
 	return err
 }
 
+// Check returns an error if m is nil or zero.
+func (m *Model) Check() error {
+	if m == nil || m.session == nil {
+		return status.Invalidf("there is no model: it is nil or was never loaded")
+	}
+	return nil
+}
+
 // File returns the file that the model came from.
 func (m *Model) File() *savedmodel.File { return m.file }
 
@@ -170,8 +178,8 @@ func (m *Model) Signatures() []*Signature { return m.signatures }
 
 // Signature returns a signature by key. The empty key means "serving_default", or the only one.
 func (m *Model) Signature(key string) (*Signature, error) {
-	if m == nil || m.session == nil {
-		return nil, status.Invalidf("there is no model: it is nil or was never loaded")
+	if err := m.Check(); err != nil {
+		return nil, err
 	}
 	for _, s := range m.signatures {
 		if s.Key == key || key == "" && (s.Key == defaultSignature || len(m.signatures) == 1) {
@@ -184,6 +192,9 @@ func (m *Model) Signature(key string) (*Signature, error) {
 
 // Close closes the checkpoint and the model's other resources.
 func (m *Model) Close() error {
+	if err := m.Check(); err != nil {
+		return err
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.traces = nil

@@ -409,3 +409,21 @@ func BenchmarkScalarAdd(b *testing.B) {
 		h.ok(errors.Join(builder.Err(), builder.Executor.Wait(b.Context())))
 	})
 }
+
+// lost is a device whose values cannot be read.
+type lost struct{ *doubler }
+
+func (lost) CopyOut(*Handle, *Device) (*Handle, error) { panic("lost") }
+
+func TestAPanicInAQueuedOpIsItsError(t *testing.T) {
+	h := open(t, Options{Async: true})
+	d := lost{&doubler{harness: h}}
+	var err error
+	d.device, err = h.RegisterDevice(LocalTask+"/device:LOST:0", d)
+	h.ok(err)
+	there, err := floats(1).CopyTo(d.device)
+	h.ok(err)
+	_, _, err = h.Execute(t.Context(), &Op{Name: "Neg", Inputs: []*Handle{there}, Device: host}, nil)
+	h.ok(err)
+	h.fails(h.Executor().Wait(t.Context()), status.Internal)
+}

@@ -152,7 +152,8 @@ func (e *Executor) finish(t *task) *task {
 	return e.queue[0]
 }
 
-func (t *task) run() error {
+func (t *task) run() (err error) {
+	defer status.Recover(&err) // no caller lies above an executor's goroutine
 	frame := t.kernel.acquire()
 	defer t.kernel.release(frame)
 	if err := t.kernel.run(t.ctx, frame, t.inputs); err != nil {

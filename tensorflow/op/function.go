@@ -10,6 +10,7 @@ import (
 	"github.com/runnel-ml/runnel/internal/binding"
 	"github.com/runnel-ml/runnel/internal/construct"
 	"github.com/runnel-ml/runnel/internal/grad"
+	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
 	tf "github.com/runnel-ml/runnel/tensorflow"
 )
@@ -35,7 +36,9 @@ func NewFunction(name string, body Body, inputs ...tf.TensorInfo) *Function {
 	for i := range declared {
 		declared[i].Name = cmp.Or(declared[i].Name, "input_"+strconv.Itoa(i))
 	}
-	return (*Function)(binding.NewFunction(identifier(name), source{body: body}, declared))
+	src := &source{body: body}
+	src.function = (*Function)(binding.NewFunction(identifier(name), src, declared))
+	return src.function
 }
 
 // identifier turns any name into one that a FunctionDef may have.
@@ -46,12 +49,16 @@ func identifier(name string) string {
 
 // source is a function's body, with the scope that it is called from, if any.
 type source struct {
-	body   Body
-	caller *Scope
+	function *Function
+	body     Body
+	caller   *Scope
 }
 
-func (src source) Build(graph *construct.Body, args []grad.Value) (results []grad.Value, custom bool, err error) {
-	s := cmp.Or(src.caller, &Scope{root: new(root)})
+func (src *source) Build(graph *construct.Body, args []grad.Value) (results []grad.Value, custom bool, err error) {
+	if src.body == nil {
+		return nil, false, status.Invalidf("the function's body is nil")
+	}
+	s := cmp.Or(src.caller, &Scope{root: &root{tracing: []*Function{src.function}}})
 	before := s.root.customs
 	results, err = s.trace(src.body)(graph, args)
 	return results, s.root.customs > before, err
@@ -69,7 +76,7 @@ func (s *Scope) trace(body Body) construct.Trace {
 // as many as the body returns, which it may run once more to learn.
 func (f *Function) Call(s *Scope, inputs ...tf.Output) []tf.Output {
 	function := (*binding.Function)(f)
-	if f == nil || function.Source() == nil || function.Source().(source).body == nil {
+	if f == nil || function.Source() == nil || function.Source().(*source).body == nil {
 		s.failf("there is no function: it or its body is nil")
 		return nil
 	}
@@ -80,12 +87,12 @@ func (f *Function) Call(s *Scope, inputs ...tf.Output) []tf.Output {
 	s.root.tracing = append(s.root.tracing, f)
 	defer func() { s.root.tracing = s.root.tracing[:len(s.root.tracing)-1] }()
 
-	body := function.Source().(source).body
+	body := function.Source().(*source).body
 	args := s.values(function.Name(), inputs)
 	var trace *binding.Trace
 	if s.Err() == nil {
 		var err error
-		trace, err = function.TraceFor(args, source{body, s})
+		trace, err = function.TraceFor(args, &source{f, body, s})
 		s.fail(err)
 	}
 	if trace == nil {

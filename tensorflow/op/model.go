@@ -22,7 +22,12 @@ func LoadModel(ctx context.Context, dir string, tags ...string) (*Model, error) 
 	return (*Model)(m), binding.Error(err)
 }
 
-func (m *Model) open() *binding.Model { return (*binding.Model)(m) }
+func (m *Model) open() *binding.Model {
+	if m == nil {
+		return new(binding.Model)
+	}
+	return (*binding.Model)(m)
+}
 
 // Signatures describes the signatures, by key.
 func (m *Model) Signatures() map[string]tf.Signature {
