@@ -73,7 +73,7 @@ func TestExportRefuses(t *testing.T) {
 		"key is taken":           func(dir string) error { return train.Export(s, dir, nil, good, good) },
 		"kept for signatures":    func(dir string) error { return train.Export(s, dir, train.Variables{"signatures/v": v}, good) },
 		"is nil":                 func(dir string) error { return train.Export(s, dir, train.Variables{"v": nil}, good) },
-		"no model":           func(dir string) error { return train.ExportModel(s, dir, nil) },
+		"no model":               func(dir string) error { return train.ExportModel(s, dir, nil) },
 		"name is empty":          func(string) error { return train.Export(s, "", nil, good) },
 		"names 0 outputs":        func(dir string) error { return train.Export(s, dir, nil, train.Signature{Function: good.Function}) },
 		"a name of its own": func(dir string) error {
