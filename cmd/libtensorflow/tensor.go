@@ -5,9 +5,11 @@ import "C"
 
 import (
 	"runtime"
+	"slices"
 	"strings"
 	"unsafe"
 
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/pb"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
@@ -50,29 +52,33 @@ func tensorArray(first *C.const_tensor_item) **C.TF_Tensor {
 func view(t *C.TF_Tensor) *tensor.Tensor { return new(loan).view(t) }
 
 // keep returns a copy of t that does not depend on it.
-func keep(t *C.TF_Tensor) *tensor.Tensor { return view(t).Keep() }
+func keep(t *C.TF_Tensor) *tensor.Tensor {
+	value := view(t)
+	check(limits.Reserve(value.Footprint()))
+	return value.Keep()
+}
 
 // loan is room for a view, so that it can be made again without allocating.
 type loan struct {
 	tensor tensor.Tensor
-	shape  tensor.Shape
+	shape  tensor.Shape // replaced, never changed: a plan remembers the shapes that it was last given
 }
 
 func (l *loan) view(t *C.TF_Tensor) *tensor.Tensor {
-	l.shape = l.shape[:0]
-	for _, size := range items(present(t).dims, t.rank) {
-		l.shape = append(l.shape, tensor.ToInt(int64(size)))
+	size := func(dim C.int64_t) int { return tensor.ToInt(int64(dim)) }
+	if dims := items(present(t).dims, t.rank); !slices.EqualFunc(l.shape, dims, func(old int, dim C.int64_t) bool { return old == size(dim) }) {
+		l.shape = mapped(dims, size)
 	}
 	dtype, memory := tensor.DType(t.dtype), bytesAt(t.memory.data, t.memory.size)
 	switch dtype {
 	case tensor.String:
-		return tensor.Of(readStrings(memory, l.shape.Len()), l.shape.Clone()...)
+		return tensor.Of(readStrings(memory, l.shape.Len()), l.shape...)
 	case tensor.Resource, tensor.Variant:
 		held := values.find(t.value)
 		if held == nil || held.tensor.Len() != l.shape.Len() {
 			failf("a %v tensor must be one that an op returned", dtype)
 		}
-		return held.tensor.Reshape(l.shape.Clone()...)
+		return held.tensor.Reshape(l.shape...)
 	}
 	check(l.tensor.SetForeign(dtype, l.shape, memory))
 	return &l.tensor
@@ -90,6 +96,7 @@ func readStrings(memory []byte, count int) []string {
 			failf("string %d of a tensor has an impossible size", i)
 		}
 	}
+	check(limits.Reserve(total)) // the strings may all be views of the same bytes
 	var all strings.Builder
 	all.Grow(total)
 	for i, text := range texts {
@@ -166,6 +173,7 @@ func exportStrings(texts []string, dims *C.int64_t, rank C.int) *C.TF_Tensor {
 		total += len(text)
 		ends[i] = C.size_t(total)
 	}
+	check(limits.Reserve(tensor.MulDims(2, total))) // joined here, and copied there
 	all := (*C.char)(unsafe.Pointer(unsafe.StringData(strings.Join(texts, ""))))
 	return C.rn_tensor_of_strings(dims, rank, all, unsafe.SliceData(ends), C.size_t(len(texts)))
 }
