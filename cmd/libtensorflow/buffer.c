@@ -10,7 +10,7 @@ static void free_data(void* data, size_t length) {
 TF_Buffer* TF_NewBuffer(void) { return rn_zeros(1, sizeof(TF_Buffer)); }
 
 TF_Buffer* TF_NewBufferFromString(const void* bytes, size_t length) {
-  void* data = malloc(length ? length : 1);
+  void* data = bytes || !length ? malloc(length ? length : 1) : NULL;
   if (!data) return NULL;
   if (length) memcpy(data, bytes, length);
   TF_Buffer* buffer = TF_NewBuffer();
@@ -23,4 +23,4 @@ void TF_DeleteBuffer(TF_Buffer* buffer) {
   free(buffer);
 }
 
-TF_Buffer TF_GetBuffer(TF_Buffer* buffer) { return *buffer; }
+TF_Buffer TF_GetBuffer(TF_Buffer* buffer) { return buffer ? *buffer : (TF_Buffer){0}; }

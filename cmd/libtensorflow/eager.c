@@ -4,6 +4,8 @@
 #include <stdatomic.h>
 #include <string.h>
 
+#include "tensorflow/c/logging.h"
+
 uint64_t rn_thread(void) {
   static atomic_uint_least64_t count;
   static _Thread_local uint64_t number;
@@ -72,6 +74,8 @@ TFE_TensorHandle* TFE_NewTensorHandleFromScalar(TF_DataType dtype, void* data, s
 
 // ---- Shapes ----
 
+enum { MAX_SHAPES = 1 << 23 };  // More than any op has inputs or outputs.
+
 static void set_shape(TF_ShapeAndType* item, const int64_t* dims, int rank) {
   free(item->dims);
   item->num_dims = rank < 0 || (rank && !dims) ? -1 : rank;
@@ -79,6 +83,10 @@ static void set_shape(TF_ShapeAndType* item, const int64_t* dims, int rank) {
 }
 
 TF_ShapeAndTypeList* TF_NewShapeAndTypeList(int count) {
+  if (count > MAX_SHAPES) {
+    TF_Log(TF_ERROR, "a list cannot have %d shapes", count);
+    return NULL;
+  }
   TF_ShapeAndTypeList* list = rn_zeros(1, sizeof *list);
   if (count > 0) *list = (TF_ShapeAndTypeList){count, rn_zeros(count, sizeof(TF_ShapeAndType))};
   return list;

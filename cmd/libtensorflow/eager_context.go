@@ -97,6 +97,7 @@ func TFE_NewContext(p *C.const_TFE_ContextOptions, s *C.TF_Status) *C.TFE_Contex
 	options := eagerOptions.get(p)
 	c := &eagerContext{policy: options.policy, incarnation: rand.Uint64() | 1<<63}
 	c.Context = must(eager.NewContext(eager.Options{
+		Env:     newEnv(),
 		Async:   options.async,
 		CPUs:    int(options.config.GetDeviceCount()["CPU"]),
 		Threads: int(options.config.GetIntraOpParallelismThreads()),

@@ -144,7 +144,7 @@ func TF_GetChildren(dir *C.const_char, s *C.TF_Status) (list *C.TF_StringStream)
 //export TF_StringStreamNext
 func TF_StringStreamNext(list *C.TF_StringStream, next **C.const_char) C.bool {
 	defer guard(nil)
-	*next = nil
+	*place(next) = nil
 	stream := stringStreams.get(list)
 	if len(stream.left) == 0 {
 		return false

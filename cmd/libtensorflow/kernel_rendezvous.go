@@ -29,6 +29,10 @@ func rendezvousKey(key *C.TF_RendezvousParsedKey) rendezvous.Key {
 
 //export rendezvousSend
 func rendezvousSend(p unsafe.Pointer, params *C.TF_RendezvousSend_Params) {
+	if params == nil {
+		warn("a send has no parameters")
+		return
+	}
 	params.status = C.TF_NewStatus()
 	defer guard(params.status)
 	k := enter((*C.TF_OpKernelContext)(p))

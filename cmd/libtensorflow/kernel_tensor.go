@@ -53,7 +53,7 @@ func (k *computation) give(i C.int, value *tensor.Tensor) {
 func (k *computation) allocate(dtype tensor.DType, shape tensor.Shape) *C.TF_Tensor {
 	size := must(tensor.SizeOf(dtype, shape, k.MaxBytes()))
 	if dtype.Size() == 0 {
-		return export(tensor.Zeros(dtype, shape))
+		return export(must(tensor.New(dtype, shape)))
 	}
 	t := C.TF_AllocateTensor(C.TF_DataType(dtype), cDims(shape), C.int(len(shape)), C.size_t(size))
 	if t == nil {

@@ -13,6 +13,7 @@ import (
 
 // parallelInfo is what AllocateParallelDevice was given. The context comes only with the first use.
 type parallelInfo struct {
+	self       atomic.Pointer[uint]
 	name       string
 	underlying []string
 	device     atomic.Pointer[parallel.Device]
@@ -27,15 +28,38 @@ func parallelOf(c *C.TFE_Context, p unsafe.Pointer) (*parallel.Device, *eager.De
 		failf("parallel device %s was registered under another name", info.name)
 	}
 	if info.device.Load() == nil {
+		if info.liesOn(info, context, map[*parallelInfo]bool{}) {
+			failf("parallel device %s cannot lie on itself", info.name)
+		}
 		info.device.Store(must(parallel.New(context.Context, info.name, info.underlying)))
 	}
 	return info.device.Load(), place
 }
 
+// liesOn reports whether target is under the device, at any depth. Ops would then pass round and round.
+func (info *parallelInfo) liesOn(target *parallelInfo, c *eagerContext, seen map[*parallelInfo]bool) bool {
+	seen[info] = true
+	for _, name := range info.underlying {
+		device, err := c.Device(name)
+		if err != nil {
+			continue
+		}
+		custom, isCustom := device.Custom().(*customDevice)
+		for _, lower := range parallels.all() {
+			if isCustom && custom.info != nil && custom.info == unsafe.Pointer(lower.self.Load()) && (lower == target || !seen[lower] && lower.liesOn(target, c, seen)) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 //export parallelNew
 func parallelNew(name *C.const_char, underlying *C.const_string, count C.int) unsafe.Pointer {
 	defer guard(nil)
-	return unsafe.Pointer(parallels.add(&parallelInfo{name: goString(name), underlying: goStrings(underlying, count)}))
+	info := &parallelInfo{name: goString(name), underlying: goStrings(underlying, count)}
+	info.self.Store(cellOf(parallels.add(info)))
+	return unsafe.Pointer(info.self.Load())
 }
 
 //export parallelDelete

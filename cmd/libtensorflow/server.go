@@ -10,6 +10,7 @@ import (
 
 	_ "github.com/runnel-ml/runnel/cluster" // gives each task its services
 	"github.com/runnel-ml/runnel/internal/cluster"
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/pb/clusterpb"
 	"github.com/runnel-ml/runnel/internal/status"
 )
@@ -69,9 +70,10 @@ func TF_DeleteServer(p *C.TF_Server) {
 //export TFE_GetServerDef
 func TFE_GetServerDef(text *C.const_char, s *C.TF_Status) *C.TF_Buffer {
 	defer guard(s)
-	def := new(clusterpb.ServerDef)
+	def, content := new(clusterpb.ServerDef), []byte(peek(text))
+	check(new(limits.Set).CheckText(content))
 	// A ConfigProto has many settings that mean nothing here, and that the schema therefore lacks.
-	if err := (prototext.UnmarshalOptions{DiscardUnknown: true}).Unmarshal([]byte(peek(text)), def); err != nil {
+	if err := (prototext.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(content, def); err != nil {
 		check(status.Errorf(status.Internal, "cannot parse the ServerDef: %w", err)) // TensorFlow's code
 	}
 	return newBuffer(encode(def))

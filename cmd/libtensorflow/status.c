@@ -45,12 +45,12 @@ void TF_SetStatus(TF_Status* s, TF_Code code, const char* message) {
 
 void TF_MakeInternalErrorStatus(TF_Status* s, const char* message) { TF_SetStatus(s, TF_INTERNAL, message); }
 
-TF_Code TF_GetCode(const TF_Status* s) { return s->code; }
+TF_Code TF_GetCode(const TF_Status* s) { return s ? s->code : TF_INVALID_ARGUMENT; }
 
-const char* TF_Message(const TF_Status* s) { return s->message ? s->message : ""; }
+const char* TF_Message(const TF_Status* s) { return s && s->message ? s->message : ""; }
 
 void TF_SetPayload(TF_Status* s, const char* key, const char* value) {
-  if (s->code == TF_OK || !key) return;
+  if (!s || s->code == TF_OK || !key) return;
   struct rn_payload** link = &s->payloads;
   while (*link && strcmp((*link)->key, key) != 0) link = &(*link)->next;
   if (!*link) {
@@ -63,7 +63,7 @@ void TF_SetPayload(TF_Status* s, const char* key, const char* value) {
 }
 
 void TF_ForEachPayload(const TF_Status* s, TF_PayloadVisitor visit, void* capture) {
-  for (const struct rn_payload* p = s->payloads; p; p = p->next) visit(p->key, p->value, capture);
+  for (const struct rn_payload* p = s && visit ? s->payloads : NULL; p; p = p->next) visit(p->key, p->value, capture);
 }
 
 static TF_Code code_of_errno(int number) {

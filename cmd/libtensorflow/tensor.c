@@ -160,29 +160,31 @@ void TF_DeleteTensor(TF_Tensor* t) {
   free(t);
 }
 
-TF_DataType TF_TensorType(const TF_Tensor* t) { return t->dtype; }
+// These take NULL, which is what a call that failed leaves in place of a tensor.
 
-int TF_NumDims(const TF_Tensor* t) { return t->rank; }
+TF_DataType TF_TensorType(const TF_Tensor* t) { return t ? t->dtype : 0; }
 
-int64_t TF_Dim(const TF_Tensor* t, int index) { return index >= 0 && index < t->rank ? t->dims[index] : -1; }
+int TF_NumDims(const TF_Tensor* t) { return t ? t->rank : -1; }
 
-int64_t TF_TensorElementCount(const TF_Tensor* t) { return count_elements(t->dims, t->rank); }
+int64_t TF_Dim(const TF_Tensor* t, int index) { return index >= 0 && index < TF_NumDims(t) ? t->dims[index] : -1; }
 
-size_t TF_TensorByteSize(const TF_Tensor* t) { return t->memory->size; }
+int64_t TF_TensorElementCount(const TF_Tensor* t) { return t ? count_elements(t->dims, t->rank) : -1; }
 
-void* TF_TensorData(const TF_Tensor* t) { return t->memory->data; }
+size_t TF_TensorByteSize(const TF_Tensor* t) { return t ? t->memory->size : 0; }
+
+void* TF_TensorData(const TF_Tensor* t) { return t ? t->memory->data : NULL; }
 
 size_t TF_TensorDefaultAlignment(void) { return RN_ALIGNMENT; }
 
-bool TF_TensorIsAligned(const TF_Tensor* t) { return (uintptr_t)t->memory->data % RN_ALIGNMENT == 0; }
+bool TF_TensorIsAligned(const TF_Tensor* t) { return t && (uintptr_t)t->memory->data % RN_ALIGNMENT == 0; }
 
 TF_Tensor* TF_TensorMaybeMove(TF_Tensor* t) {
-  return t->memory->movable && atomic_load(&((block*)t->memory)->references) == 1 ? t : NULL;
+  return t && t->memory->movable && atomic_load(&((block*)t->memory)->references) == 1 ? t : NULL;
 }
 
 // A shape that is too large for the memory is refused when the tensor is used.
 void TF_SetShape(TF_Tensor* t, const int64_t* dims, int rank) {
-  if (count_elements(dims, rank) >= 0) set_dims(t, dims, rank);
+  if (t && count_elements(dims, rank) >= 0) set_dims(t, dims, rank);
 }
 
 void TF_TensorBitcastFrom(const TF_Tensor* from, TF_DataType dtype, TF_Tensor* to, const int64_t* dims, int rank,

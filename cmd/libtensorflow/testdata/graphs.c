@@ -1,5 +1,6 @@
 // Edited graphs, sessions by name, saved models, op lists and log listeners.
 #include "check.h"
+#include "tensorflow/c/eager/c_api.h"
 
 static void edits(void) {
   TF_Graph* g = TF_NewGraph();
@@ -106,6 +107,18 @@ static void listeners(void) {
   TF_StringCopy(TF_TensorData(input), "hi", 2);
   WORKS(TF_SessionRun(session, NULL, &x, &input, 1, NULL, NULL, 0, &print, 1, NULL, status));
   CHECK(strcmp(heard, "hi\nhi\n") == 0);
+
+  TFE_ContextOptions* options = TFE_NewContextOptions();
+  TFE_Context* context = TFE_NewContext(options, status);
+  TFE_TensorHandle* text = TFE_NewTensorHandle(input, status);
+  TFE_Op* op = TFE_NewOp(context, "PrintV2", status);
+  TFE_OpAddInput(op, text, status);
+  WORKS(TFE_Execute(op, NULL, &(int){0}, status));
+  CHECK(strcmp(heard, "hi\nhi\nhi\nhi\n") == 0);
+  TFE_DeleteOp(op);
+  TFE_DeleteTensorHandle(text);
+  TFE_DeleteContext(context);
+  TFE_DeleteContextOptions(options);
   TF_DeleteTensor(input);
   WORKS(TF_DeleteSession(session, status));
   TF_DeleteGraph(g);

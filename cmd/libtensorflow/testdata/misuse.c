@@ -1,8 +1,30 @@
 // Mistakes, most of which crash TensorFlow's library, give errors and leave everything working.
 #include "check.h"
 
+static void nulls(void) {
+  CHECK(TF_TensorType(NULL) == 0 && TF_NumDims(NULL) == -1 && TF_Dim(NULL, 0) == -1 && TF_TensorElementCount(NULL) == -1);
+  CHECK(!TF_TensorData(NULL) && TF_TensorByteSize(NULL) == 0 && !TF_TensorIsAligned(NULL) && !TF_TensorMaybeMove(NULL));
+  TF_SetShape(NULL, NULL, 0);
+  CHECK(!TF_NewBufferFromString(NULL, 8) && TF_GetBuffer(NULL).length == 0);
+  TF_SetPayload(NULL, "key", "value");
+  TF_ForEachPayload(NULL, NULL, NULL);
+  CHECK(TF_GetCode(NULL) == TF_INVALID_ARGUMENT && !*TF_Message(NULL));
+}
+
+static void sizes(void) {
+  CHECK(!TF_NewShapeAndTypeList(INT32_MAX));
+  size_t length = 16 << 20;
+  char* text = calloc(length + 1, 1);
+  for (size_t i = 0; i < length; i++) text[i] = "x{"[i % 2];
+  GIVES(TF_INVALID_ARGUMENT, TFE_GetServerDef(text, status));
+  CHECK(strstr(TF_Message(status), "nesting"));
+  free(text);
+}
+
 int main(void) {
   status = TF_NewStatus();
+  nulls();
+  sizes();
   TF_Graph *g = TF_NewGraph(), *other = TF_NewGraph();
   TF_Output x = placeholder(g, "x", TF_FLOAT), y = unary(g, "Neg", "y", x), foreign = placeholder(other, "x", TF_FLOAT);
   TF_Session* session = new_session(g);

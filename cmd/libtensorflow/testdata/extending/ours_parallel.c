@@ -37,6 +37,11 @@ static void values(bool async) {
   add_parallel(ctx, TASK "PARALLEL:2", TASK "CPU:0", TASK "CPU:7");
   GIVES(TF_INVALID_ARGUMENT, pack(ctx, TASK "PARALLEL:2", handle_of(scalar(1)), handle_of(scalar(2))));
   CHECK(strstr(TF_Message(status), "CPU:7"));
+
+  add_parallel(ctx, TASK "PARALLEL:3", TASK "CPU:0", TASK "PARALLEL:4");
+  add_parallel(ctx, TASK "PARALLEL:4", TASK "PARALLEL:3", TASK "CPU:1");
+  GIVES(TF_INVALID_ARGUMENT, execute(on(TASK "PARALLEL:3", PREPARE(ctx, "Neg", handle_of(scalar(1))))));
+  CHECK(strstr(TF_Message(status), "lie on itself"));
   TFE_DeleteContext(ctx);
 }
 
