@@ -26,6 +26,9 @@ type decoder struct {
 }
 
 func (d decoder) text(content []byte, root proto.Message) error {
+	if err := d.bounds.CheckText(content); err != nil {
+		return err
+	}
 	messages := bytes.Count(content, []byte("{")) + bytes.Count(content, []byte("<"))
 	if err := limits.Reserve(len(content) + min(messages, len(content)/4)*footprint.Message); err != nil {
 		return err

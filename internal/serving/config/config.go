@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/pb/servingpb"
 	"github.com/runnel-ml/runnel/internal/serving/queue"
 	"github.com/runnel-ml/runnel/internal/status"
@@ -34,6 +35,9 @@ func ReadFile(name string) ([]byte, error) {
 // parse skips the fields that Runnel has no use for. It warns of the first, which may be a misspelling.
 func parse(name string, text []byte, message proto.Message, log *slog.Logger) error {
 	const maxNesting = 100
+	if err := (&limits.Set{limits.Nesting: maxNesting}).CheckText(text); err != nil {
+		return status.Invalidf("%s: %w", name, err)
+	}
 	unknown := prototext.UnmarshalOptions{RecursionLimit: maxNesting}.Unmarshal(text, message)
 	if unknown == nil {
 		return nil
