@@ -105,7 +105,7 @@ func TestWhatATapeRecords(t *testing.T) {
 	x, unwatched, unused := c.number(3), c.number(5), c.number(7)
 	tape.Watch(x, unused, c.ints(1))
 	in := c.under(tape)
-	y := in.op("AddN", in.op("Mul", x, in.op("Neg", unwatched)), in.op("StopGradient", x), in.Without(tape).Apply("Sin", nil, x).Outputs[0])
+	y := in.op("AddN", in.op("Mul", x, in.op("Neg", unwatched)), in.op("StopGradient", x), c.op("Sin", x))
 	if len(tape.ops) != 2 {
 		t.Errorf("the tape has %d ops, want Mul and AddN", len(tape.ops))
 	}

@@ -41,14 +41,6 @@ func (b Builder) With(r Recorder) Builder {
 	return b
 }
 
-// Without returns b with r taken out.
-func (b Builder) Without(r Recorder) Builder {
-	if i := slices.Index(b.Recorders, r); i >= 0 {
-		b.Recorders = append(b.Recorders[:i:i], b.Recorders[i+1:]...)
-	}
-	return b
-}
-
 // Apply implements grad.Builder.
 func (b Builder) Apply(op string, attrs opdef.Values, inputs ...grad.Value) *grad.Operation {
 	if len(b.Recorders) == 0 {

@@ -61,12 +61,6 @@ func read[T any](g *Graph, get func() T) T {
 	return get()
 }
 
-// Graph returns the graph that holds the node.
-func (n *Node) Graph() *Graph { return n.graph }
-
-// Index returns the node's position in Graph.Nodes.
-func (n *Node) Index() int { return n.index }
-
 // Name returns the node's name.
 func (n *Node) Name() string { return n.name }
 
