@@ -141,6 +141,8 @@ func (f *serveFlags) finish(cmd *cobra.Command) error {
 		return usagef("--port and --rest_api_port must differ")
 	case o.BatchingFile != "" && !o.Batching:
 		return usagef("--batching_parameters_file needs --enable_batching")
+	case o.DrainTimeout <= 0:
+		return usagef("--drain_timeout must be above zero")
 	case f.alts:
 		return usagef("--use_alts_credentials is not supported; use --ssl_config_file")
 	}

@@ -97,6 +97,8 @@ func TestBadCallsNameTheirCause(t *testing.T) {
 		{float + `tensor_shape { unknown_rank: true } } }`, codes.InvalidArgument, "fully known"},
 		{float + `tensor_shape { dim { size: 4294967296 } dim { size: 4294967296 } } } }`, codes.InvalidArgument, "overflows"},
 		{float + `tensor_shape { dim { size: 1000000000 } } float_val: 1 } }`, codes.ResourceExhausted, "too large: its tensors"},
+		{`model_spec { name: "m" signature_name: "STRING" } inputs { key: "in" value { dtype: DT_STRING tensor_shape { dim { size: 1000 } } string_val: "` +
+			strings.Repeat("a", 1000) + `" } }`, codes.ResourceExhausted, "too large: its tensors"},
 		{float + `tensor_shape {` + strings.Repeat("dim {}", 40_000) + `} } }`, codes.ResourceExhausted, "too large: its decoded form"},
 		{float + `tensor_content: "` + strings.Repeat("a", 100_000) + `" } }`, codes.ResourceExhausted, "larger than max"},
 	} {
@@ -104,6 +106,8 @@ func TestBadCallsNameTheirCause(t *testing.T) {
 		wantCode(t, err, c.code, c.cause)
 		must(s.predict(m + three))
 	}
+	bomb := wrapperspb.Bytes(make([]byte, 10<<20))
+	wantCode(t, s.call(predict, bomb, new(servingpb.PredictResponse), grpc.UseCompressor("gzip")), codes.ResourceExhausted, "after decompression")
 	for _, size := range []int{10, 20_000} {
 		garbage := wrapperspb.Bytes([]byte(strings.Repeat("\xff", size)))
 		wantCode(t, s.call(predict, garbage, new(servingpb.PredictResponse)), codes.InvalidArgument, "not a PredictRequest")

@@ -77,6 +77,28 @@ func TestPendingBytesAreBounded(t *testing.T) {
 	}
 }
 
+// A request may take far more memory than its body has.
+func TestDecodedRequestsCountAsPending(t *testing.T) {
+	o := settings(t)
+	o.Runs, o.MaxPendingBytes = 2, 200_000
+	s, g := start(t, o), newGate()
+	examples := fmt.Sprintf(`{"signature_name": "regress", "context": {"x": 1.0, "pad": %q}, "examples": [%s{}]}`, strings.Repeat("a", 1000), strings.Repeat("{},", 300))
+	numbers := `{"signature_name": "INT64", "inputs": [` + strings.Repeat("0,", 30_000) + `0]}`
+	padded := `model_spec { name: "m" } inputs { key: "x" value { dtype: DT_FLOAT tensor_shape { dim { size: 100000 } dim { size: 1 } } float_val: 1 } }`
+	held := s.holdOverGRPC(t.Context(), g)
+	receive(t, g.entered)
+	s.post("m:regress", examples).fails(t, 429, "--max_pending_size")
+	s.post("m:predict", numbers).fails(t, 429, "--max_pending_size")
+	_, err := s.predict("%s", padded)
+	wantCode(t, err, codes.ResourceExhausted, "--max_pending_size")
+	close(g.open)
+	check(t, receive(t, held))
+	eventually(t, "each is admitted alone", func() bool {
+		_, err := s.predict("%s", padded)
+		return err == nil && s.post("m:regress", examples).code == 200 && s.post("m:predict", numbers).code == 200
+	})
+}
+
 func TestDepartingClientCancelsItsRun(t *testing.T) {
 	for _, o := range []serving.Options{settings(t), batched(t, "")} {
 		o.Runs = 1

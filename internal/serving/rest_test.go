@@ -115,6 +115,10 @@ func zipped(text string) io.Reader {
 	return &content
 }
 
+func TestAByteOrderMarkIsSkipped(t *testing.T) {
+	start(t, settings(t)).post("m:predict", "\ufeff"+`{"inputs": [[1]]}`).is(t, `{"outputs":[[2.0]]}`)
+}
+
 func TestBodies(t *testing.T) {
 	o := settings(t)
 	o.MaxRequestBytes = 10_000

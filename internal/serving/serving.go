@@ -68,7 +68,7 @@ func Start(ctx context.Context, options Options) (_ *Server, err error) {
 // assemble reads the files that are read once, and makes the parts.
 func (s *Server) assemble() (err error) {
 	o, counts := s.options, metrics.New()
-	budget := &quota.Budget{Each: o.MaxRequestBytes, Total: max(o.MaxPendingBytes, o.MaxRequestBytes+quota.Overhead)}
+	budget := &quota.Budget{Each: o.MaxRequestBytes, Total: o.MaxPendingBytes}
 	queueing := queue.Options{Runs: o.Runs, MaxWaiting: o.MaxQueued}
 	if o.Batching {
 		if queueing.Batching, err = config.ReadBatching(o.BatchingFile, o.Log); err != nil {
@@ -80,7 +80,7 @@ func (s *Server) assemble() (err error) {
 			Model: o.Model, Queue: queueing, Warmups: o.Warmups, MaxInputBytes: o.MaxRequestBytes,
 			RawTensors: o.RawTensors, Metrics: counts, Log: o.Log,
 		},
-		Settle: o.Settle, Retries: o.LoadRetries, RetryAfter: o.RetryAfter, EarlyLabels: o.EarlyLabels,
+		Settle: o.Settle, Recheck: o.PollFolders, Retries: o.LoadRetries, RetryAfter: o.RetryAfter, EarlyLabels: o.EarlyLabels,
 	})
 
 	handler := &rest.Handler{Models: s.models, Budget: budget, Timeout: o.RESTTimeout, CORS: o.CORS, Metrics: counts.Handler(), MetricsPath: o.MetricsPath}

@@ -3,7 +3,9 @@ package serving_test
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"maps"
 	"os"
@@ -20,6 +22,7 @@ import (
 
 	"github.com/runnel-ml/runnel/internal/format/bundle"
 	"github.com/runnel-ml/runnel/internal/format/record"
+	"github.com/runnel-ml/runnel/internal/model"
 	"github.com/runnel-ml/runnel/internal/pb/servingpb"
 	"github.com/runnel-ml/runnel/internal/serving"
 	"github.com/runnel-ml/runnel/internal/tensor"
@@ -162,11 +165,15 @@ func TestBrokenVersionDisplacesNothing(t *testing.T) {
 	}
 }
 
+func holdingWarmup(g *gate) []byte {
+	return warmupRecords(`predict_log { request { model_spec { signature_name: "hold" }
+		inputs { key: "gate" value { dtype: DT_STRING string_val: "` + g.name + `" } } } }`)
+}
+
 func TestVersionThatChangesWhileLoadingIsLoadedAgain(t *testing.T) {
 	o, g := settings(t), newGate()
 	s, files := start(t, o), probeFiles(t, 3)
-	files[warmupFile] = warmupRecords(`predict_log { request { model_spec { signature_name: "hold" }
-		inputs { key: "gate" value { dtype: DT_STRING string_val: "` + g.name + `" } } } }`)
+	files[warmupFile] = holdingWarmup(g)
 	install(t, o.BasePath, 3, files)
 	receive(t, g.entered)
 	if got := s.states("m"); got != "3:LOADING 2:AVAILABLE" || s.weight("m") != 2 {
@@ -176,6 +183,59 @@ func TestVersionThatChangesWhileLoadingIsLoadedAgain(t *testing.T) {
 	close(g.open)
 	s.awaitStates("m", "3:AVAILABLE 2:END")
 	wantAll(t, s.log.String(), "still changing")
+}
+
+func TestALoadThatNeverEndsGoesWithItsFolder(t *testing.T) {
+	o, g := settings(t), newGate()
+	s, files := start(t, o), probeFiles(t, 9)
+	files[warmupFile] = holdingWarmup(g)
+	install(t, o.BasePath, 9, files)
+	receive(t, g.entered)
+	check(t, os.RemoveAll(filepath.Join(o.BasePath, "9")))
+	receive(t, g.cancelled)
+	addVersions(t, o.BasePath, 3)
+	eventually(t, "the next version answers", func() bool { return s.weight("m") == 3 })
+}
+
+func TestWarmupRecordsAreConfinedAndBounded(t *testing.T) {
+	request := `predict_log { request { ` + three + ` } }`
+	o := settings(t)
+	name := filepath.Join(o.BasePath, "2", warmupFile)
+	check(t, os.Mkdir(filepath.Dir(name), 0o700))
+	check(t, os.Symlink(tempFile(t, string(warmupRecords(request))), name))
+	if _, err := serving.Start(t.Context(), o); !errors.Is(err, fs.ErrPermission) {
+		t.Errorf("a link out of the folder gave %v", err)
+	}
+	o.Model.Files = model.ReadAnywhere
+	wantAll(t, start(t, o).log.String(), "records=1")
+
+	o = settings(t)
+	o.MaxRequestBytes = 1000
+	writeFiles(t, filepath.Join(o.BasePath, "2"), map[string][]byte{warmupFile: record.Append(nil, make([]byte, 1<<20))})
+	if _, err := serving.Start(t.Context(), o); err == nil || !strings.Contains(err.Error(), "--max_request_size") {
+		t.Errorf("a large record gave %v", err)
+	}
+}
+
+func TestRemovedModelsDoNotPileUp(t *testing.T) {
+	o := settings(t)
+	o.AllowReload = true
+	s := start(t, o)
+	s.weight("m")
+	reload := func(name string) {
+		request := message[servingpb.ReloadConfigRequest](`config { model_config_list { config { name: %q base_path: %q } } }`, name, o.BasePath+"/missing")
+		wantCode(t, s.call("ModelService/HandleReloadConfigRequest", request, new(servingpb.ReloadConfigResponse)), codes.NotFound)
+		s.weight(name)
+	}
+	reload("first")
+	s.awaitStates("m", "2:END")
+	for i := range 100 {
+		reload(fmt.Sprint("other", i))
+	}
+	wantAll(t, s.states("m"), "there is no model")
+	if page := s.get("/metrics").body; strings.Count(page, `model_name="other`) != 33 || strings.Contains(page, `model_name="m"`) {
+		t.Errorf("the metrics are not those of the last 33 models: %s", page)
+	}
 }
 
 func TestFailedVersionIsRetried(t *testing.T) {

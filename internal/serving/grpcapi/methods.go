@@ -49,24 +49,21 @@ type message[T any] interface {
 
 // method makes a unary method of a function: it admits and decodes the request, and records the outcome.
 func method[T any, Request message[T], Response proto.Message](s *Server, name string, answer func(context.Context, Request) (Response, error)) grpc.MethodDesc {
-	budget := s.options.Budget
-	serve := func(ctx context.Context, in *incoming, request Request) (response Response, err error) {
+	serve := func(ctx context.Context, in *incoming, request Request) (_ *rpc.Frames, err error) {
 		defer status.Recover(&err)
-		defer in.release()
-		size := in.frames.Len() + quota.Overhead
-		if err := budget.Take(size); err != nil {
-			return response, err
+		if err := in.decode(request); err != nil {
+			return nil, err
 		}
-		defer budget.Return(size)
-		if err := in.decode(request, budget.Each); err != nil {
-			return response, err
+		response, err := answer(quota.With(ctx, &in.account), request)
+		if err != nil {
+			return nil, err
 		}
-		return answer(ctx, request)
+		return rpc.Marshal(response)
 	}
 	return grpc.MethodDesc{MethodName: name, Handler: func(_ any, ctx context.Context, receive func(any) error, _ grpc.UnaryServerInterceptor) (any, error) {
-		in, request := new(incoming), Request(new(T))
-		if err := receive(in); err != nil {
-			in.release()
+		in, request := &incoming{account: quota.Account{Budget: s.options.Budget}}, Request(new(T))
+		defer in.release()
+		if err := receive(&in.frames); err != nil {
 			return nil, err
 		}
 		start := time.Now()

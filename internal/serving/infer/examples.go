@@ -3,7 +3,9 @@ package infer
 import (
 	"cmp"
 	"context"
+	"fmt"
 
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/pb/servingpb"
 	"github.com/runnel-ml/runnel/internal/serving/quota"
 	"github.com/runnel-ml/runnel/internal/status"
@@ -24,7 +26,7 @@ const (
 
 // Classify answers a Classify request.
 func (s *Servable) Classify(ctx context.Context, request *servingpb.ExamplesRequest) (*servingpb.ClassificationResponse, error) {
-	sig, examples, err := s.prepareExamples(request)
+	sig, examples, err := s.prepareExamples(ctx, request)
 	if err != nil {
 		return nil, err
 	}
@@ -34,7 +36,7 @@ func (s *Servable) Classify(ctx context.Context, request *servingpb.ExamplesRequ
 
 // Regress answers a Regress request.
 func (s *Servable) Regress(ctx context.Context, request *servingpb.ExamplesRequest) (*servingpb.RegressionResponse, error) {
-	sig, examples, err := s.prepareExamples(request)
+	sig, examples, err := s.prepareExamples(ctx, request)
 	if err != nil {
 		return nil, err
 	}
@@ -44,7 +46,7 @@ func (s *Servable) Regress(ctx context.Context, request *servingpb.ExamplesReque
 
 // MultiInference runs several signatures on the same examples.
 func (s *Servable) MultiInference(ctx context.Context, request *servingpb.MultiInferenceRequest) (*servingpb.MultiInferenceResponse, error) {
-	examples, err := s.serialize(request.GetInput())
+	examples, err := s.serialize(ctx, request.GetInput())
 	if err != nil {
 		return nil, err
 	}
@@ -75,29 +77,34 @@ func (s *Servable) MultiInference(ctx context.Context, request *servingpb.MultiI
 	return response, nil
 }
 
-func (s *Servable) prepareExamples(request *servingpb.ExamplesRequest) (*signature, *tensor.Tensor, error) {
+func (s *Servable) prepareExamples(ctx context.Context, request *servingpb.ExamplesRequest) (*signature, *tensor.Tensor, error) {
 	sig, err := s.signature(request.GetModelSpec().GetSignatureName(), status.InvalidArgument)
 	if err != nil {
 		return nil, nil, err
 	}
-	examples, err := s.serialize(request.GetInput())
+	examples, err := s.serialize(ctx, request.GetInput())
 	return sig, examples, err
 }
 
 // serialize puts the context before each example. Messages in a row merge, so the example's own features prevail.
-func (s *Servable) serialize(input *servingpb.Input) (*tensor.Tensor, error) {
+func (s *Servable) serialize(ctx context.Context, input *servingpb.Input) (*tensor.Tensor, error) {
 	list := cmp.Or(input.GetExampleList(), input.GetExampleListWithContext())
 	if len(list.GetExamples()) == 0 {
 		return nil, status.Invalidf("the request has no examples")
 	}
 	const headerBytes = 16 // of a string
-	var examples []string
 	room := s.options.MaxInputBytes
 	for _, example := range list.Examples {
 		if room -= headerBytes + len(list.Context) + len(example); room < 0 {
 			return nil, quota.TooLarge("its examples, each with the context,", s.options.MaxInputBytes)
 		}
-		examples = append(examples, string(list.Context)+string(example))
+	}
+	if err := quota.Of(ctx).Take(s.options.MaxInputBytes - room); err != nil {
+		return nil, err
+	}
+	examples := make([]string, len(list.Examples))
+	for i, example := range list.Examples {
+		examples[i] = string(list.Context) + string(example)
 	}
 	if !s.warming {
 		s.options.Metrics.Examples(s.Name, len(examples))
@@ -125,6 +132,10 @@ func (s *Servable) runExamples(ctx context.Context, api string, sig *signature, 
 	}
 	byKey := map[string]*tensor.Tensor{}
 	for i, output := range outputs {
+		const elementBytes = 96 // each becomes a message
+		if err := limits.Reserve(results[i].Len()*elementBytes + results[i].TextBytes()); err != nil {
+			return nil, fmt.Errorf("output %q: %w", output.Key, err)
+		}
 		byKey[output.Key] = results[i]
 	}
 	return byKey, nil

@@ -6,6 +6,7 @@ import (
 	"math"
 	"unsafe"
 
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/model"
 	"github.com/runnel-ml/runnel/internal/pb"
 	"github.com/runnel-ml/runnel/internal/pb/servingpb"
@@ -29,7 +30,7 @@ func (s *Servable) Predict(ctx context.Context, request *servingpb.PredictReques
 	if err != nil {
 		return nil, err
 	}
-	feeds, err := s.decodeFeeds(sig, request.GetInputs())
+	feeds, err := s.decodeFeeds(quota.Of(ctx), sig, request.GetInputs())
 	if err != nil {
 		return nil, err
 	}
@@ -39,19 +40,32 @@ func (s *Servable) Predict(ctx context.Context, request *servingpb.PredictReques
 	}
 	response := &servingpb.PredictResponse{ModelSpec: s.Spec(sig.Key), Outputs: make(map[string]*pb.TensorProto, len(results))}
 	for i, result := range results {
-		encoded, err := result.Proto()
-		if err != nil {
+		if response.Outputs[outputs[i].Key], err = s.encodeTensor(result); err != nil {
 			return nil, fmt.Errorf("output %q: %w", outputs[i].Key, err)
 		}
-		if !s.options.RawTensors {
-			moveToList(encoded, result)
-		}
-		response.Outputs[outputs[i].Key] = encoded
 	}
 	return response, nil
 }
 
-func (s *Servable) decodeFeeds(sig *signature, inputs map[string]*pb.TensorProto) ([]*tensor.Tensor, error) {
+func (s *Servable) encodeTensor(t *tensor.Tensor) (*pb.TensorProto, error) {
+	const stringBytes, widenedBytes = 32, 4
+	copied := 0
+	if size := t.DType().Size(); size == 0 {
+		copied = t.Len()*stringBytes + t.TextBytes()
+	} else if size < widenedBytes && !s.options.RawTensors {
+		copied = t.Len() * widenedBytes
+	}
+	if err := limits.Reserve(copied); err != nil {
+		return nil, err
+	}
+	encoded, err := t.Proto()
+	if err == nil && !s.options.RawTensors {
+		moveToList(encoded, t)
+	}
+	return encoded, err
+}
+
+func (s *Servable) decodeFeeds(account *quota.Account, sig *signature, inputs map[string]*pb.TensorProto) ([]*tensor.Tensor, error) {
 	feeds, room := make([]*tensor.Tensor, len(sig.Inputs)), s.options.MaxInputBytes
 	for key, encoded := range inputs {
 		i, found := indexOf(sig.Inputs, key)
@@ -68,18 +82,27 @@ func (s *Servable) decodeFeeds(sig *signature, inputs map[string]*pb.TensorProto
 			return nil, quota.TooLarge("its tensors", s.options.MaxInputBytes)
 		}
 		if err == nil {
-			feeds[i], err = decodeTensor(encoded, dtype, shape)
+			feeds[i], err = decodeTensor(account, encoded, shape, size)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("input %q: %w", key, err)
+		}
+		if room -= feeds[i].TextBytes(); room < 0 {
+			return nil, quota.TooLarge("its tensors", s.options.MaxInputBytes)
 		}
 	}
 	return feeds, nil
 }
 
-func decodeTensor(encoded *pb.TensorProto, dtype tensor.DType, shape tensor.Partial) (*tensor.Tensor, error) {
-	if dtype == tensor.Float32 && shape.Ranked && len(encoded.TensorContent) == 0 && len(encoded.FloatVal) == shape.Dims.Len() {
+// decodeTensor charges size bytes, unless the tensor can share the message's memory.
+func decodeTensor(account *quota.Account, encoded *pb.TensorProto, shape tensor.Partial, size int) (*tensor.Tensor, error) {
+	switch dtype, raw := tensor.DType(encoded.GetDtype()), len(encoded.GetTensorContent()) > 0; {
+	case !raw && dtype == tensor.Float32 && shape.Ranked && len(encoded.FloatVal) == shape.Dims.Len():
 		return tensor.Of(encoded.FloatVal, shape.Dims...), nil
+	case !raw || dtype == tensor.String:
+		if err := account.Take(size); err != nil {
+			return nil, err
+		}
 	}
 	return tensor.FromProto(encoded)
 }

@@ -59,10 +59,12 @@ func Load(ctx context.Context, source Source, options Options, allAssets bool) (
 	options.Log = options.Log.With("model", source.Name, "version", source.Version)
 	s := &Servable{Source: source, options: options, queue: queue.New(source.Name, options.Queue, options.Metrics)}
 	options.Model.Stdout, options.Model.Stderr = printed{options.Log}, printed{options.Log}
+	var mainFile string // of a SavedModel
 	options.Model.Check = func(file *savedmodel.File, meta *pb.MetaGraphDef) error {
 		if s.declared = meta.SignatureDef; file.Frozen {
 			return nil
 		}
+		mainFile = file.Path
 		if allAssets {
 			if err := file.VerifyAssets(meta); err != nil {
 				return err
@@ -73,13 +75,14 @@ func Load(ctx context.Context, source Source, options Options, allAssets bool) (
 	if s.model, err = model.Load(ctx, source.Path, options.Model); err != nil {
 		return nil, err
 	}
-	if err := s.prepare(ctx); err != nil {
+	if err := s.prepare(ctx, mainFile); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
 }
 
-func (s *Servable) prepare(ctx context.Context) error {
+func (s *Servable) prepare(ctx context.Context, mainFile string) (err error) {
+	defer status.Recover(&err)
 	s.signatures = map[string]*signature{}
 	var failures []error
 	for _, declared := range s.model.Signatures() {
@@ -98,7 +101,7 @@ func (s *Servable) prepare(ctx context.Context) error {
 	for _, err := range failures {
 		s.options.Log.Warn("a signature cannot be run", "error", err)
 	}
-	if err := s.warmUp(ctx); err != nil || preferred == nil {
+	if err := s.warmUp(ctx, mainFile); err != nil || preferred == nil {
 		return err
 	}
 	if err := preferred.whole.CompileAhead(ctx); err != nil {

@@ -7,25 +7,35 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"time"
 
-	"google.golang.org/protobuf/proto"
-
+	"github.com/runnel-ml/runnel/internal/format/footprint"
 	"github.com/runnel-ml/runnel/internal/format/record"
+	"github.com/runnel-ml/runnel/internal/limits"
+	"github.com/runnel-ml/runnel/internal/model"
 	"github.com/runnel-ml/runnel/internal/pb/servingpb"
+	"github.com/runnel-ml/runnel/internal/serving/quota"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/vfs"
 )
 
 const maxWarmupRecords = 1000
 
-// warmUp replays the requests that a version's folder holds, if any.
-func (s *Servable) warmUp(ctx context.Context) (err error) {
-	if info, err := (vfs.System{}).Stat(s.Path); s.options.Warmups == 0 || err == nil && !info.IsDir() {
+// warmUp replays the requests that lie beside a SavedModel's main file, if any. A frozen graph has neither.
+func (s *Servable) warmUp(ctx context.Context, mainFile string) (err error) {
+	if s.options.Warmups == 0 || mainFile == "" {
 		return nil
 	}
-	name := vfs.Join(s.Path, "assets.extra", "tf_serving_warmup_requests")
-	file, err := vfs.System{}.Open(name)
+	var files vfs.FS = vfs.System{}
+	if s.options.Model.Files == model.ReadOwnFolder {
+		if files, err = vfs.Confine(mainFile); err != nil {
+			return err
+		}
+	}
+	dir, _ := vfs.Split(mainFile)
+	name := vfs.Join(dir, "assets.extra", "tf_serving_warmup_requests")
+	file, err := files.Open(name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {
@@ -39,7 +49,7 @@ func (s *Servable) warmUp(ctx context.Context) (err error) {
 	}(time.Now())
 	records := bufio.NewReaderSize(io.NewSectionReader(file, 0, file.Size()), 1<<20)
 	for count := 0; ; count++ {
-		content, err := record.Read(records)
+		content, err := s.readRecord(records)
 		switch {
 		case errors.Is(err, io.EOF):
 			s.options.Log.Info("warmed up", "records", count)
@@ -55,10 +65,21 @@ func (s *Servable) warmUp(ctx context.Context) (err error) {
 	}
 }
 
+// readRecord allows a record the size of a request and its response.
+func (s *Servable) readRecord(records io.Reader) ([]byte, error) {
+	limit := min(s.options.MaxInputBytes, math.MaxInt/4)
+	source := &io.LimitedReader{R: records, N: 2*int64(limit) + quota.Overhead}
+	content, err := record.Read(source)
+	if err != nil && source.N == 0 {
+		return nil, quota.TooLarge("half of the record", limit)
+	}
+	return content, err
+}
+
 func (s *Servable) replay(ctx context.Context, content []byte) (err error) {
 	log := new(servingpb.PredictionLog)
-	if err := proto.Unmarshal(content, log); err != nil {
-		return status.Invalidf("it is not a PredictionLog: %w", err)
+	if err := footprint.Unmarshal(content, log, limits.Reserve); err != nil {
+		return err
 	}
 	for i := 0; i < s.options.Warmups && err == nil; i++ {
 		switch kind := log.LogType.(type) {

@@ -2,10 +2,9 @@
 package metrics
 
 import (
-	"maps"
 	"net/http"
 	"strings"
-	"sync/atomic"
+	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -43,23 +42,14 @@ type success struct {
 }
 
 // series remembers the metrics that every request touches, which a vector is slow to find.
-type series[T any] struct {
-	known atomic.Pointer[map[labels]T] // never changed, only replaced
-}
+type series[T any] struct{ known sync.Map }
 
 func (s *series[T]) get(key labels, find func() T) T {
-	known := s.known.Load()
-	if known != nil {
-		if found, ok := (*known)[key]; ok {
-			return found
-		}
+	found, ok := s.known.Load(key)
+	if !ok {
+		found, _ = s.known.LoadOrStore(key, find())
 	}
-	more := map[labels]T{key: find()}
-	if known != nil {
-		maps.Copy(more, *known)
-	}
-	s.known.Store(&more) // an entry that this overwrites is found again
-	return more[key]
+	return found.(T)
 }
 
 // New returns a set with nothing counted.
@@ -150,8 +140,19 @@ func (s *Set) Warmup(path string, took time.Duration, err error) {
 	s.warmupLatency.WithLabelValues(pathLabel(path), status.CodeOf(err).String()).Observe(microseconds(took))
 }
 
-// Forget drops the series of a version, so that they do not pile up over many swaps.
-func (s *Set) Forget(path string) {
+// ForgetModel drops the series of a model, for which nothing may be counted meanwhile.
+func (s *Set) ForgetModel(name string) {
+	for _, vector := range []*prometheus.MetricVec{s.requests.MetricVec, s.requestLatency.MetricVec, s.runtimeLatency.MetricVec, s.batchSize.MetricVec} {
+		vector.DeletePartialMatch(prometheus.Labels{"model_name": name})
+	}
+	s.examples.DeleteLabelValues(name)
+	s.exampleTotal.DeleteLabelValues(name)
+	s.successes.known.Clear()
+	s.runs.known.Clear()
+}
+
+// ForgetVersion drops the series of a version, so that they do not pile up over many swaps.
+func (s *Set) ForgetVersion(path string) {
 	match := prometheus.Labels{"model_path": pathLabel(path)}
 	s.loads.DeletePartialMatch(match)
 	s.loadTime.DeletePartialMatch(match)

@@ -2,9 +2,11 @@
 package quota
 
 import (
+	"context"
 	"errors"
 	"sync/atomic"
 
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/status"
 )
 
@@ -27,14 +29,44 @@ type Budget struct {
 	used atomic.Int64
 }
 
-// Take reserves bytes, which the caller must Return, or fails at once.
-func (b *Budget) Take(bytes int) error {
-	if b.used.Add(int64(bytes)) > int64(b.Total) {
-		b.Return(bytes)
-		return status.Errorf(status.ResourceExhausted, "the server is full: requests in progress hold the %d bytes that --max_pending_size allows", b.Total)
-	}
-	return nil
+// Account is one request's share of a budget.
+type Account struct {
+	Budget *Budget
+
+	held int64
 }
 
-// Return gives back what Take reserved.
-func (b *Budget) Return(bytes int) { b.used.Add(-int64(bytes)) }
+// Take reserves bytes until Close, or fails at once. A request that is alone may go above
+// the total, since waiting would not help it. If a is nil, only the process's room counts.
+func (a *Account) Take(bytes int) error {
+	if a != nil {
+		b := a.Budget
+		a.held += int64(bytes)
+		if used := b.used.Add(int64(bytes)); used > max(int64(b.Total), a.held) {
+			a.Close() // so that the others can finish
+			return status.Errorf(status.ResourceExhausted, "the server is full: requests in progress hold the %d bytes that --max_pending_size allows", b.Total)
+		}
+	}
+	return limits.Reserve(bytes)
+}
+
+// Close gives back all that was taken. The account can be used again.
+func (a *Account) Close() {
+	if a.held > 0 {
+		a.Budget.used.Add(-a.held)
+		a.held = 0
+	}
+}
+
+type accountKey struct{}
+
+// With returns the context of a request that has an account.
+func With(ctx context.Context, a *Account) context.Context {
+	return context.WithValue(ctx, accountKey{}, a)
+}
+
+// Of returns what With was given, or nil.
+func Of(ctx context.Context) *Account {
+	a, _ := ctx.Value(accountKey{}).(*Account)
+	return a
+}

@@ -36,8 +36,9 @@ func discardBody(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// readBody fills x.body, and charges the budget as it grows, so that a false length costs little.
-func (x *exchange) readBody(r *http.Request, budget *quota.Budget) error {
+// readBody fills x.body, and charges the account as it grows, so that a false length costs little.
+func (x *exchange) readBody(r *http.Request) error {
+	budget := x.account.Budget
 	if r.ContentLength > int64(budget.Each) {
 		return quota.TooLarge("its body", budget.Each)
 	}
@@ -60,7 +61,7 @@ func (x *exchange) readBody(r *http.Request, budget *quota.Budget) error {
 	for room := 0; ; {
 		if len(x.body) == room {
 			more := min(max(room, firstRoom), expected+1-room) // the last byte shows a body that is too long
-			if err := x.charge(budget, min(more, expected-room)); err != nil {
+			if err := x.account.Take(min(more, expected-room)); err != nil {
 				return err
 			}
 			x.body, room = slices.Grow(x.body, more), room+more
@@ -71,24 +72,11 @@ func (x *exchange) readBody(r *http.Request, budget *quota.Budget) error {
 			return quota.TooLarge("its body", budget.Each)
 		case errors.Is(err, io.EOF):
 			x.whole = true
-			return x.charge(budget, quota.Overhead)
+			return x.account.Take(quota.Overhead)
 		case err != nil:
 			return readError(err)
 		}
 	}
-}
-
-func (x *exchange) charge(budget *quota.Budget, bytes int) error {
-	err := budget.Take(bytes)
-	if err == nil {
-		x.charged += bytes
-	}
-	return err
-}
-
-func (x *exchange) refund(budget *quota.Budget) {
-	budget.Return(x.charged)
-	x.charged = 0
 }
 
 func readError(err error) error {

@@ -2,6 +2,7 @@
 package rest
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"net/http"
@@ -34,15 +35,15 @@ type exchange struct {
 	spec         servingpb.ModelSpec
 	body, answer []byte
 	parser       tfjson.Parser
-	charged      int  // bytes of the budget
+	account      quota.Account
 	whole        bool // the body was read to its end
 }
 
 var exchanges = sync.Pool{New: func() any { return new(exchange) }}
 
-func (x *exchange) finish(budget *quota.Budget) {
+func (x *exchange) finish() {
 	const maxKept = 16 << 20
-	x.refund(budget)
+	x.account.Close()
 	x.whole, x.spec.Name, x.spec.SignatureName, x.spec.VersionChoice = false, "", "", nil
 	if x.parser.Release()+cap(x.body)+cap(x.answer) <= maxKept {
 		exchanges.Put(x)
@@ -66,8 +67,8 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	start, x := time.Now(), exchanges.Get().(*exchange)
-	defer x.finish(h.Budget)
-	x.answer = x.answer[:0]
+	defer x.finish()
+	x.account.Budget, x.answer = h.Budget, x.answer[:0]
 	act, err := route(r, &x.spec)
 	if err == nil {
 		err = h.answer(header, r, act, x)
@@ -83,7 +84,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	if unread {
 		header.Set("Connection", "close")
-		x.refund(h.Budget)
+		x.account.Close()
 		defer discardBody(w, r)
 	}
 	w.WriteHeader(httpCode(err))
@@ -105,7 +106,7 @@ func (h *Handler) answer(header http.Header, r *http.Request, act action, x *exc
 			_ = c.SetReadDeadline(time.Now().Add(h.transferTime()))
 		}
 		// The body comes first, so that a slow client does not keep an old version loaded.
-		if err := x.readBody(r, h.Budget); err != nil {
+		if err := x.readBody(r); err != nil {
 			return err
 		}
 	}
@@ -123,18 +124,21 @@ func (h *Handler) answer(header http.Header, r *http.Request, act action, x *exc
 			err = status.Errorf(status.DeadlineExceeded, "the request passed its deadline of %v, which --rest_api_timeout_in_ms sets", h.Timeout)
 		}
 	}()
-	switch x.parser.Limit = h.Budget.Each; act {
+	switch x.parser.Limit, x.parser.Account = h.Budget.Each, &x.account; act {
 	case getMetadata:
 		x.answer, err = tfjson.AppendMetadata(x.answer, version.Spec(""), version.Signatures())
 		return err
 	case predict:
 		return x.predict(r.Context(), version)
 	}
-	return x.examples(r.Context(), version, act)
+	return x.examples(quota.With(r.Context(), &x.account), version, act)
 }
 
+// text returns the body without the byte order mark that some editors put at the start of a file.
+func (x *exchange) text() []byte { return bytes.TrimPrefix(x.body, []byte("\ufeff")) }
+
 func (x *exchange) predict(ctx context.Context, version *versions.Version) error {
-	request, err := x.parser.Predict(x.body, version)
+	request, err := x.parser.Predict(x.text(), version)
 	if err != nil {
 		return err
 	}
@@ -147,13 +151,13 @@ func (x *exchange) predict(ctx context.Context, version *versions.Version) error
 
 func (x *exchange) examples(ctx context.Context, version *versions.Version, act action) (err error) {
 	request := &servingpb.ExamplesRequest{ModelSpec: &x.spec}
-	if x.spec.SignatureName, request.Input, err = x.parser.Examples(x.body); err != nil {
+	if x.spec.SignatureName, request.Input, err = x.parser.Examples(x.text()); err != nil {
 		return err
 	}
 	if act == classify {
 		response, err := version.Classify(ctx, request)
 		if err == nil {
-			x.answer = tfjson.AppendClassifications(x.answer, response.Result)
+			x.answer, err = tfjson.AppendClassifications(x.answer, response.Result)
 		}
 		return err
 	}

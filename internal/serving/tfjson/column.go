@@ -5,7 +5,6 @@ import (
 	"math"
 	"unsafe"
 
-	"github.com/runnel-ml/runnel/internal/serving/quota"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
@@ -99,13 +98,6 @@ func (p *Parser) element(c *column) error {
 	}
 	c.numbers = binary.LittleEndian.AppendUint64(c.numbers, bits)[:len(c.numbers)+size]
 	return p.spend(size)
-}
-
-func (p *Parser) spend(bytes int) error {
-	if p.spent += bytes; p.spent > p.Limit {
-		return quota.TooLarge("its tensors", p.Limit)
-	}
-	return nil
 }
 
 func (c *column) tensor() (*tensor.Tensor, error) {

@@ -21,7 +21,7 @@ const (
 
 // Examples parses a request to :classify or :regress.
 func (p *Parser) Examples(text []byte) (signature string, input *servingpb.Input, err error) {
-	p.scanner, p.spent = scanner{text: text}, 0
+	p.start(text)
 	list := new(servingpb.Input_Examples)
 	err = p.document(func(key []byte) (err error) {
 		switch string(key) {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/runnel-ml/runnel/internal/model"
+	"github.com/runnel-ml/runnel/internal/serving/quota"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
@@ -30,11 +31,13 @@ type Predict struct {
 type Parser struct {
 	// Limit is the most bytes that the tensors of a request may take.
 	Limit int
+	// Account is charged for them as they grow. It may be nil.
+	Account *quota.Account
 
 	scanner
-	spent   int
-	inputs  []model.Port
-	columns []column
+	spent, paid int
+	inputs      []model.Port
+	columns     []column
 }
 
 // Release drops what the last request refers to, and returns the bytes that the parser still holds.
@@ -48,9 +51,34 @@ func (p *Parser) Release() (held int) {
 	return held
 }
 
+func (p *Parser) start(text []byte) {
+	const prepaid = quota.Overhead / 4
+	p.scanner, p.spent, p.paid = scanner{text: text}, 0, min(p.Limit, prepaid)
+}
+
+func (p *Parser) spend(bytes int) error {
+	if p.spent += bytes; p.spent <= p.paid {
+		return nil
+	}
+	return p.pay()
+}
+
+// pay charges a quarter more than is spent, as append allocates.
+func (p *Parser) pay() error {
+	if p.spent > p.Limit {
+		return quota.TooLarge("its tensors", p.Limit)
+	}
+	more := p.spent + min(p.spent/4, p.Limit-p.spent) - p.paid
+	if err := p.Account.Take(more); err != nil {
+		return err
+	}
+	p.paid += more
+	return nil
+}
+
 // Predict parses a request to :predict.
 func (p *Parser) Predict(text []byte, signatures Signatures) (request Predict, err error) {
-	p.scanner = scanner{text: text}
+	p.start(text)
 	var (
 		tensors  scanner // at the value of "instances" or "inputs"
 		parsedAs string

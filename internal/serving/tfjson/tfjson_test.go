@@ -12,6 +12,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/model"
 	"github.com/runnel-ml/runnel/internal/pb"
 	"github.com/runnel-ml/runnel/internal/status"
@@ -90,6 +91,9 @@ func FuzzParse(f *testing.F) {
 			if err != nil {
 				t.Fatal(err)
 			}
+			if most := answerBytes(oneFloat, []*tensor.Tensor{feed}, false); len(written) > most {
+				t.Fatalf("%s is longer than %d bytes", written, most)
+			}
 			written = bytes.Replace(written, []byte(`"outputs"`), fmt.Appendf(nil, `"signature_name":"%v","inputs"`, feed.DType()), 1)
 			again, err := (&Parser{Limit: p.Limit}).Predict(written, typeNames{})
 			if err != nil {
@@ -158,6 +162,33 @@ func TestFeatureTypesFollowTheirSpelling(t *testing.T) {
 	summary := fmt.Sprint(features["i"].GetInt64List().GetValue(), features["f"].GetFloatList().GetValue(), features["s"].GetBytesList().GetValue(), features["none"].Kind)
 	if summary != "[1 1] [1 2.5 3] [[120]] <nil>" {
 		t.Errorf("got %s", summary)
+	}
+}
+
+func TestAnswersFitTheirEstimates(t *testing.T) {
+	outputs := []model.Port{{Key: "\x00<"}, {Key: "b_bytes"}}
+	for _, result := range []*tensor.Tensor{
+		tensor.Vector[float32](-9999999e9, -1.2345678e-4, -1.17549435e-38), tensor.Vector(-2.2250738585072014e-308, -0.00012345678901234567),
+		tensor.Vector[int8](-128), tensor.Vector[int32](math.MinInt32), tensor.Vector[int64](math.MinInt64), tensor.Vector(false),
+		tensor.Vector("", "\xff", "a"), tensor.Vector(strings.Repeat("\x01<\x7f\u0080\u2028", 9)), tensor.Of([]bool{}, 3, 2, 0), tensor.Of([]bool{false}, 1, 1, 1, 1),
+	} {
+		for _, rows := range []bool{false, true} {
+			for _, results := range [][]*tensor.Tensor{{result}, {result, result}} {
+				most := answerBytes(outputs, results, rows)
+				if text, err := AppendPredictions(nil, outputs, results, rows); err != nil || len(text) > most {
+					t.Errorf("got %s, %v; want at most %d bytes", text, err, most)
+				}
+			}
+		}
+	}
+}
+
+func TestAnAnswerThatCannotFitIsRefused(t *testing.T) {
+	const rows = 1 << 20
+	outputs := []model.Port{{Key: "a"}, {Key: strings.Repeat("b", limits.Capacity()/rows+1)}}
+	result := tensor.Vector(make([]bool, rows)...)
+	if _, err := AppendPredictions(nil, outputs, []*tensor.Tensor{result, result}, true); status.CodeOf(err) != status.ResourceExhausted {
+		t.Errorf("got %v", err)
 	}
 }
 

@@ -3,11 +3,14 @@ package tfjson
 import (
 	"bytes"
 	"encoding/base64"
+	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
 
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/model"
 	"github.com/runnel-ml/runnel/internal/pb/servingpb"
 	"github.com/runnel-ml/runnel/internal/status"
@@ -17,13 +20,17 @@ import (
 const (
 	// bytesSuffix ends the name of an output whose strings are written in base64.
 	bytesSuffix = "_bytes"
-	// maxEmptyLists bounds the text of a tensor with no elements, which no memory limit does.
+	// maxEmptyLists bounds the text of a tensor with no elements, which takes time out of all proportion to it.
 	maxEmptyLists = 1 << 24
 )
 
 // AppendPredictions appends the answer to :predict: by rows, or else as whole tensors.
 func AppendPredictions(dst []byte, outputs []model.Port, results []*tensor.Tensor, rows bool) ([]byte, error) {
 	if err := checkWritable(outputs, results, rows); err != nil {
+		return dst, err
+	}
+	dst, err := grow(dst, answerBytes(outputs, results, rows))
+	if err != nil {
 		return dst, err
 	}
 	for i, result := range results {
@@ -37,6 +44,16 @@ func AppendPredictions(dst []byte, outputs []model.Port, results []*tensor.Tenso
 		dst = appendOutputs(comma(dst, row), outputs, results, 1, row)
 	}
 	return append(dst, "]}\n"...), nil
+}
+
+// grow makes room for an answer, if the process has it.
+func grow(dst []byte, size int) ([]byte, error) {
+	if size > cap(dst)-len(dst) {
+		if err := limits.Reserve(size + size/4); err != nil { // the rest is for 16-bit floats, which are widened first
+			return dst, fmt.Errorf("the answer as JSON: %w", err)
+		}
+	}
+	return slices.Grow(dst, size), nil
 }
 
 func checkWritable(outputs []model.Port, results []*tensor.Tensor, rows bool) error {
@@ -213,7 +230,18 @@ func appendString(dst []byte, text string) []byte {
 }
 
 // AppendClassifications appends the answer to :classify: for each example, pairs of a label and a score.
-func AppendClassifications(dst []byte, result *servingpb.ClassificationResult) []byte {
+func AppendClassifications(dst []byte, result *servingpb.ClassificationResult) ([]byte, error) {
+	size := 0
+	for _, example := range result.Classifications {
+		size += len("[],")
+		for _, class := range example.Classes {
+			size += len("[,],") + elementBytes(tensor.String) + textBytes(string(class.Label)) + elementBytes(tensor.Float32)
+		}
+	}
+	dst, err := grow(dst, len(`{"results":[]}`+"\n")+size)
+	if err != nil {
+		return dst, err
+	}
 	dst = append(dst, `{"results":[`...)
 	for i, example := range result.Classifications {
 		dst = append(comma(dst, i), '[')
@@ -223,7 +251,7 @@ func AppendClassifications(dst []byte, result *servingpb.ClassificationResult) [
 		}
 		dst = append(dst, ']')
 	}
-	return append(dst, "]}\n"...)
+	return append(dst, "]}\n"...), nil
 }
 
 // AppendRegressions appends the answer to :regress.

@@ -22,6 +22,8 @@ type Options struct {
 	Servable infer.Options
 	// Settle is how long a version's files must stay as they are before it may replace another.
 	Settle time.Duration
+	// Recheck is how often a load looks whether its files have changed, and so gives up. Zero means only at its end.
+	Recheck time.Duration
 	// A version that fails is tried again whenever its files change, and otherwise Retries times, RetryAfter apart.
 	Retries    int
 	RetryAfter time.Duration
@@ -34,6 +36,7 @@ type Manager struct {
 	options   Options
 	changing  sync.Mutex // held for the whole of a poll or a new configuration
 	unloading sync.WaitGroup
+	removed   []string // the models that are no longer configured, oldest first
 
 	mu     sync.RWMutex // guards what requests see. It is never held during a load.
 	models map[string]*tracked
@@ -41,9 +44,10 @@ type Manager struct {
 
 // tracked is a model that is configured, or once was.
 type tracked struct {
-	serving []*Version // highest first
-	labels  map[string]int64
-	history map[int64]*servingpb.ModelVersionStatus // of the versions that are not serving; an entry is never changed
+	serving   []*Version // highest first
+	labels    map[string]int64
+	history   map[int64]*servingpb.ModelVersionStatus // of the versions that are not serving; an entry is never changed
+	unloading int                                     // how many versions still have requests or memory
 
 	// Only the holder of Manager.changing uses these.
 	config    *servingpb.ModelConfig // nil once the model is removed
@@ -144,13 +148,13 @@ func (m *Manager) Status(spec *servingpb.ModelSpec) (*servingpb.GetModelStatusRe
 // Record counts a request and logs it. A name that no configuration gave is counted as "",
 // so that clients cannot add series to the metrics.
 func (m *Manager) Record(ctx context.Context, name, api, entrypoint string, start time.Time, err error) {
+	took, level := time.Since(start), slog.LevelDebug
 	m.mu.RLock()
 	if m.models[name] == nil {
 		name = ""
 	}
-	m.mu.RUnlock()
-	took, level := time.Since(start), slog.LevelDebug
 	m.options.Servable.Metrics.Request(name, api, entrypoint, took, err)
+	m.mu.RUnlock()
 	code := status.CodeOf(err)
 	if code == status.Internal || code == status.DataLoss || code == status.Unknown {
 		level = slog.LevelError
@@ -188,6 +192,7 @@ func (m *Manager) publish(t *tracked, serving []*Version, labels map[string]int6
 		if !slices.Contains(serving, v) {
 			state := describe(v.source.Version, servingpb.ModelVersionStatus_UNLOADING, nil)
 			t.note(state)
+			t.unloading++
 			m.unloading.Go(func() { m.unload(t, v, state) })
 		}
 	}
@@ -201,9 +206,12 @@ func (m *Manager) unload(t *tracked, v *Version, unloading *servingpb.ModelVersi
 	v.Servable = nil
 	debug.FreeOSMemory()
 	m.mu.Lock()
+	t.unloading--
 	if t.history[source.Version] == unloading {
 		t.note(describe(source.Version, servingpb.ModelVersionStatus_END, err))
-		m.options.Servable.Metrics.Forget(source.Path)
+	}
+	if again := t.find(source.Version); again == nil || again.source != source {
+		m.options.Servable.Metrics.ForgetVersion(source.Path)
 	}
 	m.mu.Unlock()
 	m.options.Servable.Log.Info("version unloaded", "model", source.Name, "version", source.Version)
@@ -223,4 +231,30 @@ func (m *Manager) remove(t *tracked) {
 	t.config = nil
 	m.forgetFailures(t, nil)
 	m.publish(t, nil, nil)
+}
+
+// maxRemoved is how many models keep their status and their metrics after a configuration has left them out.
+const maxRemoved = 32
+
+// retire removes the models that are not listed, and forgets those that were removed longest ago.
+func (m *Manager) retire(listed map[*tracked]bool) {
+	m.removed = slices.DeleteFunc(m.removed, func(name string) bool { return listed[m.models[name]] })
+	for name, t := range m.models {
+		if !listed[t] && t.config != nil {
+			m.remove(t)
+			m.removed = append(m.removed, name)
+		}
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	excess := len(m.removed) - maxRemoved
+	m.removed = slices.DeleteFunc(m.removed, func(name string) bool {
+		if excess <= 0 || m.models[name].unloading > 0 {
+			return false
+		}
+		excess--
+		delete(m.models, name)
+		m.options.Servable.Metrics.ForgetModel(name)
+		return true
+	})
 }

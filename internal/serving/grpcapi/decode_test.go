@@ -2,6 +2,7 @@ package grpcapi
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"google.golang.org/grpc/mem"
@@ -9,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/runnel-ml/runnel/internal/pb/servingpb"
+	"github.com/runnel-ml/runnel/internal/serving/quota"
 )
 
 // FuzzDecodePredict compares the quick path with the protobuf library, however the bytes are cut into frames.
@@ -27,12 +29,14 @@ func FuzzDecodePredict(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, content []byte, frameSize uint8) {
 		in, got, want := new(incoming), new(servingpb.PredictRequest), new(servingpb.PredictRequest)
+		in.account.Budget = &quota.Budget{Each: 1 << 30}
 		defer in.release()
 		for frame := range slices.Chunk(content, int(frameSize)+1) {
-			in.frames = append(in.frames, mem.SliceBuffer(frame))
+			in.frames.BufferSlice = append(in.frames.BufferSlice, mem.SliceBuffer(frame))
 		}
-		err, libraryErr := in.decodePredict(got, 1<<30), proto.Unmarshal(content, want)
-		if err != nil && libraryErr == nil && !slices.ContainsFunc(content, func(b byte) bool { return b&7 == 3 }) { // groups are refused
+		err, libraryErr := in.decodePredict(got, int(frameSize)%16*4), proto.Unmarshal(content, want)
+		if err != nil && libraryErr == nil && !strings.Contains(err.Error(), "nesting limit") &&
+			!slices.ContainsFunc(content, func(b byte) bool { return b&7 == 3 }) { // groups are refused
 			t.Fatal(err)
 		}
 		if err == nil && (libraryErr != nil || prototext.Format(got) != prototext.Format(want)) {

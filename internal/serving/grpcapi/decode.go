@@ -1,42 +1,26 @@
 package grpcapi
 
 import (
+	"cmp"
 	"io"
 	"sync"
 
-	"google.golang.org/grpc/encoding"
-	protocodec "google.golang.org/grpc/encoding/proto"
 	"google.golang.org/grpc/mem"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/runnel-ml/runnel/internal/format/footprint"
-	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/pb/servingpb"
 	"github.com/runnel-ml/runnel/internal/rpc"
 	"github.com/runnel-ml/runnel/internal/serving/quota"
-	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
-
-// codec is protobuf, but it hands an incoming its frames as they are.
-type codec struct{ encoding.CodecV2 }
-
-func newCodec() codec { return codec{encoding.GetCodecV2(protocodec.Name)} }
-
-func (c codec) Unmarshal(data mem.BufferSlice, v any) error {
-	if in, ok := v.(*incoming); ok {
-		data.Ref()
-		in.frames = data
-		return nil
-	}
-	return c.CodecV2.Unmarshal(data, v)
-}
 
 // incoming is a request that its handler decodes. So it is charged first, damage to it is
 // the client's error, and its large tensors are copied once, into aligned memory that is used again.
 type incoming struct {
-	frames  mem.BufferSlice
+	frames  rpc.Frames
+	account quota.Account
 	buffers []*tensor.Buffer
 }
 
@@ -45,15 +29,11 @@ const bulkBytes = 16 << 10
 
 var buffers = sync.Pool{New: func() any { return new(tensor.Buffer) }}
 
-func (in *incoming) freeFrames() {
-	in.frames.Free()
-	in.frames = nil
-}
-
 // release ends the life of the decoded request.
 func (in *incoming) release() {
 	const maxKept = 16 << 20
-	in.freeFrames()
+	in.frames.Free()
+	in.account.Close()
 	for _, buffer := range in.buffers {
 		if buffer.Size() <= maxKept {
 			buffers.Put(buffer)
@@ -61,36 +41,23 @@ func (in *incoming) release() {
 	}
 }
 
-func (in *incoming) decode(request proto.Message, limit int) error {
-	defer in.freeFrames()
+func (in *incoming) decode(request proto.Message) error {
+	defer in.frames.Free()
+	if err := cmp.Or(in.frames.Refused(), in.account.Take(in.frames.Len()+quota.Overhead)); err != nil {
+		return err
+	}
 	if predict, ok := request.(*servingpb.PredictRequest); ok && in.frames.Len() >= bulkBytes {
-		return in.decodePredict(predict, limit)
+		return in.decodePredict(predict, bulkBytes)
 	}
-	whole := in.frames.MaterializeToBuffer(mem.DefaultBufferPool())
-	defer whole.Free()
-	return unmarshal(whole.ReadOnlyData(), request, limit)
+	return in.frames.Unmarshal(request, in.chargeDecoded)
 }
 
-// unmarshal first estimates the memory, since two bytes of a message can decode to a hundred.
-func unmarshal(content []byte, request proto.Message, limit int) error {
+func (in *incoming) chargeDecoded(size int) error {
 	const widestPacked = 8 // an int64 that one byte encodes
-	if len(content) >= bulkBytes {
-		size := footprint.Of(content, request)
-		if size < 0 || size/widestPacked > limit {
-			return quota.TooLarge("its decoded form", limit)
-		}
-		if err := limits.Reserve(size); err != nil {
-			return err
-		}
+	if limit := in.account.Budget.Each; size < 0 || size/widestPacked > max(limit, bulkBytes) {
+		return quota.TooLarge("its decoded form", limit)
 	}
-	if err := proto.Unmarshal(content, request); err != nil {
-		return malformed(request, err)
-	}
-	return nil
-}
-
-func malformed(request proto.Message, cause error) error {
-	return status.Invalidf("the request is not a %s: %w", request.ProtoReflect().Descriptor().Name(), cause)
+	return in.account.Take(size)
 }
 
 // Field numbers on the way from a PredictRequest to a tensor's bytes.
@@ -101,18 +68,24 @@ const (
 	contentField protowire.Number = 4
 )
 
-func (in *incoming) decodePredict(request *servingpb.PredictRequest, limit int) error {
+// decodePredict reads the contents of inputs of at least bulk bytes apart from the rest.
+func (in *incoming) decodePredict(request *servingpb.PredictRequest, bulk int) error {
 	r := in.frames.Reader()
 	defer r.Close()
-	var inputs []byte // without their contents
+	var inputs []byte // without those contents
 	contents := map[string][]byte{}
-	others, err := rpc.Extract(r, r.Remaining(), []protowire.Number{inputsField}, func(r *mem.Reader, size int) error {
-		var content []byte
-		entry, err := rpc.Extract(r, size, []protowire.Number{valueField, contentField}, func(r *mem.Reader, size int) error {
-			content = in.room(size)
-			_, err := io.ReadFull(r, content)
-			return err
-		})
+	others, err := rpc.Extract(r, r.Remaining(), []protowire.Number{inputsField}, func(r *mem.Reader, size int) (err error) {
+		var entry, content []byte
+		if size < bulk {
+			entry = make([]byte, size)
+			_, err = io.ReadFull(r, entry)
+		} else {
+			entry, err = rpc.Extract(r, size, []protowire.Number{valueField, contentField}, func(r *mem.Reader, size int) error {
+				content = in.room(size)
+				_, err := io.ReadFull(r, content)
+				return err
+			})
+		}
 		if key := keyOf(entry); content != nil {
 			contents[string(key)] = content
 		} else {
@@ -122,9 +95,9 @@ func (in *incoming) decodePredict(request *servingpb.PredictRequest, limit int) 
 		return err
 	})
 	if err != nil {
-		return malformed(request, err)
+		return footprint.Damaged(request, err)
 	}
-	if err := unmarshal(append(inputs, others...), request, limit); err != nil {
+	if err := footprint.Unmarshal(append(inputs, others...), request, in.chargeDecoded); err != nil {
 		return err
 	}
 	for key, content := range contents {
