@@ -42,7 +42,8 @@ type Config struct {
 	// By default there are none. RUNNEL_CLUSTER_FOLDERS, separated by commas.
 	Folders []string
 	// Timeout bounds the wait for a peer that lives but does not do its part, as in a
-	// collective or at a barrier. The default is 5 minutes. RUNNEL_CLUSTER_TIMEOUT.
+	// collective or at a barrier. A session whose client has had no connection for
+	// this long counts as abandoned. The default is 5 minutes. RUNNEL_CLUSTER_TIMEOUT.
 	Timeout time.Duration
 	// PeerTimeout is how long a peer may be silent before it counts as frozen.
 	// The default is 8 seconds. RUNNEL_CLUSTER_PEER_TIMEOUT.

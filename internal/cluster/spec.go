@@ -8,8 +8,10 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/pb"
 	"github.com/runnel-ml/runnel/internal/status"
+	"github.com/runnel-ml/runnel/internal/tensor"
 )
 
 // MaxTasks bounds the tasks of a job.
@@ -61,6 +63,10 @@ func SpecOf(def *pb.ClusterDef) (Spec, error) {
 			}
 			spec[id] = address
 		}
+	}
+	const connectionBytes = 64 << 10
+	if err := limits.Reserve(tensor.MulDims(len(spec), connectionBytes)); err != nil {
+		return nil, fmt.Errorf("a cluster of %d tasks: %w", len(spec), err)
 	}
 	return spec, nil
 }

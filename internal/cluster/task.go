@@ -25,12 +25,6 @@ import (
 // GetStatus lists a task's devices.
 const GetStatus rpc.Unary[clusterpb.GetStatusRequest, clusterpb.GetStatusResponse] = rpc.WorkerService + "GetStatus"
 
-const (
-	maxDevices = 1024
-	// deviceMemory is what TensorFlow reports for a CPU. Nothing enforces it.
-	deviceMemory = 256 << 20
-)
-
 // Task is a member of a cluster. Its exported fields do not change.
 type Task struct {
 	ID TaskID
@@ -46,14 +40,15 @@ type Task struct {
 	// Server is where services add their methods.
 	Server *rpc.Server
 
-	ctx      context.Context
-	cancel   context.CancelCauseFunc
-	listener net.Listener
-	peers    peers
-	parts    sync.Map
-	stopOnce sync.Once
-	serving  sync.WaitGroup
-	stopped  chan struct{}
+	ctx         context.Context
+	cancel      context.CancelCauseFunc
+	listener    net.Listener
+	connections Connections
+	leases      leases
+	parts       sync.Map
+	stopOnce    sync.Once
+	serving     sync.WaitGroup
+	stopped     chan struct{}
 
 	mu       sync.Mutex
 	started  bool
@@ -81,7 +76,7 @@ func NewTask(def *clusterpb.ServerDef, options Options) (*Task, error) {
 	if err != nil {
 		return nil, status.Errorf(status.CodeOf(err), "the task's folders: %w", err)
 	}
-	t.Env = kernel.NewEnv(files)
+	t.Env, t.connections.task, t.leases.grace = kernel.NewEnv(files), t, t.Options.Timeout
 	if err := t.makeDevices(); err != nil {
 		return nil, err
 	}
@@ -101,22 +96,11 @@ func NewTask(def *clusterpb.ServerDef, options Options) (*Task, error) {
 	return t, nil
 }
 
-func (t *Task) makeDevices() error {
-	count := int(cmp.Or(t.Def.GetDefaultSessionConfig().GetDeviceCount()["CPU"], 1))
-	if count < 0 || count > maxDevices {
-		return status.Invalidf("a task has from 1 to %d CPU devices, not %d", maxDevices, count)
-	}
-	for i := range count {
-		t.Devices = append(t.Devices, &clusterpb.DeviceAttributes{
-			Name: fmt.Sprintf("%v/device:CPU:%d", t.ID, i), DeviceType: "CPU", MemoryLimit: deviceMemory,
-			Locality: new(clusterpb.DeviceLocality), Incarnation: NewID(), XlaGlobalId: -1,
-		})
-	}
-	return nil
-}
-
 // NewID returns a random number for an incarnation, a step or a request. It is never zero, which means none.
 func NewID() uint64 { return max(rand.Uint64(), 1) }
+
+// NewHandle returns a name for a session, a graph or a run, which no other has.
+func NewHandle() string { return fmt.Sprintf("%016x", NewID()) }
 
 func (t *Task) listen() error {
 	address, err := t.Spec.Address(t.ID)
@@ -205,7 +189,7 @@ func (t *Task) stop() {
 	for _, cleanup := range slices.Backward(cleanups) {
 		cleanup()
 	}
-	t.peers.close()
+	t.connections.Close()
 	t.failure = errors.Join(t.failure, t.Env.Resources.Close())
 	close(t.stopped)
 }

@@ -14,7 +14,7 @@ const controlIndex = -1
 type cutter struct {
 	*work
 	arrivals map[crossing]*node
-	count    int
+	edges    int
 }
 
 // crossing is a value on its way to a device, where all its users share it.
@@ -122,6 +122,9 @@ func (c *cutter) arrival(v value, target *device) (*node, error) {
 
 // transfer adds a send and a receive, and returns the receive.
 func (c *cutter) transfer(v value, target *device) (*node, error) {
+	if err := c.check(0); err != nil {
+		return nil, err
+	}
 	source := v.node
 	sendClock, err := c.clock(source.frame, source.device)
 	if err != nil {
@@ -131,9 +134,9 @@ func (c *cutter) transfer(v value, target *device) (*node, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.count++
+	c.edges++
 	attrs := opdef.Values{
-		"tensor_name": fmt.Sprintf("edge_%d%s", c.count, c.serial), "send_device": source.device.Name, "recv_device": target.Name,
+		"tensor_name": fmt.Sprintf("edge_%d%s", c.edges, c.serial), "send_device": source.device.Name, "recv_device": target.Name,
 		"send_device_incarnation": int64(source.device.Incarnation),
 	}
 	c.targets = append(c.targets, beside(source, c.add("_Send", source.name+"/send"+c.serial, attrs, v).after(sendClock)))

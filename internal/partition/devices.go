@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/runnel-ml/runnel/internal/graph/devicename"
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/status"
 )
 
@@ -17,6 +18,8 @@ type Cluster struct {
 	Home string
 	// Soft lets a node that asks for a device that does not exist have another of the same task.
 	Soft bool
+	// Limits bounds the nodes that a split makes, and how deep calls and loops nest.
+	Limits limits.Set
 }
 
 // Device is a device of some task.

@@ -9,6 +9,7 @@ import (
 type frame struct {
 	name      string
 	parent    *frame
+	depth     int // how many lie round it
 	parallel  int
 	condition *node
 	clocks    map[*device]*node
@@ -32,6 +33,9 @@ func (w *work) findFrames() error {
 			key := frameKey{n.frame, n.op.Attr.String("frame_name")}
 			if frames[key] == nil {
 				frames[key] = &frame{name: key.name, parent: n.frame, parallel: n.op.Attr.Int("parallel_iterations"), clocks: map[*device]*node{}}
+				if n.frame != nil {
+					frames[key].depth = n.frame.depth + 1
+				}
 			}
 			n.frame = frames[key]
 		case n.frame == nil:
@@ -59,6 +63,9 @@ func (c *cutter) clock(f *frame, on *device) (*node, error) {
 		return f.clocks[on], nil
 	case f.condition == nil:
 		return nil, status.Invalidf("the loop %q spans devices, but has no LoopCond", f.name)
+	}
+	if err := c.checkDepth(f.depth, f.name); err != nil {
+		return nil, err
 	}
 	outer, err := c.clock(f.parent, on)
 	if err != nil {

@@ -69,7 +69,7 @@ func newTasks(t *testing.T, def *pb.GraphDef, cluster partition.Cluster) *tasks 
 
 func (c *tasks) split(request graph.Request) []*partition.Part {
 	c.Helper()
-	parts, err := c.splitter.Split(request, "")
+	parts, err := c.splitter.Split(c.Context(), request, "")
 	if err != nil {
 		c.Fatal(err)
 	}

@@ -1,6 +1,8 @@
 package partition
 
 import (
+	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -10,12 +12,6 @@ import (
 	"github.com/runnel-ml/runnel/internal/pb"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
-)
-
-// Each call gets its own copy of a function, so a small graph can ask for an endless one.
-const (
-	maxCallDepth = 100
-	maxNodes     = 2_000_000
 )
 
 // site is where a functional node stood. What replaces it prefers its device, and is named after it.
@@ -50,13 +46,14 @@ func (s site) within(name string) site {
 // inline copies a function's body into the graph. The arguments must be live just when pivot is, and not before.
 func (s site) inline(callee *pb.NameAttrList, args []value, pivot *node) (body, error) {
 	function := s.graph.Function(callee.GetName())
-	switch {
-	case function.GetSignature() == nil:
+	if function.GetSignature() == nil {
 		return body{}, status.Errorf(status.NotFound, "there is no function %q", callee.GetName())
-	case s.depth == maxCallDepth:
-		return body{}, status.Invalidf("calls of %q nest deeper than the limit of %d; functions cannot recurse", callee.Name, maxCallDepth)
-	case len(s.names)+len(function.NodeDef) > maxNodes:
-		return body{}, status.Errorf(status.ResourceExhausted, "with its functions expanded, the graph is above the limit of %d nodes", maxNodes)
+	}
+	if err := s.checkDepth(s.depth, callee.Name); err != nil {
+		return body{}, fmt.Errorf("%w; functions cannot recurse", err)
+	}
+	if err := s.check(0); err != nil {
+		return body{}, err
 	}
 	signature, err := opdef.Bind(function.Signature, callee.Name, callee.Attr)
 	if err != nil {
@@ -75,7 +72,7 @@ func (s site) inline(callee *pb.NameAttrList, args []value, pivot *node) (body, 
 	}
 	for _, def := range defs {
 		n, err := s.newNode(def, s.scope, substitute(def.Attr, signature))
-		if err != nil {
+		if err = cmp.Or(err, s.check(0)); err != nil {
 			return body{}, err
 		}
 		n.near, n.pivot, n.depth, scope.named[def.Name] = s.near, pivot, s.depth+1, n

@@ -1,10 +1,13 @@
 package partition
 
 import (
+	"cmp"
+	"math"
 	"strings"
 
 	"github.com/runnel-ml/runnel/internal/graph"
 	"github.com/runnel-ml/runnel/internal/graph/devicename"
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/opdef"
 	"github.com/runnel-ml/runnel/internal/ops/collective"
 	"github.com/runnel-ml/runnel/internal/pb"
@@ -25,6 +28,7 @@ func (w *work) newNode(def *pb.NodeDef, scope string, attrs map[string]*pb.AttrV
 		return nil, err
 	}
 	n := &node{name: name, op: op, written: true}
+	w.count(n)
 	n.portable = n.is("Const") || n.is("Enter") && !isHandle(op.OutTypes[0])
 	for _, class := range op.Attr.Strings(colocationAttr) {
 		if group, found := strings.CutPrefix(class, colocationPrefix); found {
@@ -71,7 +75,7 @@ func (w *work) loadRequest(defs []*pb.NodeDef, request graph.Request, gateway *d
 	scope := mainScope{map[string]*node{}, map[graph.Endpoint]value{}}
 	for _, def := range defs {
 		n, err := w.newNode(def, "", def.Attr)
-		if err != nil {
+		if err = cmp.Or(err, w.check(0)); err != nil {
 			return err
 		}
 		scope.named[n.name], w.nodes = n, append(w.nodes, n)
@@ -105,11 +109,16 @@ func (w *work) loadRequest(defs []*pb.NodeDef, request graph.Request, gateway *d
 }
 
 // loadAll returns the nodes of a whole graph, less what is wrong with it: that is for a run that needs them to report.
-func (w *work) loadAll(defs []*pb.NodeDef) []*node {
+// The limit on nodes is for such a run too.
+func (w *work) loadAll(defs []*pb.NodeDef) ([]*node, error) {
+	w.limits[limits.Nodes] = math.MaxInt
 	scope := mainScope{named: make(map[string]*node, len(defs))}
 	for _, def := range defs {
 		if n, err := w.newNode(def, "", def.Attr); err == nil {
 			scope.named[n.name], w.targets = n, append(w.targets, n)
+		}
+		if err := w.check(0); err != nil {
+			return nil, err
 		}
 	}
 	for _, def := range defs {
@@ -118,7 +127,7 @@ func (w *work) loadAll(defs []*pb.NodeDef) []*node {
 		}
 	}
 	w.sort()
-	return w.nodes
+	return w.nodes, nil
 }
 
 func (w *work) addFeed(index int, name string, dtype tensor.DType, on *device) value {

@@ -3,6 +3,7 @@ package partition
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -52,13 +53,16 @@ func (w *work) placeAndLower() error {
 		conditional := conditionalNodes{}
 		for _, n := range w.nodes {
 			conditional.add(n)
-			if n.failure != nil || !w.spans(n, requests) {
+			if n.failure != nil {
 				continue
 			}
-			if err := w.lower(n, conditional[n]); err != nil {
+			spans, err := w.spans(n, requests)
+			if spans {
+				lowered, err = true, w.lower(n, conditional[n])
+			}
+			if err != nil {
 				return n.op.Blame(err)
 			}
-			lowered = true
 		}
 	}
 	for _, n := range w.nodes {
@@ -80,39 +84,51 @@ func (c conditionalNodes) add(n *node) bool {
 }
 
 // spans reports whether n is a functional node whose resources, or parts of whose bodies, are on other devices.
-func (w *work) spans(n *node, requests map[string][]devicename.Name) bool {
+func (w *work) spans(n *node, known map[string][]devicename.Name) (bool, error) {
 	functions := callees(n)
 	for _, function := range functions {
-		for _, wanted := range w.requestsOf(function.GetName(), requests) {
+		requests, err := w.requestsOf(function.GetName(), n.depth, known)
+		if err != nil {
+			return false, err
+		}
+		for _, wanted := range requests {
 			if chosen, _ := w.devices.choose(wanted, n.device); chosen != n.device {
-				return true
+				return true, nil
 			}
 		}
 	}
-	return len(functions) > 0 && slices.ContainsFunc(n.inputs, func(v value) bool { return v.dtype() == tensor.Resource && v.node.device != n.device })
+	elsewhere := func(v value) bool { return v.dtype() == tensor.Resource && v.node.device != n.device }
+	return len(functions) > 0 && slices.ContainsFunc(n.inputs, elsewhere), nil
 }
 
 // requestsOf returns the devices that a function's nodes ask for, with those of the functions that it runs.
-func (w *work) requestsOf(function string, known map[string][]devicename.Name) []devicename.Name {
-	if requests, found := known[function]; found {
-		return requests
+func (w *work) requestsOf(name string, depth int, known map[string][]devicename.Name) ([]devicename.Name, error) {
+	const requestBytes = 128
+	function := w.graph.Function(name)
+	if requests, found := known[name]; found || function == nil {
+		return requests, nil
 	}
-	known[function] = nil // in case it recurses
-	var requests []devicename.Name
-	for _, def := range w.graph.Function(function).GetNodeDef() {
+	if err := w.checkDepth(depth, name); err != nil {
+		return nil, err
+	}
+	known[name] = nil // in case it recurses
+	requests := map[devicename.Name]bool{}
+	for _, def := range function.NodeDef {
 		wanted, _ := devicename.Parse(def.GetDevice()) // a bad name matters only if the function is lowered
-		more := []devicename.Name{wanted}
-		for _, name := range functionsNamed(def.GetOp(), def.GetAttr()) {
-			more = append(more, w.requestsOf(name, known)...)
-		}
-		for _, wanted := range more {
-			if !slices.Contains(requests, wanted) {
-				requests = append(requests, wanted)
+		requests[wanted] = true
+		for _, callee := range functionsNamed(def.GetOp(), def.GetAttr()) {
+			more, err := w.requestsOf(callee, depth+1, known)
+			if err = cmp.Or(err, w.check(0)); err != nil {
+				return nil, err
+			}
+			for _, wanted := range more {
+				requests[wanted] = true
 			}
 		}
 	}
-	known[function] = requests
-	return requests
+	known[name] = slices.Collect(maps.Keys(requests))
+	w.unreserved += len(requests) * requestBytes
+	return known[name], nil
 }
 
 // lower replaces a functional node. One that is exposed follows v1 control flow, where any one input may be dead.
@@ -214,6 +230,10 @@ func (s site) lowerBranch(n *node, gate *node) (*lowering, error) {
 	functions, convert := callees(n), "ToBool"
 	if functionalKind(n.op) == "Case" {
 		convert = "Identity"
+	}
+	// Each route, and each branch's pivot, has an output for every branch.
+	if err := s.check(tensor.MulDims(len(n.inputs)+len(functions), len(functions)) / tensorsPerNode); err != nil {
+		return nil, err
 	}
 	selector := s.add(convert, "selector", nil, n.inputs[0]).after(gate).out(0)
 	routes := mapSlice(n.inputs[1:], func(v value) *node { return s.route(v, selector, len(functions)) })

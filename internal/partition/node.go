@@ -1,6 +1,7 @@
 package partition
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -8,12 +9,14 @@ import (
 
 	"github.com/runnel-ml/runnel/internal/graph"
 	"github.com/runnel-ml/runnel/internal/graph/devicename"
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/opdef"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
 
 // work is a graph on its way to being split.
 type work struct {
+	meter
 	graph   *graph.Graph
 	devices *devices
 
@@ -63,8 +66,8 @@ type lowering struct {
 
 var workCount atomic.Uint64
 
-func newWork(g *graph.Graph, devices *devices) *work {
-	return &work{graph: g, devices: devices, names: map[string]int{}, serial: fmt.Sprint("_S", workCount.Add(1))}
+func newWork(ctx context.Context, g *graph.Graph, devices *devices, bounds limits.Set) *work {
+	return &work{meter: meter{ctx: ctx, limits: bounds}, graph: g, devices: devices, names: map[string]int{}, serial: fmt.Sprint("_S", workCount.Add(1))}
 }
 
 func (n *node) out(i int) value { return value{n, i} }
@@ -113,7 +116,9 @@ func (w *work) add(op, name string, attrs opdef.Values, inputs ...value) *node {
 	if err != nil {
 		panic(err)
 	}
-	return &node{name: name, op: bound, inputs: inputs}
+	n := &node{name: name, op: bound, inputs: inputs}
+	w.count(n)
+	return n
 }
 
 func (w *work) constant(name string, t *tensor.Tensor) *node {

@@ -7,11 +7,13 @@ package partition
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"strings"
 	"sync"
 
 	"github.com/runnel-ml/runnel/internal/graph"
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/pb"
 	"github.com/runnel-ml/runnel/internal/status"
 )
@@ -21,6 +23,7 @@ import (
 type Splitter struct {
 	graph   *graph.Graph
 	devices *devices
+	limits  limits.Set
 
 	mu        sync.Mutex
 	all       []*pb.NodeDef
@@ -34,7 +37,7 @@ func New(g *graph.Graph, cluster Cluster) (*Splitter, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Splitter{graph: g, devices: devices, residents: map[string]*device{}}, nil
+	return &Splitter{graph: g, devices: devices, limits: cluster.Limits, residents: map[string]*device{}}, nil
 }
 
 // Add announces nodes of the main graph. They all have a say in where its resources live, whichever a run needs.
@@ -46,7 +49,7 @@ func (s *Splitter) Add(nodes []*pb.NodeDef) {
 
 // Split returns the parts of a run, one for each task that has work. Each feed goes straight to the
 // devices that use it, and each fetch stays where it is made, unless through names a device for both to pass.
-func (s *Splitter) Split(request graph.Request, through string) (parts []*Part, err error) {
+func (s *Splitter) Split(ctx context.Context, request graph.Request, through string) (parts []*Part, err error) {
 	defer status.Recover(&err)
 	defs, err := s.graph.Select(request)
 	if err != nil {
@@ -56,16 +59,18 @@ func (s *Splitter) Split(request graph.Request, through string) (parts []*Part, 
 	if err != nil {
 		return nil, err
 	}
-	w := newWork(s.graph, s.devices)
+	w := newWork(ctx, s.graph, s.devices, s.limits)
 	if err := w.loadRequest(defs, request, gateway); err != nil {
 		return nil, err
 	}
-	s.settleResources(w)
+	if err := s.settleResources(w); err != nil {
+		return nil, err
+	}
 	return w.split()
 }
 
 // settleResources fixes the devices of a run's resources.
-func (s *Splitter) settleResources(w *work) {
+func (s *Splitter) settleResources(w *work) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	fix := func(nodes []*node) {
@@ -74,8 +79,11 @@ func (s *Splitter) settleResources(w *work) {
 		}
 	}
 	if s.surveyed < len(s.all) {
+		nodes, err := newWork(w.ctx, s.graph, s.devices, s.limits).loadAll(s.all)
+		if err != nil {
+			return err
+		}
 		s.surveyed = len(s.all)
-		nodes := newWork(s.graph, s.devices).loadAll(s.all)
 		fix(nodes)
 		s.devices.place(nodes)
 		for _, n := range nodes {
@@ -85,11 +93,12 @@ func (s *Splitter) settleResources(w *work) {
 		}
 	}
 	fix(w.nodes)
+	return nil
 }
 
 // SplitFunction returns the parts of one call of a function of g. Their feeds are its arguments and their fetches
 // its results. args and results name a device for each: an empty or missing name leaves it free, as in Split.
-func SplitFunction(g *graph.Graph, cluster Cluster, callee *pb.NameAttrList, args, results []string) (parts []*Part, err error) {
+func SplitFunction(ctx context.Context, g *graph.Graph, cluster Cluster, callee *pb.NameAttrList, args, results []string) (parts []*Part, err error) {
 	defer status.Recover(&err)
 	devices, err := newDevices(cluster)
 	if err != nil {
@@ -105,7 +114,7 @@ func SplitFunction(g *graph.Graph, cluster Cluster, callee *pb.NameAttrList, arg
 			return nil, err
 		}
 	}
-	w := newWork(g, devices)
+	w := newWork(ctx, g, devices, cluster.Limits)
 	var feeds []value
 	for i, name := range signature.InputArgs() {
 		feeds = append(feeds, w.addFeed(i, name, signature.InTypes[i], ends[i]))
@@ -132,7 +141,9 @@ func (w *work) split() ([]*Part, error) {
 	if err := w.placeAndLower(); err != nil {
 		return nil, err
 	}
-	w.spread()
+	if err := w.spread(); err != nil {
+		return nil, err
+	}
 	if err := w.findFrames(); err != nil {
 		return nil, err
 	}

@@ -98,7 +98,7 @@ func TestWhatCannotBePlaced(t *testing.T) {
 		for _, n := range b.Def.Node {
 			request.Targets = append(request.Targets, n.Name)
 		}
-		if _, err := cluster.splitter.Split(request, ""); !errors.Is(err, status.InvalidArgument) || !strings.Contains(err.Error(), complaint) {
+		if _, err := cluster.splitter.Split(t.Context(), request, ""); !errors.Is(err, status.InvalidArgument) || !strings.Contains(err.Error(), complaint) {
 			t.Errorf("got %v, want %q", err, complaint)
 		}
 	}
@@ -123,7 +123,7 @@ func TestAFunctionSplitsIntoFunctions(t *testing.T) {
 		})
 	})
 	cluster := newTasks(t, b.Def, threeTasks())
-	parts, err := partition.SplitFunction(cluster.graph, threeTasks(), callee, []string{"/job:ps"}, []string{"/job:worker"})
+	parts, err := partition.SplitFunction(t.Context(), cluster.graph, threeTasks(), callee, []string{"/job:ps"}, []string{"/job:worker"})
 	if err != nil {
 		t.Fatal(err)
 	}

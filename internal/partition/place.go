@@ -104,7 +104,7 @@ func (n *node) preference() *device {
 
 // spread gives each device its own copy of the cheap nodes that it uses. An Enter needs that: one that
 // is no constant fires only in a loop's first trip, and a receiver would wait for it in every trip.
-func (w *work) spread() {
+func (w *work) spread() error {
 	type copyKey struct {
 		original *node
 		device   *device
@@ -119,6 +119,7 @@ func (w *work) spread() {
 			clone := *n
 			clone.name, clone.device, clone.inputs, clone.controls = w.uniqueName(n.name), on, slices.Clone(n.inputs), slices.Clone(n.controls)
 			copies[key], pending = &clone, append(pending, &clone)
+			w.count(&clone)
 		}
 		return copies[key]
 	}
@@ -132,6 +133,10 @@ func (w *work) spread() {
 		for i, control := range n.controls {
 			n.controls[i] = local(control, n.device)
 		}
+		if err := w.check(0); err != nil {
+			return err
+		}
 	}
 	w.sort()
+	return nil
 }

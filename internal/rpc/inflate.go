@@ -20,13 +20,14 @@ func Inflating(limit int) []grpc.ServerOption {
 	return []grpc.ServerOption{
 		grpc.MaxRecvMsgSize(limit),
 		//nolint:staticcheck // its successor is one for the whole process, and knows no limit
-		grpc.RPCDecompressor(&inflater{limit: limit, turns: make(chan struct{}, runtime.GOMAXPROCS(0))}),
+		grpc.RPCDecompressor(&inflater{limit: limit, reserve: limits.Reserve, turns: make(chan struct{}, runtime.GOMAXPROCS(0))}),
 	}
 }
 
 type inflater struct {
-	limit int
-	turns chan struct{}
+	limit   int
+	reserve func(bytes int) error
+	turns   chan struct{}
 }
 
 // refusal stands in for a message that there was no room to inflate, since gRPC would report an error as INTERNAL.
@@ -44,7 +45,7 @@ func (z *inflater) Do(compressed io.Reader) ([]byte, error) {
 	for err == nil && len(message) <= z.limit {
 		if len(message) == cap(message) {
 			more := min(max(len(message), bulkBytes), z.limit-len(message)) + 1
-			if limits.Reserve(len(message)+more) != nil {
+			if z.reserve(len(message)+more) != nil {
 				return []byte(refusal), nil
 			}
 			message = slices.Grow(message, more)

@@ -1,6 +1,8 @@
 package rpc
 
 import (
+	"bytes"
+	"compress/gzip"
 	"context"
 	"net"
 	"strings"
@@ -42,6 +44,16 @@ func TestCompressedRequests(t *testing.T) {
 			t.Errorf("%d bytes came back as %d: %v", size, len(response.Value), err)
 		}
 	}
+}
+
+func TestInflatingStopsWhereTheRoomEnds(t *testing.T) {
+	var compressed bytes.Buffer
+	w := gzip.NewWriter(&compressed)
+	must(w.Write(make([]byte, 4<<20)))
+	must(0, w.Close())
+	small := limits.Set{limits.Memory: 1 << 20}
+	z := inflater{limit: maxMessageBytes, turns: make(chan struct{}, 1), reserve: func(size int) error { return small.Check(limits.Memory, size, "it") }}
+	expect(t, decode(&Frames{frames(must(z.Do(&compressed)), 1<<30)}, new(text)), status.ResourceExhausted, "decompressed")
 }
 
 func TestAConnectionBreaksRatherThanFillTheProcess(t *testing.T) {

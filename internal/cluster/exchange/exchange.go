@@ -55,16 +55,13 @@ func Of(task *cluster.Task) *Exchange {
 type Step struct {
 	*rendezvous.Step
 	exchange *Exchange
-	peers    cluster.Spec
+	peers    cluster.Peers
 	prefix   string // of the names of the task's devices
 }
 
-// Open returns a step's rendezvous, which the caller must release. peers says where the other tasks are.
-func (e *Exchange) Open(id int64, peers cluster.Spec) *Step { return e.OpenAs(e.task.ID, id, peers) }
-
-// OpenAs is Open for a cluster that has its own name for the task, as that of an eager context may.
-func (e *Exchange) OpenAs(self cluster.TaskID, id int64, peers cluster.Spec) *Step {
-	return &Step{e.Steps.Open(id), e, peers, self.String() + "/"}
+// Open returns a step's rendezvous, which the caller must release.
+func (e *Exchange) Open(id int64, peers cluster.Peers) *Step {
+	return &Step{e.Steps.Open(id), e, peers, peers.Self.String() + "/"}
 }
 
 // Recv implements rendezvous.Rendezvous. It fails, with the sender's name, if that dies or freezes.
@@ -77,7 +74,7 @@ func (s *Step) Recv(ctx context.Context, key rendezvous.Key) (*tensor.Tensor, er
 	if err != nil {
 		return nil, err
 	}
-	conn, err := e.task.PeerIn(s.peers, sender)
+	conn, err := s.peers.Conn(sender)
 	if err != nil {
 		return nil, err
 	}

@@ -26,7 +26,7 @@ func keyBetween(from, to *cluster.Task) rendezvous.Key {
 
 func move(t *testing.T, value *tensor.Tensor, from, to *cluster.Task) *tensor.Tensor {
 	t.Helper()
-	sender, receiver := exchange.Of(from).Open(1, from.Spec), exchange.Of(to).Open(1, to.Spec)
+	sender, receiver := exchange.Of(from).Open(1, from.Peers()), exchange.Of(to).Open(1, to.Peers())
 	defer receiver.Release()
 	err := sender.Send(keyBetween(from, to), rendezvous.Value{Tensor: value})
 	sender.Release()
@@ -62,7 +62,7 @@ func TestAHandleWorksAgainAtHome(t *testing.T) {
 
 func TestARestartedSenderSaysSo(t *testing.T) {
 	a, b := twoTasks(t)
-	key, step := keyBetween(a, b), exchange.Of(b).Open(1, b.Spec)
+	key, step := keyBetween(a, b), exchange.Of(b).Open(1, b.Peers())
 	defer step.Release()
 	key.Incarnation++
 	if _, err := step.Recv(t.Context(), key); !errors.Is(err, status.Aborted) || !strings.Contains(err.Error(), a.Name()) {

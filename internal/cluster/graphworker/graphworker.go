@@ -80,7 +80,7 @@ func (w *Worker) Reset(containers []string) error {
 	return w.task.Env.Resources.Reset(containers...)
 }
 
-func (w *Worker) createSession(_ context.Context, request *clusterpb.CreateWorkerSessionRequest) (*clusterpb.CreateWorkerSessionResponse, error) {
+func (w *Worker) createSession(ctx context.Context, request *clusterpb.CreateWorkerSessionRequest) (*clusterpb.CreateWorkerSessionResponse, error) {
 	peers, err := cluster.SpecOf(request.ServerDef.GetCluster())
 	if err != nil {
 		return nil, err
@@ -100,11 +100,12 @@ func (w *Worker) createSession(_ context.Context, request *clusterpb.CreateWorke
 	}
 	s := w.NewSession(peers, self, request.IsolateSessionState)
 	s.master, s.incarnation, w.sessions[request.SessionHandle] = request.MasterTask, request.MasterIncarnation, s
+	s.lease = w.task.NewLease(ctx, func() { _ = w.closeSessions(func(other *Session) bool { return other == s }) }) // nobody is left to tell
 	return new(clusterpb.CreateWorkerSessionResponse), nil
 }
 
-func (w *Worker) deleteSession(_ context.Context, request *clusterpb.DeleteWorkerSessionRequest) (*clusterpb.DeleteWorkerSessionResponse, error) {
-	gone, _ := w.session(request.SessionHandle, true) // deleting it twice is no error
+func (w *Worker) deleteSession(ctx context.Context, request *clusterpb.DeleteWorkerSessionRequest) (*clusterpb.DeleteWorkerSessionResponse, error) {
+	gone, _ := w.session(ctx, request.SessionHandle, true) // deleting it twice is no error
 	return new(clusterpb.DeleteWorkerSessionResponse), w.closeSessions(func(s *Session) bool { return s == gone && request.SessionHandle != "" })
 }
 
@@ -126,20 +127,21 @@ func (w *Worker) closeSessions(chosen func(*Session) bool) error {
 }
 
 // session finds a session. Its absence is Aborted, on which TensorFlow's training loops make a new one.
-func (w *Worker) session(handle string, created bool) (*Session, error) {
+func (w *Worker) session(ctx context.Context, handle string, created bool) (*Session, error) {
 	if !created {
 		handle = ""
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if s := w.sessions[handle]; s != nil {
+		s.lease.Renew(ctx)
 		return s, nil
 	}
-	return nil, status.Errorf(status.Aborted, "%s has no session %q: it was closed, or the task has restarted", w.task.Name(), handle)
+	return nil, status.Errorf(status.Aborted, "%s has no session %q: it was closed or abandoned, or the task has restarted", w.task.Name(), handle)
 }
 
-func (w *Worker) registerGraph(_ context.Context, request *clusterpb.RegisterGraphRequest) (*clusterpb.RegisterGraphResponse, error) {
-	s, err := w.session(request.SessionHandle, request.CreateWorkerSessionCalled)
+func (w *Worker) registerGraph(ctx context.Context, request *clusterpb.RegisterGraphRequest) (*clusterpb.RegisterGraphResponse, error) {
+	s, err := w.session(ctx, request.SessionHandle, request.CreateWorkerSessionCalled)
 	if err != nil {
 		return nil, err
 	}
@@ -147,13 +149,13 @@ func (w *Worker) registerGraph(_ context.Context, request *clusterpb.RegisterGra
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", w.task.Name(), err)
 	}
-	handle := fmt.Sprintf("%016x", cluster.NewID())
+	handle := cluster.NewHandle()
 	s.graphs.Store(handle, g)
 	return &clusterpb.RegisterGraphResponse{GraphHandle: handle}, nil
 }
 
-func (w *Worker) deregisterGraph(_ context.Context, request *clusterpb.DeregisterGraphRequest) (*clusterpb.DeregisterGraphResponse, error) {
-	s, err := w.session(request.SessionHandle, request.CreateWorkerSessionCalled)
+func (w *Worker) deregisterGraph(ctx context.Context, request *clusterpb.DeregisterGraphRequest) (*clusterpb.DeregisterGraphResponse, error) {
+	s, err := w.session(ctx, request.SessionHandle, request.CreateWorkerSessionCalled)
 	if err != nil {
 		return nil, err
 	}
@@ -176,7 +178,7 @@ func (w *Worker) runGraph(ctx context.Context, request *clusterpb.RunGraphReques
 }
 
 func (w *Worker) runRegistered(ctx context.Context, request *clusterpb.RunGraphRequest) (*clusterpb.RunGraphResponse, error) {
-	s, err := w.session(request.SessionHandle, request.CreateWorkerSessionCalled)
+	s, err := w.session(ctx, request.SessionHandle, request.CreateWorkerSessionCalled)
 	if err != nil {
 		return nil, err
 	}

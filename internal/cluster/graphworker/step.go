@@ -78,9 +78,13 @@ func (g *Graph) runPartially(ctx context.Context, state *stepState, step *exchan
 		go func() {
 			defer close(state.done)
 			defer own.Release()
-			if _, state.outcome = g.call(background, g.whole, own, nil, nil, nil); state.outcome != nil {
-				own.Abort(state.outcome)
-			}
+			defer func() {
+				if state.outcome != nil {
+					own.Abort(state.outcome)
+				}
+			}()
+			defer status.Recover(&state.outcome)
+			_, state.outcome = g.call(background, g.whole, own, nil, nil, nil)
 		}()
 	})
 	if state.done == nil {

@@ -9,6 +9,7 @@ import (
 	"github.com/runnel-ml/runnel/internal/cluster/clustertest"
 	"github.com/runnel-ml/runnel/internal/cluster/graphworker"
 	"github.com/runnel-ml/runnel/internal/graph/graphtest"
+	"github.com/runnel-ml/runnel/internal/pb/clusterpb"
 	"github.com/runnel-ml/runnel/internal/rpc"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
@@ -127,4 +128,34 @@ func TestARestartedMasterFreesWhatItLeft(t *testing.T) {
 	if sessions, _ := graphworker.Of(ps).Holdings(); sessions != 1 {
 		t.Errorf("the ps has %d sessions, want only the last master's", sessions)
 	}
+}
+
+func TestTheSessionsOfDepartedClientsDoNotPileUp(t *testing.T) {
+	const kept = 32
+	const create rpc.Unary[clusterpb.CreateSessionRequest, clusterpb.CreateSessionResponse] = rpc.MasterService + "CreateSession"
+	clustertest.NoLeaks(t)
+	layout, options := clustertest.New(t, "ps", "worker"), cluster.Options{Timeout: 5 * time.Millisecond}
+	ps, master := layout.Start(t, "ps", 0, options), layout.Start(t, "worker", 0, options)
+	live := newStuck(t, master.Target(), "ps", "worker")
+	client := must(cluster.Dial("the master", master.Spec[master.ID]))
+	for range kept + 8 {
+		must(create.Call(t.Context(), client, new(clusterpb.CreateSessionRequest)))
+	}
+	client.Close()
+	awaitHoldings(t, kept+1, ps)
+	live.expect("[-1]", nil, live.quick)
+
+	client = must(cluster.Dial("the ps", ps.Spec[ps.ID]))
+	for range kept + 8 { // as a master that never comes back
+		must(graphworker.CreateWorkerSession.Call(t.Context(), client, &clusterpb.CreateWorkerSessionRequest{SessionHandle: cluster.NewHandle()}))
+	}
+	client.Close()
+	awaitHoldings(t, 2*kept+1, ps)
+	live.expect("[-1]", nil, live.quick)
+}
+
+func TestASessionsOwnConnectionsCloseWithIt(t *testing.T) {
+	_, tasks := startAll(t, "a", "b")
+	clustertest.NoLeaks(t) // while the tasks still run
+	checkOwnCluster(t, tasks[0].Spec[tasks[0].ID], tasks[1].Spec[tasks[1].ID])
 }

@@ -5,7 +5,6 @@ package master
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -13,8 +12,6 @@ import (
 
 	"github.com/runnel-ml/runnel/internal/cluster"
 	"github.com/runnel-ml/runnel/internal/cluster/graphworker"
-	"github.com/runnel-ml/runnel/internal/graph"
-	"github.com/runnel-ml/runnel/internal/pb"
 	"github.com/runnel-ml/runnel/internal/pb/clusterpb"
 	"github.com/runnel-ml/runnel/internal/rpc"
 	"github.com/runnel-ml/runnel/internal/status"
@@ -82,6 +79,7 @@ func inSession[Request interface{ GetSessionHandle() string }, Response any](m *
 			return response, m.noSession(request.GetSessionHandle())
 		}
 		defer s.busy.Done()
+		s.lease.Renew(ctx)
 		ctx, cancel := beforeDeadline(ctx)
 		defer cancel()
 		defer context.AfterFunc(s.open, cancel)()
@@ -104,7 +102,7 @@ func beforeDeadline(ctx context.Context) (context.Context, context.CancelFunc) {
 
 // noSession is Aborted, on which TensorFlow's training loops make a new one.
 func (m *master) noSession(handle string) error {
-	return status.Errorf(status.Aborted, "%s has no session %q: it was closed or reset, or the task has restarted", m.task.Name(), handle)
+	return status.Errorf(status.Aborted, "%s has no session %q: it was closed, reset or abandoned, or the task has restarted", m.task.Name(), handle)
 }
 
 func (m *master) createSession(ctx context.Context, request *clusterpb.CreateSessionRequest) (*clusterpb.CreateSessionResponse, error) {
@@ -115,6 +113,9 @@ func (m *master) createSession(ctx context.Context, request *clusterpb.CreateSes
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.sessions[s.handle] = s
+	s.lease = m.task.NewLease(ctx, func() {
+		_, _ = m.closeSession(m.task.Context(), &clusterpb.CloseSessionRequest{SessionHandle: s.handle}) // nobody is left to tell
+	})
 	return &clusterpb.CreateSessionResponse{SessionHandle: s.handle}, nil
 }
 
@@ -147,7 +148,7 @@ func (m *master) listDevices(ctx context.Context, request *clusterpb.ListDevices
 			return s.team.list(), nil
 		})(ctx, request)
 	}
-	t, err := m.gather(ctx, m.task.Spec, m.task.ID, nil)
+	t, err := m.gather(ctx, m.task.Peers(), nil)
 	if err != nil {
 		return nil, err
 	}
@@ -155,7 +156,7 @@ func (m *master) listDevices(ctx context.Context, request *clusterpb.ListDevices
 }
 
 func (m *master) reset(ctx context.Context, request *clusterpb.ResetRequest) (*clusterpb.ResetResponse, error) {
-	t, err := m.gather(ctx, m.task.Spec, m.task.ID, request.DeviceFilters)
+	t, err := m.gather(ctx, m.task.Peers(), request.DeviceFilters)
 	if err != nil {
 		return nil, err
 	}
@@ -176,84 +177,3 @@ func (m *master) runStep(ctx context.Context, request *clusterpb.RunStepRequest)
 	}
 	return &clusterpb.RunStepResponse{StatusCode: int32(status.CodeOf(err)), StatusErrorMessage: rpc.Message(err)}, nil
 }
-
-func (m *master) runCallable(ctx context.Context, request *clusterpb.RunCallableRequest) (response *clusterpb.RunCallableResponse, err error) {
-	err = m.recent.once(request.RequestId, func() (err error) {
-		response, err = inSession(m, (*session).runCallable)(ctx, request)
-		return err
-	})
-	return response, err
-}
-
-func (s *session) runStep(ctx context.Context, request *clusterpb.RunStepRequest) (*clusterpb.RunStepResponse, error) {
-	names := graph.Request{Feeds: make([]string, len(request.Feed)), Fetches: request.Fetch, Targets: request.Target}
-	feeds := make([]*pb.TensorProto, len(request.Feed))
-	for i, feed := range request.Feed {
-		names.Feeds[i], feeds[i] = feed.Name, feed.Tensor
-	}
-	var done outcome
-	var err error
-	if request.PartialRunHandle == "" {
-		done, err = s.run(ctx, names, request.Options, feeds)
-	} else {
-		done, err = s.runPartially(ctx, request.PartialRunHandle, names, request.Options, feeds)
-	}
-	if err != nil {
-		return nil, err
-	}
-	response := &clusterpb.RunStepResponse{Tensor: make([]*clusterpb.NamedTensorProto, len(done.fetches)), Metadata: done.metadata}
-	for i, value := range done.fetches {
-		response.Tensor[i] = &clusterpb.NamedTensorProto{Name: request.Fetch[i], Tensor: value}
-	}
-	return response, nil
-}
-
-// callable is a run whose names were given beforehand.
-type callable struct {
-	plan    *plan
-	options *pb.RunOptions
-}
-
-func (s *session) makeCallable(ctx context.Context, request *clusterpb.MakeCallableRequest) (*clusterpb.MakeCallableResponse, error) {
-	options := request.Options
-	if len(options.GetTensorConnection()) > 0 {
-		return nil, status.Errorf(status.Unimplemented, "a callable cannot connect tensors: fetch one, and feed it to the other")
-	}
-	p, err := s.plan(ctx, graph.Request{Feeds: options.GetFeed(), Fetches: options.GetFetch(), Targets: options.GetTarget()}, false)
-	if err != nil {
-		return nil, err
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.lastHandle++
-	s.callables[s.lastHandle] = callable{p, options.GetRunOptions()}
-	return &clusterpb.MakeCallableResponse{Handle: s.lastHandle}, nil
-}
-
-func (s *session) runCallable(ctx context.Context, request *clusterpb.RunCallableRequest) (*clusterpb.RunCallableResponse, error) {
-	s.mu.Lock()
-	c, found := s.callables[request.Handle]
-	if found {
-		c.plan.users++
-	}
-	s.mu.Unlock()
-	if !found {
-		return nil, status.Invalidf("the session has no callable %d", request.Handle)
-	}
-	defer s.release(c.plan)
-	done, err := c.plan.run(ctx, c.options, request.Feed)
-	return &clusterpb.RunCallableResponse{Fetch: done.fetches, Metadata: done.metadata}, err
-}
-
-func (s *session) releaseCallable(_ context.Context, request *clusterpb.ReleaseCallableRequest) (*clusterpb.ReleaseCallableResponse, error) {
-	s.mu.Lock()
-	c, found := s.callables[request.Handle]
-	delete(s.callables, request.Handle)
-	s.mu.Unlock()
-	if found {
-		s.release(c.plan)
-	}
-	return new(clusterpb.ReleaseCallableResponse), nil
-}
-
-func newHandle() string { return fmt.Sprintf("%016x", cluster.NewID()) }

@@ -66,7 +66,7 @@ func TestSessionsShareVariables(t *testing.T) {
 	if err := reader.config.Reset(t.Context(), []string{"other"}); err != nil {
 		t.Fatal(err)
 	}
-	reader.expectError(status.Aborted, "closed or reset", nil, sum)
+	reader.expectError(status.Aborted, "closed, reset or abandoned", nil, sum)
 	writer.expect("[4]", nil, sum)
 	if err := reader.config.Reset(t.Context(), nil); err != nil {
 		t.Fatal(err)

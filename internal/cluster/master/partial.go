@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/runnel-ml/runnel/internal/cluster"
 	"github.com/runnel-ml/runnel/internal/graph"
@@ -23,7 +22,7 @@ type partialRun struct {
 	others context.Context //nolint:containedctx // it is the outcome of work that outlives each call
 	stop   context.CancelFunc
 
-	mu               sync.Mutex
+	turn             chan struct{}          // a lock on the rest, for which a call can stop waiting
 	unfed, unfetched map[graph.Endpoint]int // with their places in the plan's request
 	over             bool
 }
@@ -48,14 +47,14 @@ func (s *session) setUpPartialRun(ctx context.Context, request *clusterpb.Partia
 		s.release(p)
 		return nil, status.Invalidf("a partial run cannot fetch a handle to another task's resource")
 	}
-	r := &partialRun{plan: p, id: int64(cluster.NewID()), unfed: endpoints(request.Feed), unfetched: endpoints(request.Fetch)}
+	r := &partialRun{plan: p, id: int64(cluster.NewID()), turn: make(chan struct{}, 1), unfed: endpoints(request.Feed), unfetched: endpoints(request.Fetch)}
 	var running context.Context
 	var finish context.CancelCauseFunc
 	running, r.stop = context.WithCancel(s.open)
 	r.others, finish = context.WithCancelCause(context.Background())
 	s.busy.Go(func() {
-		err := together(running, len(remote), func(ctx context.Context, i int) error {
-			_, err := remote[i].run(ctx, s, &clusterpb.RunGraphRequest{StepId: r.id})
+		err := cluster.Together(running, remote, func(ctx context.Context, _ int, part *part) error {
+			_, err := part.run(ctx, s, &clusterpb.RunGraphRequest{StepId: r.id})
 			return err
 		})
 		if err == nil {
@@ -66,7 +65,7 @@ func (s *session) setUpPartialRun(ctx context.Context, request *clusterpb.Partia
 		p.cleanup(r.id)
 		s.release(p)
 	})
-	handle := newHandle()
+	handle := cluster.NewHandle()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.partials[handle] = r
@@ -81,14 +80,18 @@ func (s *session) runPartially(ctx context.Context, handle string, request graph
 	if r == nil {
 		return outcome{}, status.Invalidf("the session has no unfinished partial run %q", handle)
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
+	ctx, cancel := s.limit(ctx, options)
+	defer cancel()
+	select {
+	case r.turn <- struct{}{}:
+		defer func() { <-r.turn }()
+	case <-ctx.Done():
+		return outcome{}, status.FromContext(ctx)
+	}
 	given, wanted, err := r.admit(request, feeds)
 	if err != nil {
 		return outcome{}, err
 	}
-	ctx, cancel := s.limit(ctx, options)
-	defer cancel()
 	last := len(r.unfed)+len(r.unfetched) == 0
 	values, err := r.advance(ctx, given, wanted, last)
 	if r.over = last || err != nil; r.over {

@@ -6,8 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
+	"github.com/runnel-ml/runnel/internal/cluster"
 	"github.com/runnel-ml/runnel/internal/cluster/graphworker"
 	"github.com/runnel-ml/runnel/internal/graph"
 	"github.com/runnel-ml/runnel/internal/opdef"
@@ -117,7 +116,7 @@ func (p *plan) register(ctx context.Context, producer *pb.VersionDef, partial bo
 	if partial {
 		gateway = s.team[0].devices[0].Name
 	}
-	pieces, err := s.splitter.Split(p.request, gateway)
+	pieces, err := s.splitter.Split(ctx, p.request, gateway)
 	if err != nil {
 		return err
 	}
@@ -128,28 +127,25 @@ func (p *plan) register(ctx context.Context, producer *pb.VersionDef, partial bo
 		}
 		p.feedTypes = append(p.feedTypes, dtype)
 	}
-	group, ctx := errgroup.WithContext(ctx)
 	for _, piece := range pieces {
-		part := &part{task: s.team.find(piece.Task)}
-		p.parts = append(p.parts, part)
-		group.Go(func() error {
-			def, err := part.describe(piece, producer)
-			if err != nil {
-				return err
-			}
-			if part.task.conn == nil {
-				part.local, err = s.local.NewGraph(def)
-				return err
-			}
-			response, err := graphworker.RegisterGraph.Call(ctx, part.task.conn, &clusterpb.RegisterGraphRequest{
-				SessionHandle: s.handle, CreateWorkerSessionCalled: true, GraphDef: def, GraphOptions: s.config.GraphOptions, ConfigProto: s.config,
-				CollectiveGraphKey: collectiveGraphKey(def),
-			})
-			part.handle = response.GetGraphHandle()
-			return err
-		})
+		p.parts = append(p.parts, &part{task: s.team.find(piece.Task)})
 	}
-	return group.Wait()
+	return cluster.Together(ctx, p.parts, func(ctx context.Context, i int, part *part) error {
+		def, err := part.describe(pieces[i], producer)
+		if err != nil {
+			return err
+		}
+		if part.task.conn == nil {
+			part.local, err = s.local.NewGraph(def)
+			return err
+		}
+		response, err := graphworker.RegisterGraph.Call(ctx, part.task.conn, &clusterpb.RegisterGraphRequest{
+			SessionHandle: s.handle, CreateWorkerSessionCalled: true, GraphDef: def, GraphOptions: s.config.GraphOptions, ConfigProto: s.config,
+			CollectiveGraphKey: collectiveGraphKey(def),
+		})
+		part.handle = response.GetGraphHandle()
+		return err
+	})
 }
 
 // describe returns a part's graph as the Worker service takes it, with a transfer for each feed and fetch.
@@ -167,7 +163,7 @@ func (p *part) describe(piece *partition.Part, producer *pb.VersionDef) (*pb.Gra
 		}
 		def.Node[positions[name]], p.feeds = n, append(p.feeds, end{feed.Index, key})
 	}
-	unique := newHandle() // TensorFlow would take a name that it has seen for the same node
+	unique := cluster.NewHandle() // TensorFlow would take a name that it has seen for the same node
 	for _, fetch := range piece.Fetches {
 		name, _ := graph.ParseName(fetch.Tensor)
 		n, key, err := clientTransfer("_Send", "T", fmt.Sprintf("%s/fetched_%d_%s", name, fetch.Index, unique), fetch)

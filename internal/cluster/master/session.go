@@ -25,6 +25,7 @@ type session struct {
 	local    *graphworker.Session
 	graph    *graph.Graph
 	splitter *partition.Splitter
+	lease    *cluster.Lease
 
 	open   context.Context //nolint:containedctx // its end is how close stops the calls in flight
 	cancel context.CancelCauseFunc
@@ -41,7 +42,7 @@ type session struct {
 
 func (m *master) newSession(ctx context.Context, request *clusterpb.CreateSessionRequest) (*session, error) {
 	s := &session{
-		master: m, handle: newHandle(), config: new(pb.ConfigProto),
+		master: m, handle: cluster.NewHandle(), config: new(pb.ConfigProto),
 		plans: map[string]*plan{}, callables: map[int64]callable{}, partials: map[string]*partialRun{},
 	}
 	proto.Merge(s.config, m.task.Def.DefaultSessionConfig)
@@ -50,22 +51,15 @@ func (m *master) newSession(ctx context.Context, request *clusterpb.CreateSessio
 	if err != nil {
 		return nil, err
 	}
-	if s.team, err = m.gather(ctx, spec, self, s.config.DeviceFilters); err != nil {
-		return nil, err
-	}
-	if s.graph, err = graph.New(&pb.GraphDef{Versions: request.GraphDef.GetVersions()}); err != nil {
-		return nil, err
-	}
-	if s.splitter, err = partition.New(s.graph, s.devices()); err != nil {
-		return nil, err
-	}
-	if err := s.add(request.GraphDef); err != nil {
-		return nil, err
-	}
 	ownCluster := s.config.ClusterDef != nil
 	isolated := s.config.IsolateSessionState || ownCluster // whose devices are not those of other sessions
 	s.local = m.worker.NewSession(spec, self, isolated)
 	s.open, s.cancel = context.WithCancelCause(m.task.Context())
+	if err := s.load(ctx, request.GraphDef); err != nil {
+		s.cancel(err)
+		_ = s.local.Close() // it has nothing yet but connections
+		return nil, err
+	}
 	err = s.team.eachPeer(ctx, func(ctx context.Context, peer *member) error {
 		server := &clusterpb.ServerDef{Protocol: "grpc", JobName: peer.id.Job, TaskIndex: int32(peer.id.Index), Cluster: s.config.ClusterDef}
 		_, err := graphworker.CreateWorkerSession.Call(ctx, peer.conn, &clusterpb.CreateWorkerSessionRequest{
@@ -79,6 +73,20 @@ func (m *master) newSession(ctx context.Context, request *clusterpb.CreateSessio
 		return nil, err
 	}
 	return s, nil
+}
+
+// load finds the session's devices, and takes its first graph.
+func (s *session) load(ctx context.Context, def *pb.GraphDef) (err error) {
+	if s.team, err = s.master.gather(ctx, s.local.Peers(), s.config.DeviceFilters); err != nil {
+		return err
+	}
+	if s.graph, err = graph.New(&pb.GraphDef{Versions: def.GetVersions()}); err != nil {
+		return err
+	}
+	if s.splitter, err = partition.New(s.graph, s.devices()); err != nil {
+		return err
+	}
+	return s.add(def)
 }
 
 // clusterOf returns a session's cluster and the master's place in it. A configuration may bring its own.
@@ -99,7 +107,7 @@ func (m *master) clusterOf(config *pb.ConfigProto, target string) (cluster.Spec,
 }
 
 func (s *session) devices() partition.Cluster {
-	devices := partition.Cluster{Home: s.team[0].devices[0].Name, Soft: s.config.AllowSoftPlacement}
+	devices := partition.Cluster{Home: s.team[0].devices[0].Name, Soft: s.config.AllowSoftPlacement, Limits: s.master.task.Env.Limits}
 	for _, task := range s.team {
 		for _, device := range task.devices {
 			devices.Devices = append(devices.Devices, partition.Device{Name: device.Name, Incarnation: device.Incarnation})
@@ -147,6 +155,7 @@ func (s *session) add(def *pb.GraphDef) error {
 // close must follow the session's removal from its master. A task that cannot be told has lost the session anyway.
 func (s *session) close(ctx context.Context) error {
 	s.cancel(status.Errorf(status.Canceled, "the session is closed"))
+	s.lease.Cancel()
 	s.busy.Wait()
 	_ = s.team.eachPeer(ctx, func(ctx context.Context, peer *member) error {
 		_, _ = graphworker.DeleteWorkerSession.Call(ctx, peer.conn, &clusterpb.DeleteWorkerSessionRequest{SessionHandle: s.handle})

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sync"
 
 	"github.com/runnel-ml/runnel/internal/cluster"
 	"github.com/runnel-ml/runnel/internal/cluster/graphworker"
@@ -24,7 +23,32 @@ type outcome struct {
 	metadata *pb.RunMetadata
 }
 
+func (s *session) runStep(ctx context.Context, request *clusterpb.RunStepRequest) (*clusterpb.RunStepResponse, error) {
+	names := graph.Request{Feeds: make([]string, len(request.Feed)), Fetches: request.Fetch, Targets: request.Target}
+	feeds := make([]*pb.TensorProto, len(request.Feed))
+	for i, feed := range request.Feed {
+		names.Feeds[i], feeds[i] = feed.Name, feed.Tensor
+	}
+	var done outcome
+	var err error
+	if request.PartialRunHandle == "" {
+		done, err = s.run(ctx, names, request.Options, feeds)
+	} else {
+		done, err = s.runPartially(ctx, request.PartialRunHandle, names, request.Options, feeds)
+	}
+	if err != nil {
+		return nil, err
+	}
+	response := &clusterpb.RunStepResponse{Tensor: make([]*clusterpb.NamedTensorProto, len(done.fetches)), Metadata: done.metadata}
+	for i, value := range done.fetches {
+		response.Tensor[i] = &clusterpb.NamedTensorProto{Name: request.Fetch[i], Tensor: value}
+	}
+	return response, nil
+}
+
 func (s *session) run(ctx context.Context, request graph.Request, options *pb.RunOptions, feeds []*pb.TensorProto) (outcome, error) {
+	ctx, cancel := s.limit(ctx, options)
+	defer cancel()
 	p, err := s.plan(ctx, request, false)
 	if err != nil {
 		return outcome{}, err
@@ -47,8 +71,6 @@ func (p *plan) run(ctx context.Context, options *pb.RunOptions, feeds []*pb.Tens
 			return outcome{}, err
 		}
 	}
-	ctx, cancel := p.session.limit(ctx, options)
-	defer cancel()
 	id := int64(cluster.NewID())
 	defer p.cleanup(id)
 	var recording *clusterpb.ExecutorOpts
@@ -58,10 +80,10 @@ func (p *plan) run(ctx context.Context, options *pb.RunOptions, feeds []*pb.Tens
 		done.metadata = &pb.RunMetadata{StepStats: new(pb.StepStats)}
 	}
 	responses := make([]*clusterpb.RunGraphResponse, len(p.parts))
-	err := together(ctx, len(p.parts), func(ctx context.Context, i int) (err error) {
+	err := cluster.Together(ctx, p.parts, func(ctx context.Context, i int, part *part) (err error) {
 		request := &clusterpb.RunGraphRequest{StepId: id, ExecOpts: recording}
-		p.parts[i].ask(request, feeds, func(int) bool { return true })
-		responses[i], err = p.parts[i].run(ctx, p.session, request)
+		part.ask(request, feeds, func(int) bool { return true })
+		responses[i], err = part.run(ctx, p.session, request)
 		return err
 	})
 	for i := 0; err == nil && i < len(responses); i++ {
@@ -79,37 +101,6 @@ func (p *plan) checkFeed(i int, feed *pb.TensorProto) error {
 		return status.Invalidf("feed %q has type %v, expected %v", p.request.Feeds[i], dtype, p.feedTypes[i])
 	}
 	return nil
-}
-
-// together makes count calls at once. The first to fail stops the others, and its error is the cause of theirs.
-func together(ctx context.Context, count int, call func(context.Context, int) error) error {
-	if count == 1 {
-		return call(ctx, 0)
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	var calls sync.WaitGroup
-	var first sync.Once
-	var failure error
-	try := func(i int) {
-		var err error
-		defer func() {
-			if err != nil {
-				first.Do(func() { failure = err })
-				cancel()
-			}
-		}()
-		defer status.Recover(&err)
-		err = call(ctx, i)
-	}
-	for i := 1; i < count; i++ {
-		calls.Go(func() { try(i) })
-	}
-	if count > 0 {
-		try(0)
-	}
-	calls.Wait()
-	return failure
 }
 
 // ask adds to a request the part's share of feeds, which are nil where there is none, and of the fetches that are wanted.

@@ -4,8 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/runnel-ml/runnel/internal/cluster"
 	"github.com/runnel-ml/runnel/internal/graph/devicename"
 	"github.com/runnel-ml/runnel/internal/pb/clusterpb"
@@ -23,8 +21,8 @@ type member struct {
 }
 
 // gather waits for the tasks that have a device that some filter admits, and lists those devices.
-// With no filter that is all of them. self is the master's place in spec; it always belongs.
-func (m *master) gather(ctx context.Context, spec cluster.Spec, self cluster.TaskID, filters []string) (team, error) {
+// With no filter that is all of them. The master's own task always belongs.
+func (m *master) gather(ctx context.Context, peers cluster.Peers, filters []string) (team, error) {
 	admitted := make([]devicename.Name, max(len(filters), 1))
 	for i, filter := range filters {
 		var err error
@@ -39,10 +37,10 @@ func (m *master) gather(ctx context.Context, spec cluster.Spec, self cluster.Tas
 			return agree
 		})
 	}
-	t := team{{id: self, devices: cluster.RenameDevices(m.task.Devices, self)}}
-	for _, id := range spec.Tasks() {
-		if id != self && passes(id.String()) {
-			conn, err := m.task.PeerIn(spec, id)
+	t := team{{id: peers.Self, devices: cluster.RenameDevices(m.task.Devices, peers.Self)}}
+	for _, id := range peers.Spec.Tasks() {
+		if id != peers.Self && passes(id.String()) {
+			conn, err := peers.Conn(id)
 			if err != nil {
 				return nil, err
 			}
@@ -58,11 +56,7 @@ func (m *master) gather(ctx context.Context, spec cluster.Spec, self cluster.Tas
 
 // eachPeer calls all the other tasks at once, and stops at the first error.
 func (t team) eachPeer(ctx context.Context, call func(context.Context, *member) error) error {
-	group, ctx := errgroup.WithContext(ctx)
-	for _, peer := range t[1:] {
-		group.Go(func() error { return call(ctx, peer) })
-	}
-	return group.Wait()
+	return cluster.Together(ctx, t[1:], func(ctx context.Context, _ int, peer *member) error { return call(ctx, peer) })
 }
 
 func (t team) list() *clusterpb.ListDevicesResponse {

@@ -3,11 +3,11 @@ package remote
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/runnel-ml/runnel/internal/cluster"
@@ -122,6 +122,7 @@ func (c *Client) change(ctx context.Context, def *clusterpb.ServerDef, first, fa
 	}
 	ctx, release := c.bound(ctx)
 	defer release()
+	defer func() { c.connections.Retain(c.view.Load().spec) }()
 	spec, err := cluster.SpecOf(def.GetCluster())
 	if err != nil {
 		return err
@@ -163,31 +164,28 @@ func (c *Client) survey(ctx context.Context, spec cluster.Spec, tasks []cluster.
 ) ([]*clusterpb.DeviceAttributes, []cluster.TaskID, error) {
 	last := c.view.Load()
 	devices, current := make([][]*clusterpb.DeviceAttributes, len(tasks)), make([]bool, len(tasks))
-	group, ctx := errgroup.WithContext(ctx)
-	for i, id := range tasks {
-		group.Go(func() error {
-			conn, err := c.task.PeerIn(spec, id)
-			if err == nil && !failFast {
-				err = conn.AwaitUp(ctx)
-			}
-			if err != nil {
-				return err
-			}
-			response, err := cluster.GetStatus.Call(ctx, conn, new(clusterpb.GetStatusRequest))
-			if err != nil {
-				return err
-			}
-			if devices[i] = cluster.RenameDevices(response.DeviceAttributes, id); last.peers[id] == nil {
-				return nil
-			}
-			alive, err := keepAlive.Call(ctx, conn, &clusterpb.KeepAliveRequest{ContextId: c.id})
-			if current[i] = err == nil && alive.ContextViewId == last.id; errors.Is(err, status.Unavailable) {
-				return err // which says nothing of what the task has
-			}
+	err := cluster.Together(ctx, tasks, func(ctx context.Context, i int, id cluster.TaskID) error {
+		conn, err := c.peersIn(spec).Conn(id)
+		if err == nil && !failFast {
+			err = conn.AwaitUp(ctx)
+		}
+		if err != nil {
+			return err
+		}
+		response, err := cluster.GetStatus.Call(ctx, conn, new(clusterpb.GetStatusRequest))
+		if err != nil {
+			return err
+		}
+		if devices[i] = cluster.RenameDevices(response.DeviceAttributes, id); last.peers[id] == nil {
 			return nil
-		})
-	}
-	if err := group.Wait(); err != nil {
+		}
+		alive, err := keepAlive.Call(ctx, conn, &clusterpb.KeepAliveRequest{ContextId: c.id})
+		if current[i] = err == nil && alive.ContextViewId == last.id; errors.Is(err, status.Unavailable) {
+			return err // which says nothing of what the task has
+		}
+		return nil
+	})
+	if err != nil {
 		return nil, nil, err
 	}
 	var fresh []cluster.TaskID
@@ -220,13 +218,9 @@ func (c *Client) announce(ctx context.Context, v *view, p *peer, isNew, first bo
 	return err
 }
 
-// eachPeer acts on all at once, and returns the first error.
+// eachPeer acts on all at once, even after one has failed, and returns the first error.
 func eachPeer(peers map[cluster.TaskID]*peer, act func(*peer) error) error {
-	var group errgroup.Group
-	for _, p := range peers {
-		group.Go(func() error { return act(p) })
-	}
-	return group.Wait()
+	return cluster.Together(context.Background(), slices.Collect(maps.Values(peers)), func(_ context.Context, _ int, p *peer) error { return act(p) })
 }
 
 // dismiss closes the context on some tasks, as far as they can be reached.
@@ -234,7 +228,7 @@ func (c *Client) dismiss(peers map[cluster.TaskID]*peer, view uint64) {
 	ctx, cancel := context.WithTimeout(context.Background(), farewellTime)
 	defer cancel()
 	_ = eachPeer(peers, func(p *peer) error {
-		conn, err := c.task.PeerIn(p.spec, p.id)
+		conn, err := c.peersIn(p.spec).Conn(p.id)
 		if err == nil {
 			_, err = closeContext.Call(ctx, conn, &clusterpb.CloseContextRequest{ContextId: c.id, ContextViewId: view})
 		}
@@ -292,5 +286,6 @@ func (c *Client) Close() error {
 	c.pinging.Wait()
 	v := c.view.Load()
 	c.dismiss(v.peers, v.id)
+	c.connections.Close()
 	return c.task.Stop()
 }

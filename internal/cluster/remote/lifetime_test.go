@@ -216,6 +216,16 @@ func TestCancellingFreesEveryTask(t *testing.T) {
 	s.gives("1", first, s.variable(first, int32(1)).Read)
 }
 
+func TestATaskClosesItsConnectionToADepartedClient(t *testing.T) {
+	c := twoWorkers(t)
+	startWorkers(t, c)
+	clustertest.NoLeaks(t) // while the tasks still run
+	f := op.NewFunction("pull", func(s *op.Scope, in []tf.Output) []tf.Output {
+		return []tf.Output{op.Neg(s.WithDevice(first), op.Square(s.WithDevice(here), in[0]))}
+	})
+	connect(t, c, false, Options{}).gives("-9", "", func(s *op.Scope) tf.Output { return f.Call(s, op.Const(s, float32(3)))[0] })
+}
+
 func TestAContextMayRenameATask(t *testing.T) {
 	c := twoWorkers(t)
 	for i := range 2 { // each believes that it is the chief

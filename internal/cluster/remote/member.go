@@ -19,13 +19,14 @@ import (
 
 // member is one task's share of a context: an engine, and the way to the other tasks.
 type member struct {
-	task     *cluster.Task
-	self     cluster.TaskID // as this context calls it, which the task's own definition need not
-	isClient bool
-	id       uint64
-	engine   *eager.Context
-	exchange *exchange.Exchange
-	devices  []*clusterpb.DeviceAttributes
+	task        *cluster.Task
+	self        cluster.TaskID // as this context calls it, which the task's own definition need not
+	isClient    bool
+	id          uint64
+	engine      *eager.Context
+	exchange    *exchange.Exchange
+	devices     []*clusterpb.DeviceAttributes
+	connections *cluster.Connections
 
 	ctx    context.Context // ends with the context or the task
 	cancel context.CancelCauseFunc
@@ -48,8 +49,13 @@ type view struct {
 func newMember(task *cluster.Task, self cluster.TaskID, id uint64, engine *eager.Context) *member {
 	m := &member{task: task, self: self, id: id, engine: engine, exchange: exchange.Of(task), devices: cluster.RenameDevices(task.Devices, self)}
 	m.ctx, m.cancel = context.WithCancelCause(task.Context())
+	m.connections = task.NewConnections()
 	m.view.Store(new(view))
 	return m
+}
+
+func (m *member) peersIn(spec cluster.Spec) cluster.Peers {
+	return cluster.Peers{Self: m.self, Spec: spec, Connections: m.connections}
 }
 
 // newOpID returns an id that fits in 32 bits, to which TensorFlow cuts them. The positive ones are the client's.
@@ -141,7 +147,7 @@ func (m *member) bound(ctx context.Context) (_ context.Context, release func()) 
 
 // inStep returns a context whose sends and receives are those of a step. The caller must release the step.
 func (m *member) inStep(ctx context.Context, id int64) (context.Context, *exchange.Step) {
-	step := m.exchange.OpenAs(m.self, id, m.view.Load().spec)
+	step := m.exchange.Open(id, m.peersIn(m.view.Load().spec))
 	return rendezvous.With(ctx, step), step
 }
 
@@ -162,7 +168,7 @@ func (m *member) endStep(id int64) { m.exchange.Steps.Cleanup(id) }
 // Plan implements eager.Cluster.
 func (m *member) Plan(ctx context.Context, call *eager.Call) (eager.Job, error) {
 	if call.Functions != nil {
-		s, inputs, err := m.splitFor(call)
+		s, inputs, err := m.splitFor(ctx, call)
 		if err != nil {
 			return nil, err
 		}

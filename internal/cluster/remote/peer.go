@@ -42,7 +42,7 @@ func (p *peer) conn() (*rpc.Conn, error) {
 	if p.ctx.Err() != nil {
 		return nil, context.Cause(p.ctx)
 	}
-	return p.member.task.PeerIn(p.spec, p.id)
+	return p.member.peersIn(p.spec).Conn(p.id)
 }
 
 // retire fails what is under way with the task, and all later uses of it.

@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -47,7 +48,7 @@ type splitKey struct {
 }
 
 // splitFor returns a call's split, and the inputs that its parts' feeds count.
-func (m *member) splitFor(call *eager.Call) (*split, []*eager.Handle, error) {
+func (m *member) splitFor(ctx context.Context, call *eager.Call) (*split, []*eager.Handle, error) {
 	inputs, homes := m.unpack(call.Inputs)
 	v, key := m.view.Load(), splitKey{call.Node, call.Device.Name + ";" + strings.Join(homes, ";")}
 	v.mu.Lock()
@@ -55,7 +56,7 @@ func (m *member) splitFor(call *eager.Call) (*split, []*eager.Handle, error) {
 	if s := v.splits[key]; s != nil {
 		return s, inputs, nil
 	}
-	s, err := m.newSplit(v, call, homes)
+	s, err := m.newSplit(ctx, v, call, homes)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -77,8 +78,8 @@ func (m *member) homeOf(h *eager.Handle) string {
 	return h.Device().Name
 }
 
-func (m *member) newSplit(v *view, call *eager.Call, homes []string) (*split, error) {
-	layout := partition.Cluster{Home: call.Device.Name, Soft: true}
+func (m *member) newSplit(ctx context.Context, v *view, call *eager.Call, homes []string) (*split, error) {
+	layout := partition.Cluster{Home: call.Device.Name, Soft: true, Limits: m.engine.Env().Limits}
 	if call.Device.Task() == nil {
 		layout.Home = m.devices[0].Name
 	}
@@ -104,7 +105,7 @@ func (m *member) newSplit(v *view, call *eager.Call, homes []string) (*split, er
 	if !m.isClient { // a result must not be left on the client, which expects it elsewhere
 		results = slices.Repeat([]string{layout.Home}, len(call.Node.OutTypes))
 	}
-	parts, err := partition.SplitFunction(g, layout, &pb.NameAttrList{Name: function.Signature.Name, Attr: attrs}, homes, results)
+	parts, err := partition.SplitFunction(ctx, g, layout, &pb.NameAttrList{Name: function.Signature.Name, Attr: attrs}, homes, results)
 	if err != nil {
 		return nil, err
 	}

@@ -3,8 +3,6 @@ package remote
 import (
 	"context"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/runnel-ml/runnel/internal/cluster"
 	"github.com/runnel-ml/runnel/internal/eager"
 	"github.com/runnel-ml/runnel/internal/pb/clusterpb"
@@ -49,18 +47,14 @@ func (s *step) Finish(ctx context.Context) ([]*tensor.Tensor, error) {
 	ctx, release := s.member.bound(ctx)
 	defer release()
 	// The first failure cancels the other parts, which may be waiting for the one that failed.
-	group, ctx := errgroup.WithContext(ctx)
 	responses := make([]*clusterpb.RunComponentFunctionResponse, len(s.split.parts))
-	for i, p := range s.split.parts {
-		group.Go(func() (err error) {
-			if p.local != nil {
-				return s.split.blameNamed(s.runHere(ctx, p))
-			}
-			responses[i], err = s.runThere(ctx, p)
-			return p.peer.blame(err)
-		})
-	}
-	err := group.Wait()
+	err := cluster.Together(ctx, s.split.parts, func(ctx context.Context, i int, p *part) (err error) {
+		if p.local != nil {
+			return s.split.blameNamed(s.runHere(ctx, p))
+		}
+		responses[i], err = s.runThere(ctx, p)
+		return p.peer.blame(err)
+	})
 	s.member.endStep(s.id)
 	for i, p := range s.split.parts {
 		if p.peer != nil {

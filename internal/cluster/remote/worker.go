@@ -2,6 +2,7 @@ package remote
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 
@@ -53,7 +54,7 @@ func newWorker(task *cluster.Task, request *clusterpb.CreateContextRequest) (*wo
 	v, err := w.newView(request.ContextViewId, spec, request.ClusterDeviceAttributes)
 	if err != nil {
 		w.cancel(err)
-		return nil, err
+		return nil, errors.Join(err, engine.Close())
 	}
 	w.adopt(v, w)
 	return w, nil
@@ -70,6 +71,7 @@ func (w *worker) end(reason string) {
 	w.leave(status.Errorf(status.Aborted, "context_id %d has ended on %v: %s", w.id, w.self, reason))
 	w.endSteps(func(*component) bool { return true })
 	w.endStep(int64(w.id))
+	w.connections.Close()
 	_ = w.engine.Close() // nobody is left to hear
 }
 
@@ -106,6 +108,7 @@ func (w *worker) update(_ context.Context, request *clusterpb.UpdateContextReque
 	for _, p := range w.adopt(v, w) { // which will neither take its tensors nor clean up
 		w.endSteps(func(c *component) bool { return slices.Contains(c.partners, p.id) })
 	}
+	w.connections.Retain(spec)
 	return &clusterpb.UpdateContextResponse{DeviceAttributes: w.devices}, nil
 }
 
