@@ -9,9 +9,6 @@ import (
 	"github.com/runnel-ml/runnel/internal/status"
 )
 
-// tensorsPerNode is how many inputs and outputs count as one more node, as they do for the compiler.
-const tensorsPerNode = 8
-
 // meter holds a split to its limits and its deadline. Each call gets its own copy of a function,
 // and each device its own of some nodes, so a small graph can ask for an endless one.
 type meter struct {
@@ -25,16 +22,16 @@ type meter struct {
 // count notes a node that has been made. The next check judges it.
 func (m *meter) count(n *node) {
 	const nodeBytes = 1 << 10
-	weight := 1 + (len(n.op.InTypes)+len(n.op.OutTypes))/tensorsPerNode
+	weight := n.op.Weight()
 	m.made, m.unreserved = m.made+weight, m.unreserved+weight*nodeBytes+len(n.name)
 }
 
-// check returns an error unless the split may go on, and make so many more nodes.
-func (m *meter) check(more int) error {
+// check returns an error unless the split may go on.
+func (m *meter) check() error {
 	bytes := m.unreserved
 	m.unreserved = 0
 	return cmp.Or(
-		m.limits.Check(limits.Nodes, m.made+more, "split over its devices, the graph"),
+		m.limits.Check(limits.Nodes, m.made, "split over its devices, the graph"),
 		status.FromContext(m.ctx),
 		limits.Reserve(bytes),
 	)

@@ -37,7 +37,7 @@ func TestSplitsKeepToTheirLimits(t *testing.T) {
 		"deep calls":       {deep, limits.Set{}, "call-depth limit of 100"},
 		"a raised depth":   {deep, limits.Set{limits.CallDepth: 110}, ""},
 		"fewer nodes":      {deep, limits.Set{limits.CallDepth: 110, limits.Nodes: 200}, "nodes limit of 200"},
-		"a very wide Case": {wideCase, limits.Set{}, "nodes limit"},
+		"a very wide Case": {wideCase, limits.Set{limits.Nodes: 100_000}, "nodes limit"},
 	} {
 		b, cluster := graphtest.New(t), threeTasks()
 		y := c.build(b)

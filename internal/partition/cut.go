@@ -122,7 +122,7 @@ func (c *cutter) arrival(v value, target *device) (*node, error) {
 
 // transfer adds a send and a receive, and returns the receive.
 func (c *cutter) transfer(v value, target *device) (*node, error) {
-	if err := c.check(0); err != nil {
+	if err := c.check(); err != nil {
 		return nil, err
 	}
 	source := v.node

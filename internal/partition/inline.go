@@ -52,7 +52,7 @@ func (s site) inline(callee *pb.NameAttrList, args []value, pivot *node) (body, 
 	if err := s.checkDepth(s.depth, callee.Name); err != nil {
 		return body{}, fmt.Errorf("%w; functions cannot recurse", err)
 	}
-	if err := s.check(0); err != nil {
+	if err := s.check(); err != nil {
 		return body{}, err
 	}
 	signature, err := opdef.Bind(function.Signature, callee.Name, callee.Attr)
@@ -72,7 +72,7 @@ func (s site) inline(callee *pb.NameAttrList, args []value, pivot *node) (body, 
 	}
 	for _, def := range defs {
 		n, err := s.newNode(def, s.scope, substitute(def.Attr, signature))
-		if err = cmp.Or(err, s.check(0)); err != nil {
+		if err = cmp.Or(err, s.check()); err != nil {
 			return body{}, err
 		}
 		n.near, n.pivot, n.depth, scope.named[def.Name] = s.near, pivot, s.depth+1, n

@@ -75,7 +75,7 @@ func (w *work) loadRequest(defs []*pb.NodeDef, request graph.Request, gateway *d
 	scope := mainScope{map[string]*node{}, map[graph.Endpoint]value{}}
 	for _, def := range defs {
 		n, err := w.newNode(def, "", def.Attr)
-		if err = cmp.Or(err, w.check(0)); err != nil {
+		if err = cmp.Or(err, w.check()); err != nil {
 			return err
 		}
 		scope.named[n.name], w.nodes = n, append(w.nodes, n)
@@ -117,7 +117,7 @@ func (w *work) loadAll(defs []*pb.NodeDef) ([]*node, error) {
 		if n, err := w.newNode(def, "", def.Attr); err == nil {
 			scope.named[n.name], w.targets = n, append(w.targets, n)
 		}
-		if err := w.check(0); err != nil {
+		if err := w.check(); err != nil {
 			return nil, err
 		}
 	}

@@ -118,7 +118,7 @@ func (w *work) requestsOf(name string, depth int, known map[string][]devicename.
 		requests[wanted] = true
 		for _, callee := range functionsNamed(def.GetOp(), def.GetAttr()) {
 			more, err := w.requestsOf(callee, depth+1, known)
-			if err = cmp.Or(err, w.check(0)); err != nil {
+			if err = cmp.Or(err, w.check()); err != nil {
 				return nil, err
 			}
 			for _, wanted := range more {
@@ -231,12 +231,14 @@ func (s site) lowerBranch(n *node, gate *node) (*lowering, error) {
 	if functionalKind(n.op) == "Case" {
 		convert = "Identity"
 	}
-	// Each route, and each branch's pivot, has an output for every branch.
-	if err := s.check(tensor.MulDims(len(n.inputs)+len(functions), len(functions)) / tensorsPerNode); err != nil {
-		return nil, err
-	}
 	selector := s.add(convert, "selector", nil, n.inputs[0]).after(gate).out(0)
-	routes := mapSlice(n.inputs[1:], func(v value) *node { return s.route(v, selector, len(functions)) })
+	routes := make([]*node, len(n.inputs)-1)
+	for i, input := range n.inputs[1:] { // each has an output for every branch
+		routes[i] = s.route(input, selector, len(functions))
+		if err := s.check(); err != nil {
+			return nil, err
+		}
+	}
 	ends := make([][]value, len(n.op.OutTypes)+1) // by output and then by branch; the last is for being done
 	for i, function := range functions {
 		branch := s.within(fmt.Sprint("branch_", i))

@@ -133,7 +133,7 @@ func (w *work) spread() error {
 		for i, control := range n.controls {
 			n.controls[i] = local(control, n.device)
 		}
-		if err := w.check(0); err != nil {
+		if err := w.check(); err != nil {
 			return err
 		}
 	}
