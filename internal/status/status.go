@@ -6,6 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path"
+	"runtime"
+	"strings"
 )
 
 // Code is a TensorFlow status code. It is an error itself, so that
@@ -127,7 +130,20 @@ func Recover(err *error) {
 	}
 }
 
-// FromPanic returns the Internal error for a recovered value.
+// FromPanic returns the Internal error for a recovered value. It names the place, for a bug report.
 func FromPanic(cause any) error {
-	return Errorf(Internal, "%w: %v", ErrPanic, cause)
+	return Errorf(Internal, "%w: %v%s", ErrPanic, cause, panicSite())
+}
+
+// panicSite describes the code that began the panic which is under way, if there is one.
+func panicSite() string {
+	callers := make([]uintptr, 32)
+	frames, panicking := runtime.CallersFrames(callers[:runtime.Callers(0, callers)]), false
+	for frame, more := frames.Next(); more; frame, more = frames.Next() {
+		if panicking && !strings.HasPrefix(frame.Function, "runtime.") {
+			return fmt.Sprintf(" (in %s, %s:%d)", path.Base(frame.Function), path.Base(frame.File), frame.Line)
+		}
+		panicking = panicking || frame.Function == "runtime.gopanic"
+	}
+	return ""
 }
