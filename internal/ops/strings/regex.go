@@ -1,12 +1,10 @@
 package strings
 
 import (
-	"regexp"
 	"strings"
 	"sync/atomic"
 
 	"github.com/runnel-ml/runnel/internal/kernel"
-	"github.com/runnel-ml/runnel/internal/status"
 )
 
 func regexOps() []kernel.Op {
@@ -35,37 +33,42 @@ func setting(c *kernel.Context, name string, input int) string {
 
 // patternCache holds a node's last pattern, which seldom changes.
 type patternCache struct {
-	last    atomic.Pointer[regexp.Regexp]
+	last    atomic.Pointer[pattern]
 	longest bool
 }
 
-func (p *patternCache) compile(c *kernel.Context) (*regexp.Regexp, error) {
-	pattern := setting(c, "pattern", 1)
-	if re := p.last.Load(); re != nil && re.String() == pattern {
-		return re, nil
+func (cache *patternCache) compile(c *kernel.Context) (*pattern, error) {
+	source := setting(c, "pattern", 1)
+	if p := cache.last.Load(); p != nil && p.source == source {
+		return p, nil
 	}
-	re, err := regexp.Compile(strings.Clone(pattern))
+	p, err := compilePattern(strings.Clone(source))
 	if err != nil {
-		return nil, status.Invalidf("pattern %.200q is invalid: %w", pattern, err)
+		return nil, err
 	}
-	if p.longest {
-		re.Longest()
+	if cache.longest {
+		p.re.Longest()
 	}
-	p.last.Store(re)
-	return re, nil
+	cache.last.Store(p)
+	return p, nil
 }
 
 func newFullMatch(*kernel.Node) (kernel.Kernel, error) {
 	cache := &patternCache{longest: true}
 	return func(c *kernel.Context) error {
-		re, err := cache.compile(c)
+		p, err := cache.compile(c)
 		if err != nil {
 			return err
 		}
-		return mapStrings(c, func(text string) bool {
-			match := re.FindStringIndex(text)
-			return match != nil && match[0] == 0 && match[1] == len(text)
-		})
+		out := kernel.Out[bool](c, 0)
+		for i, text := range kernel.In[string](c, 0) {
+			match, err := p.find(c.Run, text, 0)
+			if err != nil {
+				return err
+			}
+			out[i] = match != nil && match[0] == 0 && match[1] == len(text)
+		}
+		return nil
 	}, nil
 }
 
@@ -75,25 +78,21 @@ func newReplace(n *kernel.Node) (kernel.Kernel, error) {
 		most = -1
 	}
 	return func(c *kernel.Context) error {
-		re, err := cache.compile(c)
+		p, err := cache.compile(c)
 		if err != nil {
 			return err
 		}
 		pieces, highest, wellFormed := parseRewrite(setting(c, "rewrite", 2))
-		if highest > re.NumSubexp() || !wellFormed && most == 1 { // RE2 leaves the text alone
+		if highest > p.re.NumSubexp() || !wellFormed && most == 1 { // RE2 leaves the text alone
 			c.Set(0, c.In(0))
 			return nil
 		}
 		var buffer []byte
 		room := newBudget(c)
 		return tryStrings(c, func(text string) (string, error) {
-			matches := re.FindAllStringSubmatchIndex(text, most)
-			if matches == nil {
-				return text, nil
-			}
 			buffer = buffer[:0]
 			end := 0
-			for _, match := range matches {
+			err := p.each(c.Run, text, most, func(match []int) error {
 				buffer, end = append(buffer, text[end:match[0]]...), match[1]
 				for _, piece := range pieces {
 					part := piece.text
@@ -101,12 +100,13 @@ func newReplace(n *kernel.Node) (kernel.Kernel, error) {
 						part = text[match[2*piece.group]:match[2*piece.group+1]]
 					}
 					if err := room.spend(len(part)); err != nil {
-						return "", err
+						return err
 					}
 					buffer = append(buffer, part...)
 				}
-			}
-			return string(buffer) + text[end:], nil
+				return nil
+			})
+			return string(buffer) + text[end:], err
 		})
 	}, nil
 }
