@@ -41,6 +41,11 @@ func writeEvents(t *testing.T, dir string) {
 func TestSummaryWriter(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "run")
 	writeEvents(t, dir)
+	expectEvents(t, dir)
+}
+
+func expectEvents(t *testing.T, dir string) {
+	t.Helper()
 	file := bytes.NewReader(must(os.ReadFile(must(filepath.Glob(dir + "/events.out.tfevents.*"))[0])))
 	var tags []string
 	for file.Len() > 0 {
