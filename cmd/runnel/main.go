@@ -7,10 +7,12 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
 	_ "github.com/runnel-ml/runnel/extend/s3" // models and files may be at s3:// names
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/report"
 	"github.com/runnel-ml/runnel/internal/status"
 )
@@ -22,6 +24,10 @@ const (
 )
 
 func main() {
+	if os.Getenv("GOMEMLIMIT") == "" {
+		// By default garbage may double the heap, which a run that is within its limits could not survive.
+		debug.SetMemoryLimit(int64(limits.Capacity()) / 8 * 7)
+	}
 	os.Exit(execute(context.Background(), commandLine(os.Args[0], os.Args[1:]), os.Stdout, os.Stderr))
 }
 

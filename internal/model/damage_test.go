@@ -28,6 +28,7 @@ import (
 // original is a model of the corpus, in memory, with its recorded inputs.
 type original struct {
 	recording
+	dir    string
 	files  fstest.MapFS
 	main   string // the file that holds the graph
 	inputs tensors
@@ -35,7 +36,7 @@ type original struct {
 }
 
 func readOriginal(t *testing.T, dir string) original {
-	o := original{recording: readCase(t, dir), files: fstest.MapFS{}}
+	o := original{recording: readCase(t, dir), dir: dir, files: fstest.MapFS{}}
 	o.inputs, o.main = readTensors(t, dir, o.Inputs), path.Clean(o.Model)
 	check(t, fs.WalkDir(os.DirFS(dir), o.main, func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
