@@ -159,12 +159,10 @@ func (b *builder) addNodes(defs []*pb.NodeDef) error {
 }
 
 // reserve makes sure of the memory that compiling and running a node will take.
-// Its number of outputs is only a number in the file, so one with many counts as several.
 func (b *builder) reserve(n *ir.Node) error {
-	const nodeBytes, tensorsPerNode = 2 << 10, 8
-	extra := (len(n.InTypes) + len(n.OutTypes)) / tensorsPerNode
-	b.nodes += extra
-	return cmp.Or(b.Env.Limits.Check(limits.Nodes, b.nodes, "the graph"), limits.Reserve((1+extra)*nodeBytes+len(n.Name)))
+	const nodeBytes = 2 << 10
+	b.nodes += n.Weight() - 1
+	return cmp.Or(b.Env.Limits.Check(limits.Nodes, b.nodes, "the graph"), limits.Reserve(n.Weight()*nodeBytes+len(n.Name)))
 }
 
 func (b *builder) newNode(def *pb.NodeDef) (*ir.Node, error) {

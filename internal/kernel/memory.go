@@ -218,7 +218,7 @@ func (c *Context) reserveWorking() error {
 	w, size := c.impl.Working, 0
 	for i, input := range c.Inputs {
 		each := w.Element
-		if dtype := input.DType(); (dtype == tensor.Int32 || dtype == tensor.Int64) && (i > 0 || c.Def.InputArg[0].Name != "params") {
+		if input.DType().IsInteger() && (i > 0 || c.Def.InputArg[0].Name != "params") {
 			each += w.Index
 		}
 		if size = tensor.AddDims(size, tensor.MulDims(each, input.Len())); w.Text > 0 {

@@ -23,7 +23,7 @@ func Capacity() int { return capacity() }
 const maxCredit = 64 << 20
 
 var heap struct {
-	credit atomic.Int64
+	credit, reserved atomic.Int64
 
 	mu      sync.Mutex
 	granted int // lately, so perhaps not allocated yet
@@ -33,11 +33,15 @@ var heap struct {
 // recover from a failed allocation, so call it before making one whose size comes from outside.
 // It collects garbage before it refuses. Nothing needs to be given back.
 func Reserve(size int) error {
+	heap.reserved.Add(int64(size))
 	if 0 <= size && size <= maxCredit && heap.credit.Add(-int64(size)) > 0 {
 		return nil
 	}
 	return reserveSlowly(size)
 }
+
+// Reserved returns the sum of all that was asked of Reserve, which tests compare with what was allocated.
+func Reserved() int64 { return heap.reserved.Load() }
 
 // Note counts bytes that may have been allocated with no reservation, so that the heap is looked at in time.
 func Note(size int) { heap.credit.Add(-int64(size)) }

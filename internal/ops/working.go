@@ -14,19 +14,24 @@ var hungry = []struct {
 	kernel.Working
 	names []string
 }{
-	{kernel.Working{Index: 56}, []string{
+	{kernel.Working{Element: 16}, []string{"FillEmptyRowsGrad"}},
+	{indexing, []string{
 		"Gather", "Scatter", "Segment", "SparseApply", "Inplace", "Dynamic", "Bincount", "OneHot", "UnravelIndex",
-		"WithArgmax", "Ragged", "AccidentalHits", "Broadcast",
+		"WithArgmax", "Ragged", "AccidentalHits", "Broadcast", "ConcatOffset",
 	}},
 	{kernel.Working{Element: 64}, []string{"Sparse", "SetOperation", "Unique", "ListDiff", "EditDistance", "ScalarSummary"}},
-	{kernel.Working{Element: 32, Text: 32}, []string{"StringSplit", "UnicodeDecode"}},
-	{kernel.Working{Element: 32}, []string{"NonMaxSuppression", "UnicodeEncode", "Substr", "Fractional", "CTC", "Isotonic", "ImageSummary"}},
-	{kernel.Working{Element: 24}, []string{"FFT2D", "FFT3D", "FFTND"}},
+	{kernel.Working{Element: 64, Text: 32}, []string{"StringSplit", "UnicodeDecode"}},
+	{kernel.Working{Element: 80, Text: 4}, []string{"WriteSummary", "TensorSummary"}},
+	{kernel.Working{Element: 32}, []string{"NonMaxSuppression", "UnicodeEncode", "Substr", "Fractional", "CTC", "Isotonic", "BoundingBox", "ImageSummary"}},
+	{kernel.Working{Element: 24}, []string{"PerChannel", "FFT2D", "FFT3D", "FFTND"}},
+	{kernel.Working{Element: 16, Output: 24}, []string{"Multinomial"}},
 	{kernel.Working{Output: 24}, []string{
-		"MirrorPadGrad", "UpperBound", "LowerBound", "HistogramFixed", "RandomGamma", "Poisson", "Binomial", "Parameterized", "Multinomial",
+		"MirrorPadGrad", "UpperBound", "LowerBound", "HistogramFixed", "RandomGamma", "Poisson", "Binomial", "Parameterized",
 	}},
 	{kernel.Working{Element: 8}, []string{"Quantize", "quantize"}},
 }
+
+var indexing = kernel.Working{Index: 56}
 
 var workingByOp sync.Map
 
@@ -42,7 +47,7 @@ func working(op string) kernel.Working {
 // match returns the figures of the first entry that an op matches.
 func match(op string) kernel.Working {
 	if strings.Contains(op, "SparseTensorDenseMatMul") || op == "SparseMatMul" || op == "SparseSoftmaxCrossEntropyWithLogits" {
-		return hungry[0].Working // their large inputs are dense
+		return indexing // their large inputs are dense
 	}
 	for _, entry := range hungry {
 		if slices.ContainsFunc(entry.names, func(part string) bool { return strings.Contains(op, part) }) {

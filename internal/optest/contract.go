@@ -48,7 +48,8 @@ func (h *Harness) execute(n *kernel.Node, inputs Tensors) (outputs Tensors, err 
 	if err := run(); err != nil {
 		return nil, err
 	}
-	if !n.Stateful() && !slices.ContainsFunc(n.InTypes, tensor.DType.IsRef) && !impl.View {
+	byName := len(n.Def.GetInputArg()) > 0 && n.Def.InputArg[0].Name == "handle" // an old op that finds its state by a string
+	if !n.Stateful() && !byName && !slices.ContainsFunc(n.InTypes, tensor.DType.IsRef) && !impl.View {
 		// The second run finds the first one's outputs, spoilt, in its buffers.
 		spoil(c.Outputs)
 		if err := run(); errors.Is(err, status.Canceled) || errors.Is(err, status.ResourceExhausted) {

@@ -81,7 +81,7 @@ func (h *Harness) Do(op string, attrs Attrs, inputs ...*tensor.Tensor) Tensors {
 
 // Try runs an op. A breach of the kernel contract is an Internal error.
 func (h *Harness) Try(op string, attrs Attrs, inputs ...*tensor.Tensor) (Tensors, error) {
-	n, err := newNode(op, attrs, inputs)
+	n, err := NewNode(op, attrs, inputs)
 	if err != nil {
 		return nil, err
 	}
@@ -100,7 +100,7 @@ func (h *Harness) TryNode(ctx context.Context, n *kernel.Node, inputs Tensors) (
 // Bench times an op as a warm plan runs it.
 func (h *Harness) Bench(b *testing.B, op string, attrs Attrs, inputs ...*tensor.Tensor) {
 	b.Helper()
-	n, err := newNode(op, attrs, inputs)
+	n, err := NewNode(op, attrs, inputs)
 	if err != nil {
 		b.Fatal(err)
 	}
@@ -121,9 +121,9 @@ func (h *Harness) Bench(b *testing.B, op string, attrs Attrs, inputs ...*tensor.
 	}
 }
 
-// newNode binds a node for these inputs. A handle passed to a reference argument
+// NewNode binds a node for these inputs. A handle passed to a reference argument
 // says nothing of its type, so such a node's type attribute must be stated.
-func newNode(op string, attrs Attrs, inputs Tensors) (*kernel.Node, error) {
+func NewNode(op string, attrs Attrs, inputs Tensors) (*kernel.Node, error) {
 	types := make([]tensor.DType, len(inputs))
 	for i, input := range inputs {
 		types[i] = input.DType()

@@ -16,10 +16,10 @@ const alignment = 64
 // Go cannot recover from a failed allocation, so larger ones are refused beforehand.
 func MaxBytes() int { return limits.Capacity() }
 
-// reserve returns an error unless a tensor is valid and the process has room for it.
-func reserve(dtype DType, shape Shape) error {
+// Reserve returns an error unless a tensor is valid, takes at most limit bytes, and the process has room for it.
+func Reserve(dtype DType, shape Shape, limit int) error {
 	const smallBytes = 1 << 10 // less than the message or call that asks for it
-	size, err := SizeOf(dtype, shape, MaxBytes())
+	size, err := SizeOf(dtype, shape, limit)
 	if err != nil || size < smallBytes {
 		return err
 	}
@@ -165,7 +165,7 @@ func (b *Buffer) New(dtype DType, shape Shape) (*Tensor, error) {
 	if b == nil || dtype.Size() == 0 {
 		return New(dtype, shape)
 	}
-	if err := reserve(dtype, shape); err != nil {
+	if err := Reserve(dtype, shape, MaxBytes()); err != nil {
 		return nil, err
 	}
 	t := new(Tensor)

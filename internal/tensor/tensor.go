@@ -4,6 +4,7 @@ package tensor
 import (
 	"fmt"
 	"math"
+	"slices"
 	"unsafe"
 )
 
@@ -22,7 +23,7 @@ type Tensor struct {
 
 // New returns a tensor of zeros, or an error if the type or shape is invalid or too large.
 func New(dtype DType, shape Shape) (*Tensor, error) {
-	if err := reserve(dtype, shape); err != nil {
+	if err := Reserve(dtype, shape, MaxBytes()); err != nil {
 		return nil, err
 	}
 	return allocate(dtype, shape.Clone(), shape.Len()), nil
@@ -194,6 +195,7 @@ func AppendInts(dst []int, t *Tensor) []int {
 func Ints(t *Tensor) []int { return AppendInts(make([]int, 0, t.count), t) }
 
 func appendInts[T Integer](dst []int, values []T) []int {
+	dst = slices.Grow(dst, len(values))
 	for _, v := range values {
 		dst = append(dst, ToInt(v))
 	}

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/status"
 )
 
@@ -129,6 +130,13 @@ func (w *memoryWriter) Write(p []byte) (int, error) {
 	defer w.files.mu.Unlock()
 	if w.node == nil {
 		return 0, fs.ErrClosed
+	}
+	if content := w.node.content; len(p) > cap(content)-len(content) {
+		size := len(content) + max(len(p), len(content))
+		if err := limits.Reserve(size); err != nil {
+			return 0, err
+		}
+		w.node.content = append(make([]byte, 0, size), content...)
 	}
 	w.node.content, w.node.modified = append(w.node.content, p...), time.Now()
 	return len(p), nil

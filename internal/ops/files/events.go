@@ -1,6 +1,7 @@
 package files
 
 import (
+	"context"
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/runnel-ml/runnel/internal/pb"
@@ -49,7 +50,7 @@ func (f *EventFile) Images(tag string, step int64, batch *tensor.Tensor) error {
 	if batch.Rank() > 0 {
 		count = batch.Dim(0)
 	}
-	content, err := imageValues(tag, batch, count, tensor.Vector[uint8](255, 0, 0, 255))
+	content, err := imageValues(context.Background(), tag, batch, count, tensor.Vector[uint8](255, 0, 0, 255))
 	return f.write(step, content, err)
 }
 

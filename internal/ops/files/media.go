@@ -2,6 +2,7 @@ package files
 
 import (
 	"bytes"
+	"context"
 	"image"
 	"image/png"
 	"math"
@@ -9,18 +10,26 @@ import (
 	"strconv"
 
 	"github.com/runnel-ml/runnel/internal/format/wav"
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/pb"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
 
 // eachOfBatch summarizes the first few rows of a batch, each under a numbered tag.
-func eachOfBatch(tag string, batch *tensor.Tensor, most int, fill func(*pb.Summary_Value, *tensor.Tensor) error) (values, error) {
+func eachOfBatch(ctx context.Context, tag string, batch *tensor.Tensor, most int, fill func(*pb.Summary_Value, *tensor.Tensor) error) (values, error) {
 	if batch.Dim(0) > 0 && batch.Len() == 0 {
 		return nil, status.Invalidf("a batch of shape %v has nothing to summarize", batch.Shape())
 	}
+	const valueBytes = 512 // a message and a file's header, twice over once they are encoded
+	if err := limits.Reserve(tensor.MulDims(min(most, batch.Dim(0)), valueBytes+2*len(tag))); err != nil {
+		return nil, err
+	}
 	var content values
 	for i := range min(most, batch.Dim(0)) {
+		if err := status.FromContext(ctx); err != nil {
+			return nil, err
+		}
 		value := &pb.Summary_Value{Tag: tag}
 		if most > 1 {
 			value.Tag += "/" + strconv.Itoa(i)
@@ -33,7 +42,7 @@ func eachOfBatch(tag string, batch *tensor.Tensor, most int, fill func(*pb.Summa
 	return content, nil
 }
 
-func imageValues(tag string, batch *tensor.Tensor, most int, badColor *tensor.Tensor) (values, error) {
+func imageValues(ctx context.Context, tag string, batch *tensor.Tensor, most int, badColor *tensor.Tensor) (values, error) {
 	if batch.Rank() != 4 || !slices.Contains([]int{1, 3, 4}, batch.Dim(3)) {
 		return nil, status.Invalidf("images must have rank 4 and 1, 3 or 4 channels, but have shape %v", batch.Shape())
 	}
@@ -41,7 +50,7 @@ func imageValues(tag string, batch *tensor.Tensor, most int, badColor *tensor.Te
 	if badColor.DType() != tensor.Uint8 || batch.DType() != tensor.Uint8 && badColor.Len() < depth {
 		return nil, status.Invalidf("bad_color must be a uint8 for each of %d channels, but is %v", depth, badColor)
 	}
-	return eachOfBatch(tag+"/image", batch, most, func(value *pb.Summary_Value, picture *tensor.Tensor) error {
+	return eachOfBatch(ctx, tag+"/image", batch, most, func(value *pb.Summary_Value, picture *tensor.Tensor) error {
 		samples := picture.Bytes()
 		if picture.DType() != tensor.Uint8 {
 			elements, err := numbers(picture)
@@ -106,14 +115,14 @@ func asImage(samples []byte, bounds image.Rectangle, depth int) image.Image {
 	return picture
 }
 
-func audioValues(tag string, batch *tensor.Tensor, most int, rate float32) (values, error) {
+func audioValues(ctx context.Context, tag string, batch *tensor.Tensor, most int, rate float32) (values, error) {
 	switch {
 	case batch.Rank() != 2 && batch.Rank() != 3:
 		return nil, status.Invalidf("audio must have rank 2 or 3, but has shape %v", batch.Shape())
 	case !(rate > 0 && rate <= math.MaxInt32):
 		return nil, status.Invalidf("the sample rate must be positive and fit 32 bits, but is %v", rate)
 	}
-	return eachOfBatch(tag+"/audio", batch, most, func(value *pb.Summary_Value, clip *tensor.Tensor) error {
+	return eachOfBatch(ctx, tag+"/audio", batch, most, func(value *pb.Summary_Value, clip *tensor.Tensor) error {
 		frames := clip.Dim(0)
 		channels := clip.Len() / frames
 		file, err := wav.Encode(tensor.Data[float32](clip), channels, max(int64(rate+0.5), 1))

@@ -49,13 +49,13 @@ func summaryOps() []kernel.Op {
 			if err != nil {
 				return nil, err
 			}
-			return imageValues(text(c, 0), c.In(1), c.Attr.Int("max_images"), badColor)
+			return imageValues(c.Ctx, text(c, 0), c.In(1), c.Attr.Int("max_images"), badColor)
 		}),
 		op("AudioSummary", scalars(0), func(c *kernel.Context) (values, error) {
-			return audioValues(text(c, 0), c.In(1), c.Attr.Int("max_outputs"), c.Attr.Float("sample_rate"))
+			return audioValues(c.Ctx, text(c, 0), c.In(1), c.Attr.Int("max_outputs"), c.Attr.Float("sample_rate"))
 		}),
 		op("AudioSummaryV2", scalars(0, 2), func(c *kernel.Context) (values, error) {
-			return audioValues(text(c, 0), c.In(1), c.Attr.Int("max_outputs"), kernel.In[float32](c, 2)[0])
+			return audioValues(c.Ctx, text(c, 0), c.In(1), c.Attr.Int("max_outputs"), kernel.In[float32](c, 2)[0])
 		}),
 		op("MergeSummary", scalars(), mergeSummaries),
 	}

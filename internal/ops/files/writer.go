@@ -50,10 +50,10 @@ func writerOps() []kernel.Op {
 			return histogramValue(text(c, 2), c.In(3))
 		}),
 		writeSummaryOp("WriteImageSummary", scalars(1, 2), func(c *kernel.Context) (values, error) {
-			return imageValues(text(c, 2), c.In(3), c.Attr.Int("max_images"), c.In(4))
+			return imageValues(c.Ctx, text(c, 2), c.In(3), c.Attr.Int("max_images"), c.In(4))
 		}),
 		writeSummaryOp("WriteAudioSummary", scalars(1, 2, 4), func(c *kernel.Context) (values, error) {
-			return audioValues(text(c, 2), c.In(3), c.Attr.Int("max_outputs"), kernel.In[float32](c, 4)[0])
+			return audioValues(c.Ctx, text(c, 2), c.In(3), c.Attr.Int("max_outputs"), kernel.In[float32](c, 4)[0])
 		}),
 	}
 }

@@ -138,12 +138,20 @@ func (w *world) rename(t *trial) {
 var (
 	wantsRank  = regexp.MustCompile(`input (\w+) must have rank (\d+)`)
 	wantsShape = regexp.MustCompile(`input (\w+) must have shape \[([\d?,]*)\]`)
+	wantsSign  = regexp.MustCompile(`: (\w+) cannot be (-?)`)
 )
 
 // repair changes the input that an error complains of, if it names one.
 func (w *world) repair(t trial, message string) (trial, bool) {
 	var name string
 	var shape tensor.Shape
+	if match := wantsSign.FindStringSubmatch(message); match != nil {
+		t = t.clone()
+		for i, end := t.node.InputRange(match[1]); i < end; i++ {
+			t.inputs[i] = mutate.Filled(t.inputs[i], map[string]float64{"": -0.5, "-": 0.5}[match[2]])
+		}
+		return t, true
+	}
 	if match := wantsRank.FindStringSubmatch(message); match != nil {
 		rank, _ := strconv.Atoi(match[2])
 		name, shape = match[1], slices.Repeat(tensor.Shape{2}, rank)

@@ -57,11 +57,11 @@ var (
 )
 
 // try runs a trial, and reports its fault if it has a new one.
-func (w *world) try(t trial) error {
+func (w *world) try(t trial) ([]*tensor.Tensor, error) {
 	inputs, size := slices.Clone(t.inputs), 0
 	for i, input := range inputs {
 		if size += input.Footprint() + input.TextBytes(); size > mutate.MemoryLimit() {
-			return errors.New("the inputs alone are above the memory limit")
+			return nil, errors.New("the inputs alone are above the memory limit")
 		}
 		if want := t.node.InTypes[i]; input.DType() != want && input.DType() != tensor.Resource {
 			v := w.harness.Resources.NewVariable("v")
@@ -74,10 +74,14 @@ func (w *world) try(t trial) error {
 		deadline = 50 * time.Microsecond
 	}
 	var outputs []*tensor.Tensor
+	before := allocated()
 	err, fault := mutate.Watch(deadline, t.String, func(ctx context.Context) (err error) {
 		outputs, err = w.harness.TryNode(ctx, t.node, inputs)
 		return err
 	})
+	if err == nil && fault == nil && allocated()-before > spareBytes {
+		fault = w.checkAppetite(t.node, inputs)
+	}
 	if fault != nil {
 		kind := faultLog.FindString(fault.Error())
 		if kind == "" {
@@ -93,7 +97,7 @@ func (w *world) try(t trial) error {
 			w.handles[dtype] = keep(w.Source, w.handles[dtype], output, 12)
 		}
 	}
-	return err
+	return outputs, err
 }
 
 // keep adds to a list, or replaces one of its items if it is full.
@@ -111,10 +115,19 @@ type search struct {
 	def          *pb.OpDef
 	passed, near []trial
 	errors       map[string]bool
+	unscripted   bool // its family's script has no call of the op
 }
 
 func (w *world) newSearch(op string) *search {
 	return &search{world: w, def: opdef.Lookup(op), errors: map[string]bool{}}
+}
+
+// vary alters a trial that is valid, or now and then makes it large.
+func (s *search) vary(t trial) (trial, bool) {
+	if s.OneIn(32) {
+		return s.inflate(t, mutate.MemoryLimit()/40), true
+	}
+	return s.alter(t)
 }
 
 // step runs one trial, and then its repairs.
@@ -122,17 +135,15 @@ func (s *search) step() {
 	var t trial
 	var ok bool
 	switch {
-	case len(s.passed) > 0 && s.OneIn(40):
-		t, ok = s.inflate(mutate.Pick(s.Source, s.passed...), mutate.MemoryLimit()/40), true
 	case len(s.passed) > 0 && !s.OneIn(5):
-		t, ok = s.alter(mutate.Pick(s.Source, s.passed...))
+		t, ok = s.vary(mutate.Pick(s.Source, s.passed...))
 	case len(s.near) > 0 && !s.OneIn(3):
 		t, ok = s.alter(mutate.Pick(s.Source, s.near...))
 	default:
 		t, ok = s.fresh(s.def)
 	}
-	for repairs := 0; ok && repairs < 12; repairs++ {
-		err := s.try(t)
+	for repairs := 0; ok && repairs < 16; repairs++ {
+		_, err := s.try(t)
 		if err == nil {
 			if !slices.ContainsFunc(t.inputs, func(input *tensor.Tensor) bool { return input.Len() > 1000 }) || s.OneIn(8) {
 				s.passed = keep(s.Source, s.passed, t, 48)
@@ -190,6 +201,9 @@ func explore(t *testing.T, family ops.Family, op string, seed uint64, steps int)
 		}
 	}
 	for range steps {
+		if script := scripts[family.Name]; script != nil && w.OneIn(4) {
+			target.play(script)
+		}
 		if target.step(); len(others) > 0 && w.OneIn(2) {
 			mutate.Pick(w.Source, others...).step()
 		}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/runnel-ml/runnel/internal/kernel"
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
@@ -42,7 +43,14 @@ func weigh(c *kernel.Context, newFilter filterMaker, original, resized tensor.Sh
 		if w.splits, err = kernel.Make[int](c, g.resized+1); err != nil {
 			return all, err
 		}
+		reserved := 0
 		for i := range g.resized {
+			if len(w.taps) > reserved/2 { // before the slice grows again
+				reserved = 4 * len(w.taps)
+				if err := limits.Reserve(reserved * tapBytes); err != nil {
+					return all, err
+				}
+			}
 			w.taps = appendTaps(w.taps, i)
 			if w.splits[i+1] = len(w.taps); len(w.taps) > c.MaxBytes()/tapBytes {
 				return all, status.Errorf(status.ResourceExhausted, "the filter is above the memory limit of %d bytes", c.MaxBytes())
@@ -100,7 +108,10 @@ func resampleGrad(newFilter filterMaker) kernel.Kernel {
 				return err
 			}
 			original, resized := layoutOf(c.OutShape(0)), layoutOf(c.In(0).Shape())
-			line := make([]float32, original.row())
+			line, err := kernel.Make[float32](c, original.row())
+			if err != nil {
+				return err
+			}
 			for row := range resized.batch * resized.height {
 				clear(line)
 				for x := range resized.width {

@@ -63,6 +63,9 @@ func split(c *kernel.Context, whole, lengths *tensor.Tensor) ([]*tensor.Tensor, 
 	if lengths.Rank() != 1 || whole.Rank() == 0 || tensor.AddDims(sizes...) != whole.Dim(0) {
 		return nil, status.Invalidf("lengths %v do not divide a tensor of shape %v", lengths, whole.Shape())
 	}
+	if err := reserveItems(len(sizes), whole.Rank()); err != nil {
+		return nil, err
+	}
 	whole, err := c.Keep(whole)
 	if err != nil {
 		return nil, err
@@ -115,7 +118,7 @@ func checkScatter(rows, indices *tensor.Tensor) error {
 	if rows.Rank() == 0 || indices.Rank() != 1 || indices.Len() != rows.Dim(0) {
 		return status.Invalidf("indices of shape %v do not number the rows of shape %v", indices.Shape(), rows.Shape())
 	}
-	return nil
+	return reserveItems(indices.Len(), rows.Rank())
 }
 
 func stackListShape(s *kernel.Shapes) {
@@ -138,6 +141,9 @@ func gatherListShape(s *kernel.Shapes) { s.SetPartial(0, prepend(s.Rank(1, 1)[0]
 func gatherList(c *kernel.Context, l *tensorList) error {
 	shape, err := merge(l.shape, shapeAt(c, 2))
 	if err != nil {
+		return err
+	}
+	if err := reserveItems(c.In(1).Len(), len(shape.Dims)); err != nil {
 		return err
 	}
 	indices := c.Ints(1)

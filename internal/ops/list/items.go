@@ -173,6 +173,9 @@ func concatLists(c *kernel.Context) error {
 		if err := checkLength(c, start+other.length); err != nil {
 			return err
 		}
+		if err := reserveItems(other.length, len(other.shape.Dims)); err != nil {
+			return err
+		}
 		l.resize(start + other.length)
 		for j, item := range other.present {
 			l.put(start+j, item)

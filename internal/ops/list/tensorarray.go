@@ -102,7 +102,7 @@ func (a *tensorArray) read(i int) (*tensor.Tensor, error) {
 		if !shape.Known() {
 			return nil, status.Invalidf("index %d was never written, and its shape %v is not fully known", i, shape)
 		}
-		if _, err := tensor.SizeOf(a.dtype, shape.Dims, a.maxBytes); err != nil {
+		if err := tensor.Reserve(a.dtype, shape.Dims, a.maxBytes); err != nil {
 			return nil, err
 		}
 		value = tensor.Zeros(a.dtype, shape.Dims)

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/runnel-ml/runnel/internal/kernel"
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
@@ -86,11 +87,25 @@ func checkLength(c *kernel.Context, length int) error {
 	return nil
 }
 
+// reserveItems returns an error unless the process has room for the headers of so many new items of a rank.
+func reserveItems(count, rank int) error {
+	const dimBytes = 8
+	return limits.Reserve(tensor.MulDims(count, 2*itemBytes+rank*dimBytes))
+}
+
 func (l *tensorList) checkIndex(i int) error {
 	if i < 0 || i >= l.length {
 		return status.Invalidf("index %d is outside a list of %d items", i, l.length)
 	}
 	return nil
+}
+
+// reserveRows is reserveItems for the rows of the base, which cost nothing until each becomes an item.
+func (l *tensorList) reserveRows() error {
+	if l.baseRows == 0 {
+		return nil
+	}
+	return reserveItems(l.baseRows, l.base.Rank())
 }
 
 // blank returns a list like l with no item set.
@@ -100,6 +115,9 @@ func (l *tensorList) blank() *tensorList {
 
 // ZerosLike returns a list with zeros in place of each item.
 func (l *tensorList) ZerosLike() (tensor.Object, error) {
+	if err := l.reserveRows(); err != nil {
+		return nil, err
+	}
 	zeros := l.blank()
 	for i, item := range l.present {
 		zero, err := zerosLike(item)
@@ -121,6 +139,9 @@ func (l *tensorList) Add(object tensor.Object) (tensor.Object, error) {
 	if sum.shape, ok = l.shape.Merge(other.shape); !ok || l.dtype != other.dtype || l.length != other.length {
 		return nil, status.Invalidf("cannot add a list of %d %v%v and a list of %d %v%v",
 			l.length, l.dtype, l.shape, other.length, other.dtype, other.shape)
+	}
+	if err := other.reserveRows(); err != nil {
+		return nil, err
 	}
 	for i, item := range other.present {
 		if own := l.at(i); own != nil {

@@ -68,13 +68,14 @@ func (t *dense[K]) allocate(buckets, maxBytes int) error {
 		return err
 	}
 	keyShape, valueShape := tensor.Shape{buckets, len(t.empty)}, tensor.Shape{buckets, t.valueShape.Len()}
-	if _, err := tensor.SizeOf(t.keyType, keyShape, maxBytes); err != nil {
+	if err := tensor.Reserve(t.keyType, keyShape, maxBytes); err != nil {
 		return err
 	}
-	if _, err := tensor.SizeOf(t.valueType, valueShape, maxBytes); err != nil {
+	keys := tensor.Zeros(t.keyType, keyShape)
+	if err := tensor.Reserve(t.valueType, valueShape, maxBytes); err != nil {
 		return err
 	}
-	t.keys, t.values, t.count = tensor.Zeros(t.keyType, keyShape), tensor.Zeros(t.valueType, valueShape), 0
+	t.keys, t.values, t.count = keys, tensor.Zeros(t.valueType, valueShape), 0
 	for bucket := range slices.Chunk(tensor.Data[K](t.keys), len(t.empty)) {
 		copy(bucket, t.empty)
 	}

@@ -1,6 +1,9 @@
 package lookup
 
 import (
+	"slices"
+
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
@@ -8,9 +11,14 @@ import (
 // absent is the row of a key that a table lacks.
 const absent = -1
 
+// keyBytes is about the most that an index spends on a key.
+const keyBytes = 96
+
 // index numbers scalar keys from 0, without gaps.
 type index interface {
 	len() int
+	// expect makes room for so many keys, if there are none yet.
+	expect(count int)
 	// locate gives the rows of the keys from start on.
 	locate(rows []int, keys *tensor.Tensor, start int)
 	// add returns the row of keys[i], which is the next one if the key is new.
@@ -27,17 +35,23 @@ type mapIndex[K key] struct {
 	keys []K
 }
 
-func newIndex(dtype tensor.DType, room int) index {
+func newIndex(dtype tensor.DType) index {
 	switch dtype {
 	case tensor.Int32:
-		return &mapIndex[int32]{rows: make(map[int32]int, room)}
+		return &mapIndex[int32]{rows: map[int32]int{}}
 	case tensor.Int64:
-		return &mapIndex[int64]{rows: make(map[int64]int, room)}
+		return &mapIndex[int64]{rows: map[int64]int{}}
 	}
-	return &mapIndex[string]{rows: make(map[string]int, room)}
+	return &mapIndex[string]{rows: map[string]int{}}
 }
 
 func (m *mapIndex[K]) len() int { return len(m.keys) }
+
+func (m *mapIndex[K]) expect(count int) {
+	if len(m.keys) == 0 {
+		m.rows, m.keys = make(map[K]int, count), slices.Grow(m.keys, count)
+	}
+}
 
 func (m *mapIndex[K]) locate(rows []int, keys *tensor.Tensor, start int) {
 	for i, k := range tensor.Data[K](keys)[start:][:len(rows)] {
@@ -80,8 +94,8 @@ type entries struct {
 	values *tensor.Tensor // a row for each key, and room for more
 }
 
-func newEntries(s *schema, room int) *entries {
-	return &entries{newIndex(s.keyType, room), tensor.Zeros(s.valueType, append([]int{0}, s.valueShape...))}
+func newEntries(s *schema) *entries {
+	return &entries{newIndex(s.keyType), tensor.Zeros(s.valueType, append([]int{0}, s.valueShape...))}
 }
 
 func (e *entries) width() int { return e.values.Shape()[1:].Len() }
@@ -95,6 +109,10 @@ func (e *entries) insert(keys, values *tensor.Tensor, overwrite bool, maxBytes i
 	if err := e.reserve(e.len()+keys.Len(), maxBytes); err != nil {
 		return err
 	}
+	if err := limits.Reserve(tensor.MulDims(keys.Len(), keyBytes)); err != nil {
+		return err
+	}
+	e.expect(keys.Len())
 	width := e.width()
 	for i := range keys.Len() {
 		next := e.len()
@@ -114,7 +132,7 @@ func (e *entries) reserve(rows, maxBytes int) error {
 		return nil
 	}
 	shape[0] = max(rows, shape[0]+shape[0]/2)
-	if _, err := tensor.SizeOf(e.values.DType(), shape, maxBytes); err != nil {
+	if err := tensor.Reserve(e.values.DType(), shape, maxBytes); err != nil {
 		return err
 	}
 	grown := tensor.Zeros(e.values.DType(), shape)

@@ -55,7 +55,7 @@ func (t *static) replace(keys, values *tensor.Tensor, maxBytes int) error {
 	if keys.Len() == 0 {
 		return status.Invalidf("a static table needs at least one key")
 	}
-	e := newEntries(&t.schema, keys.Len())
+	e := newEntries(&t.schema)
 	if err := e.insert(keys, values, false, maxBytes); err != nil {
 		return err
 	}
@@ -82,7 +82,7 @@ type mutable struct {
 }
 
 func newMutable(_ *kernel.Context, s schema) (table, error) {
-	return &mutable{schema: s, contents: newEntries(&s, 0)}, nil
+	return &mutable{schema: s, contents: newEntries(&s)}, nil
 }
 
 func (*mutable) TypeName() string { return "mutable table" }
@@ -117,7 +117,7 @@ func (t *mutable) replace(keys, values *tensor.Tensor, maxBytes int) error {
 	if err := t.checkShapes(keys, values); err != nil {
 		return err
 	}
-	e := newEntries(&t.schema, keys.Len())
+	e := newEntries(&t.schema)
 	if err := e.insert(keys, values, true, maxBytes); err != nil {
 		return err
 	}

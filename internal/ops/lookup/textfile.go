@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/runnel-ml/runnel/internal/kernel"
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
@@ -58,7 +59,15 @@ func readLines(c *kernel.Context, name string) ([]string, error) {
 		return nil, err
 	}
 	want := c.Attr.Int("vocab_size")
-	var lines []string
+	const lineBytes = 3 * 16 // here, and as a key and a value
+	count := strings.Count(text, "\n") + 1
+	if want >= 0 {
+		count = min(count, want)
+	}
+	if err := limits.Reserve(tensor.MulDims(count, lineBytes)); err != nil {
+		return nil, err
+	}
+	lines := make([]string, 0, count)
 	for line := range strings.Lines(strings.ReplaceAll(text, "\r", "")) {
 		if len(lines) == want {
 			break
@@ -88,6 +97,9 @@ func readText(c *kernel.Context, name string) (string, error) {
 	defer file.Close()
 	if file.Size() > int64(c.MaxBytes()) {
 		return "", status.Errorf(status.ResourceExhausted, "%s is above the memory limit of %d bytes", name, c.MaxBytes())
+	}
+	if err := limits.Reserve(tensor.MulDims(2, int(file.Size()))); err != nil { // once more, without carriage returns
+		return "", err
 	}
 	var text strings.Builder
 	text.Grow(int(file.Size()))

@@ -88,7 +88,7 @@ func (p *exampleParser) run(c *kernel.Context) error {
 		}
 		// Rows cost memory even when empty, so many features of many empty examples must be bounded.
 		if i%1024 == 1023 {
-			if _, err := tensor.SizeOf(tensor.Int64, tensor.Shape{i, len(p.features)}, c.MaxBytes()); err != nil {
+			if err := tensor.Reserve(tensor.Int64, tensor.Shape{i, len(p.features)}, c.MaxBytes()); err != nil {
 				return err
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"sync"
 
 	"github.com/runnel-ml/runnel/internal/kernel"
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/ops/internal/philox"
 	"github.com/runnel-ml/runnel/internal/status"
 )
@@ -106,6 +107,9 @@ func (q *queue) put(run *kernel.Run, count int, item func(i int) element) error 
 			}
 			if q.items.Len() > run.MaxBytes()/elementBytes {
 				return status.Errorf(status.ResourceExhausted, "the queue is above the memory limit of %d bytes", run.MaxBytes())
+			}
+			if err := limits.Reserve(elementBytes); err != nil {
+				return err
 			}
 			q.items.add(item(i))
 			q.notify()

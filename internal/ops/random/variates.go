@@ -85,6 +85,9 @@ func (h hat) logHeight(margin, height float64) float64 {
 const squeezeMargin = 0.07
 
 func poissonByRejection(r *variates, rate, limit float64) float64 {
+	if math.IsNaN(rate) {
+		return rate
+	}
 	b := 0.931 + 2.53*math.Sqrt(rate)
 	h := hat{a: 0.02483*b - 0.059, b: b, center: rate + 0.43}
 	for range maxTries {

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/runnel-ml/runnel/internal/kernel"
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/status"
 )
 
@@ -43,7 +44,7 @@ func checkLength(c *kernel.Context, n int) error {
 	if n > maxLength || n > c.MaxBytes()/planBytes {
 		return status.Errorf(status.ResourceExhausted, "a Fourier transform of length %d is too long", n)
 	}
-	return nil
+	return limits.Reserve(n * planBytes)
 }
 
 // takePlan returns a plan for a positive length, to be given back by release.

@@ -60,6 +60,16 @@ func set(t *tensor.Tensor, i int, whole int64, number float64, text string) {
 	}
 }
 
+// Filled returns a tensor like t that holds one number throughout.
+func Filled(t *tensor.Tensor, number float64) *tensor.Tensor {
+	t = t.Clone()
+	if t.Len() > 0 {
+		set(t, 0, int64(number), number, "")
+		repeat(t, 1)
+	}
+	return t
+}
+
 // Resize returns t's values, repeated or cut, in another shape. It returns t if that is too large.
 func (s *Source) Resize(t *tensor.Tensor, shape tensor.Shape) *tensor.Tensor {
 	resized := s.Tensor(t.DType(), shape)

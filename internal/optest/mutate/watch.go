@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"runtime"
 	"runtime/metrics"
+	"sync/atomic"
 	"time"
 
 	"github.com/runnel-ml/runnel/internal/status"
@@ -26,18 +27,20 @@ var (
 
 // Watch runs a case, cancels it after some processor time, and returns its error. The fault is not nil if
 // the case panicked, even where that was recovered, or made an allocation far above MemoryLimit. A case that
-// ignores its context cannot be stopped, so that ends the process, with its description and every stack.
+// ignores its context is one too; if it goes on and on, that ends the process, with its description and every stack.
 func Watch(allowed time.Duration, describe func() string, run func(context.Context) error) (err, fault error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	before, start, done := heapBytes(), processorTime(), make(chan struct{})
 	defer close(done)
+	var cancelledAt atomic.Int64
 	watchdog := time.AfterFunc(allowed, func() {
 		// A blocked case uses no processor, so the clock bounds each wait too.
 		if outlasts(done, start+allowed, 20*allowed) {
+			cancelledAt.Store(int64(processorTime()))
 			cancel()
 		}
-		if outlasts(done, processorTime()+*patience, 5*time.Minute) {
+		if outlasts(done, processorTime()+*patience+20*time.Second, 5*time.Minute) {
 			stacks := make([]byte, 1<<20)
 			panic(fmt.Sprintf("a case ignores its deadline: %s\n\n%s", describe(), stacks[:runtime.Stack(stacks, true)]))
 		}
@@ -46,6 +49,9 @@ func Watch(allowed time.Duration, describe func() string, run func(context.Conte
 	err = run(ctx)
 	if errors.Is(err, status.ErrPanic) {
 		return err, err
+	}
+	if at := time.Duration(cancelledAt.Load()); at > 0 && processorTime()-at > *patience {
+		return err, fmt.Errorf("it went on for %v after it was cancelled", processorTime()-at)
 	}
 	// Mere garbage grows the heap only to a multiple of what was alive, so that much is allowed too.
 	if grown := heapBytes() - before; grown > 16*int64(MemoryLimit())+2*before {
