@@ -34,7 +34,7 @@ func TF_AddNVariant(p *C.TF_OpKernelContext, add C.rn_binary_function, s *C.TF_S
 		}
 		sum := k.variantInput(0)
 		for i := C.int(1); int(i) < len(k.Inputs); i++ {
-			sum = must(list.AddWith(sum, k.variantInput(i), func(a, b *tensor.Tensor) (*tensor.Tensor, error) {
+			sum = must(list.AddWith(k.Walk(), sum, k.variantInput(i), func(a, b *tensor.Tensor) (*tensor.Tensor, error) {
 				return k.filled(a, func(out *C.TF_Tensor) { C.rn_kernel_binary(add, p, export(a), export(b), out) })
 			}))
 		}
@@ -49,7 +49,7 @@ func TF_ZerosLikeVariant(p *C.TF_OpKernelContext, zero C.rn_unary_function, s *C
 		if zero == nil {
 			failf("the function that makes zeros is NULL")
 		}
-		k.give(0, must(list.Map(k.variantInput(0), func(t *tensor.Tensor) (*tensor.Tensor, error) {
+		k.give(0, must(list.Map(k.Walk(), k.variantInput(0), func(t *tensor.Tensor) (*tensor.Tensor, error) {
 			return k.filled(t, func(out *C.TF_Tensor) { C.rn_kernel_unary(zero, p, export(t), out) })
 		})))
 	})

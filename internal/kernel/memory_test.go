@@ -23,7 +23,7 @@ func TestKernelDoesNotStartWithoutRoomToWork(t *testing.T) {
 	} {
 		h := optest.New(t, func(r *kernel.Registry) {
 			r.Add(kernel.Op{Name: "Identity", Shape: kernel.Unchanged, Run: kernel.View, View: true})
-			r.Working = func(string) kernel.Working { return c.working }
+			r.Working = func(*kernel.Node) kernel.Working { return c.working }
 		})
 		h.Do("Identity", nil, c.fits)
 		if _, err := h.Try("Identity", nil, c.over); !errors.Is(err, status.ResourceExhausted) {

@@ -59,8 +59,8 @@ type Impl struct {
 
 // Registry maps op names to their definitions. Once it is in use, only Extend may add to it.
 type Registry struct {
-	// Working, if set, says how much memory an op's kernel needs beside its outputs.
-	Working func(op string) Working
+	// Working, if set, says how much memory a node's kernel needs beside its outputs.
+	Working func(n *Node) Working
 
 	ops        map[string][]typedOp
 	extensions sync.Map // from name to *Op
@@ -214,7 +214,7 @@ func (r *Registry) Resolve(n *Node) (Impl, error) {
 	}
 	impl := Impl{Shape: op.Shape, Run: op.Run, View: op.View}
 	if r.Working != nil {
-		impl.Working = r.Working(n.Op)
+		impl.Working = r.Working(n)
 	}
 	target := n
 	if widened {

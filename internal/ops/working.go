@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"bytes"
 	"slices"
 	"strings"
 	"sync"
@@ -21,7 +22,9 @@ var hungry = []struct {
 	}},
 	{kernel.Working{Element: 64}, []string{"Sparse", "SetOperation", "Unique", "ListDiff", "EditDistance", "ScalarSummary"}},
 	{kernel.Working{Element: 64, Text: 32}, []string{"StringSplit", "UnicodeDecode"}},
-	{kernel.Working{Element: 80, Text: 4}, []string{"WriteSummary", "TensorSummary"}},
+	{kernel.Working{Text: 8}, []string{"StringFormat", "Print"}},
+	{kernel.Working{Text: 4}, []string{"Base64", "StringLower", "StringUpper"}},
+	{kernel.Working{Element: 16, Text: 4}, []string{"TensorMap", "HistogramSummary"}},
 	{kernel.Working{Element: 32}, []string{"NonMaxSuppression", "UnicodeEncode", "Substr", "Fractional", "CTC", "Isotonic", "BoundingBox", "ImageSummary"}},
 	{kernel.Working{Element: 24}, []string{"PerChannel", "FFT2D", "FFT3D", "FFTND"}},
 	{kernel.Working{Element: 16, Output: 24}, []string{"Multinomial"}},
@@ -35,13 +38,18 @@ var indexing = kernel.Working{Index: 56}
 
 var workingByOp sync.Map
 
-// working is match, remembered: it is asked for every node of every plan.
-func working(op string) kernel.Working {
-	found, known := workingByOp.Load(op)
+// working remembers each op's match, as it is asked for every node of every plan.
+func working(n *kernel.Node) kernel.Working {
+	found, known := workingByOp.Load(n.Op)
 	if !known {
-		found, _ = workingByOp.LoadOrStore(op, match(op))
+		found, _ = workingByOp.LoadOrStore(n.Op, match(n.Op))
 	}
-	return found.(kernel.Working)
+	w := found.(kernel.Working)
+	if bytes.HasPrefix(n.Attr.Value("data_format").GetS(), []byte("NC")) && len(n.OutTypes) > 0 {
+		size := max(n.OutTypes[0].Size(), 4) // the kernel works on copies that have their channels last
+		w.Element, w.Output = w.Element+size, w.Output+size
+	}
+	return w
 }
 
 // match returns the figures of the first entry that an op matches.

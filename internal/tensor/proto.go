@@ -146,8 +146,13 @@ func (t *Tensor) Proto() (*pb.TensorProto, error) {
 	proto := &pb.TensorProto{Dtype: pb.DataType(t.dtype), TensorShape: Ranked(t.shape...).Proto()}
 	switch t.dtype.Storage() {
 	case String:
-		for _, value := range Data[string](t) {
-			proto.StringVal = append(proto.StringVal, []byte(value))
+		const headerBytes = 32 // of a slice, and the least that one allocates
+		if err := limits.Reserve(AddDims(headerBytes*t.count, MulDims(3, t.TextBytes()))); err != nil { // the caller will encode it
+			return nil, err
+		}
+		proto.StringVal = make([][]byte, t.count)
+		for i, value := range Data[string](t) {
+			proto.StringVal[i] = []byte(value)
 		}
 	case Variant:
 		return nil, status.Errorf(status.Unimplemented, "a %v tensor cannot be serialized", t.dtype)

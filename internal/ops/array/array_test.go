@@ -149,10 +149,13 @@ func TestIntegerExamples(t *testing.T) {
 	}
 }
 
-type counter int
+type counter struct {
+	kernel.Summand
+	count int
+}
 
-func (counter) TypeName() string                  { return "counter" }
-func (counter) ZerosLike() (tensor.Object, error) { return counter(0), nil }
+func (counter) TypeName() string                             { return "counter" }
+func (counter) ZerosLike(kernel.Walk) (tensor.Object, error) { return counter{count: 0}, nil }
 
 func TestOtherTypes(t *testing.T) {
 	longs, floats := optest.Literal[int64], tensor.Vector[float32]
@@ -175,7 +178,7 @@ func TestOtherTypes(t *testing.T) {
 			longs("[[0 0] [0 1] [0 2] [1 0]]"), tensor.Vector("a", "b", "d", "e"), longs("[2 3]"),
 		}},
 	}...)
-	if got := tensor.Data[tensor.Object](h.Do("ZerosLike", nil, tensor.Scalar[tensor.Object](counter(3)))[0])[0]; got != counter(0) {
+	if got := tensor.Data[tensor.Object](h.Do("ZerosLike", nil, tensor.Scalar[tensor.Object](counter{count: 3}))[0])[0]; got != (counter{}) {
 		t.Errorf("the zero of a variant is %v", got)
 	}
 }

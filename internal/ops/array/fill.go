@@ -43,11 +43,6 @@ func zeros(c *kernel.Context) error {
 	return nil
 }
 
-// zeroable is a variant's element that has a zero of its own structure.
-type zeroable interface {
-	ZerosLike() (tensor.Object, error)
-}
-
 func zerosLike(c *kernel.Context) error {
 	if c.InTypes[0].Storage() != tensor.Variant {
 		return zeros(c)
@@ -57,12 +52,12 @@ func zerosLike(c *kernel.Context) error {
 		if element == nil {
 			continue
 		}
-		object, ok := element.(zeroable)
+		object, ok := element.(kernel.Summand)
 		if !ok {
-			return status.Errorf(status.Internal, "a %s has no zero", element.TypeName())
+			return status.Invalidf("a %s has no zero", element.TypeName())
 		}
 		var err error
-		if out[i], err = object.ZerosLike(); err != nil {
+		if out[i], err = object.ZerosLike(c.Walk()); err != nil {
 			return err
 		}
 	}

@@ -115,23 +115,31 @@ func assert(c *kernel.Context) error {
 	}
 	var message strings.Builder
 	for _, t := range c.Inputs[1:] {
-		message.WriteString(" [" + summarize(t, c.Attr.Int("summarize")) + "]")
+		message.WriteString(" [")
+		summarize(&message, t, c.Attr.Int("summarize"))
+		message.WriteString("]")
 	}
 	return status.Invalidf("assertion failed:%s", message.String())
 }
 
+// maxMessageBytes is where a failed assertion's message is cut short.
+const maxMessageBytes = 1 << 20
+
 // summarize lists at most limit elements, or all of them if limit is negative.
-func summarize(t *tensor.Tensor, limit int) string {
-	var elements []string
+func summarize(message *strings.Builder, t *tensor.Tensor, limit int) {
 	for i := range t.Len() {
-		if i == limit {
-			return strings.Join(elements, " ") + "..."
+		if i == limit || message.Len() >= maxMessageBytes {
+			message.WriteString("...")
+			return
+		}
+		if i > 0 {
+			message.WriteByte(' ')
 		}
 		if t.DType() == tensor.String {
-			elements = append(elements, tensor.Data[string](t)[i])
+			text := tensor.Data[string](t)[i]
+			message.WriteString(text[:min(len(text), maxMessageBytes)])
 		} else {
-			elements = append(elements, t.Format(i))
+			message.WriteString(t.Format(i))
 		}
 	}
-	return strings.Join(elements, " ")
 }

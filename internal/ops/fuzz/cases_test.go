@@ -172,7 +172,15 @@ func (w *world) repair(t trial, message string) (trial, bool) {
 }
 
 // inflate returns a trial with one of its sizes raised until its largest input has about so many elements.
+// Or it makes one string about ten times as long as that.
 func (w *world) inflate(t trial, elements int) trial {
+	if i := w.IntN(len(t.inputs) + 1); i < len(t.inputs) && t.inputs[i].DType() == tensor.String && t.inputs[i].Len() > 0 && w.OneIn(2) {
+		t = t.clone()
+		t.inputs[i] = t.inputs[i].Clone()
+		text := &tensor.Data[string](t.inputs[i])[0]
+		*text = strings.Repeat(*text, 10*elements/(len(*text)+1)+1)
+		return t
+	}
 	var sizes []int
 	for _, input := range t.inputs {
 		sizes = append(sizes, input.Shape()...)

@@ -139,7 +139,7 @@ func arrayGradient(c *kernel.Context, a *tensorArray) error {
 }
 
 func writeArray(c *kernel.Context, a *tensorArray, value *tensor.Tensor) error {
-	return a.write(c.Int(1), value)
+	return a.write(c.Walk(), c.Int(1), value)
 }
 
 func scatterArray(c *kernel.Context, a *tensorArray, rows *tensor.Tensor) error {
@@ -147,7 +147,7 @@ func scatterArray(c *kernel.Context, a *tensorArray, rows *tensor.Tensor) error 
 		return err
 	}
 	for row, i := range c.Ints(1) {
-		if err := a.write(i, rows.Row(row)); err != nil {
+		if err := a.write(c.Walk(), i, rows.Row(row)); err != nil {
 			return err
 		}
 	}
@@ -164,7 +164,7 @@ func splitArray(c *kernel.Context, a *tensorArray, whole *tensor.Tensor) error {
 	}
 	a.splitSize = len(parts)
 	for i, part := range parts {
-		if err := a.write(i, part); err != nil {
+		if err := a.write(c.Walk(), i, part); err != nil {
 			return err
 		}
 	}

@@ -178,6 +178,9 @@ func concatLists(c *kernel.Context) error {
 		}
 		l.resize(start + other.length)
 		for j, item := range other.present {
+			if err := c.Interrupted(); err != nil {
+				return err
+			}
 			l.put(start+j, item)
 		}
 		l.shape, err = merge(l.shape, other.shape)

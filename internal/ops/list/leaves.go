@@ -3,19 +3,24 @@ package list
 import (
 	"slices"
 
+	"github.com/runnel-ml/runnel/internal/kernel"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
 
 // Map returns the result of convert for t or, if that is a list or optional, a like one of its results for the tensors inside.
-func Map(t *tensor.Tensor, convert func(*tensor.Tensor) (*tensor.Tensor, error)) (*tensor.Tensor, error) {
+func Map(w kernel.Walk, t *tensor.Tensor, convert func(*tensor.Tensor) (*tensor.Tensor, error)) (*tensor.Tensor, error) {
 	if t.DType() != tensor.Variant {
 		return convert(t)
+	}
+	w, err := w.Deeper()
+	if err != nil {
+		return nil, err
 	}
 	items, err := itemsOf(t)
 	for i := 0; err == nil && i < len(items); i++ {
 		if items[i] != nil {
-			items[i], err = Map(items[i], convert)
+			items[i], err = Map(w, items[i], convert)
 		}
 	}
 	if err != nil {
@@ -25,11 +30,11 @@ func Map(t *tensor.Tensor, convert func(*tensor.Tensor) (*tensor.Tensor, error))
 }
 
 // AddWith returns the sum of two tensors, lists or optionals, with add for each pair of plain tensors.
-func AddWith(a, b *tensor.Tensor, add func(a, b *tensor.Tensor) (*tensor.Tensor, error)) (*tensor.Tensor, error) {
+func AddWith(w kernel.Walk, a, b *tensor.Tensor, add func(a, b *tensor.Tensor) (*tensor.Tensor, error)) (*tensor.Tensor, error) {
 	if a.DType() != tensor.Variant {
 		return add(a, b)
 	}
-	sum, err := addTensors(a, b) // it checks that the two agree, and takes the items that only one has
+	sum, err := addTensors(w, a, b) // it checks that the two agree, and takes the items that only one has
 	if err != nil {
 		return nil, err
 	}
@@ -38,7 +43,7 @@ func AddWith(a, b *tensor.Tensor, add func(a, b *tensor.Tensor) (*tensor.Tensor,
 	right, _ := itemsOf(b)
 	for i := 0; err == nil && i < len(items); i++ {
 		if left[i] != nil && right[i] != nil {
-			items[i], err = AddWith(left[i], right[i], add)
+			items[i], err = AddWith(w, left[i], right[i], add)
 		}
 	}
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"strconv"
 	"testing"
 
+	"github.com/runnel-ml/runnel/internal/kernel"
 	"github.com/runnel-ml/runnel/internal/ops/list"
 	"github.com/runnel-ml/runnel/internal/optest"
 	"github.com/runnel-ml/runnel/internal/status"
@@ -102,17 +103,12 @@ func TestEveryVersionOfAListLasts(t *testing.T) {
 	}
 }
 
-type summand interface {
-	ZerosLike() (tensor.Object, error)
-	Add(tensor.Object) (tensor.Object, error)
-}
-
 // doubled returns x + zeros + x.
 func doubled(t *testing.T, x *tensor.Tensor) *tensor.Tensor {
 	object := tensor.Data[tensor.Object](x)[0]
-	sum, err := object.(summand).ZerosLike()
+	sum, err := object.(kernel.Summand).ZerosLike(optest.New(t).Walk())
 	for i := 0; i < 2 && err == nil; i++ {
-		sum, err = sum.(summand).Add(object)
+		sum, err = sum.(kernel.Summand).Add(optest.New(t).Walk(), object)
 	}
 	if err != nil {
 		t.Fatal(err)

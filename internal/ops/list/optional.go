@@ -12,17 +12,17 @@ type optional struct{ values []*tensor.Tensor }
 func (*optional) TypeName() string { return "tensorflow::data::Optional" }
 
 // ZerosLike returns an optional with zeros in place of each value.
-func (o *optional) ZerosLike() (tensor.Object, error) {
-	return o.mapped(func(i int) (*tensor.Tensor, error) { return zerosLike(o.values[i]) })
+func (o *optional) ZerosLike(w kernel.Walk) (tensor.Object, error) {
+	return o.mapped(func(i int) (*tensor.Tensor, error) { return zerosLike(w, o.values[i]) })
 }
 
 // Add returns the sum of two optionals, of which both or neither must have a value.
-func (o *optional) Add(object tensor.Object) (tensor.Object, error) {
+func (o *optional) Add(w kernel.Walk, object tensor.Object) (tensor.Object, error) {
 	other, ok := object.(*optional)
 	if !ok || len(other.values) != len(o.values) {
 		return nil, status.Invalidf("an optional of %d tensors can only be added to another such", len(o.values))
 	}
-	return o.mapped(func(i int) (*tensor.Tensor, error) { return addTensors(o.values[i], other.values[i]) })
+	return o.mapped(func(i int) (*tensor.Tensor, error) { return addTensors(w, o.values[i], other.values[i]) })
 }
 
 func (o *optional) mapped(value func(i int) (*tensor.Tensor, error)) (_ tensor.Object, err error) {

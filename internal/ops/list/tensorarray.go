@@ -5,6 +5,7 @@ import (
 	"sync"
 	"unsafe"
 
+	"github.com/runnel-ml/runnel/internal/kernel"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
@@ -54,7 +55,7 @@ func (a *tensorArray) cell(i int) (*cell, error) {
 }
 
 // write stores a value that is not borrowed.
-func (a *tensorArray) write(i int, value *tensor.Tensor) error {
+func (a *tensorArray) write(w kernel.Walk, i int, value *tensor.Tensor) error {
 	if a.dynamic {
 		if err := a.grow(i + 1); err != nil {
 			return err
@@ -73,7 +74,7 @@ func (a *tensorArray) write(i int, value *tensor.Tensor) error {
 	case !target.shape.Admits(value.Shape()):
 		return status.Invalidf("a gradient of shape %v does not fit index %d, of shape %v", value.Shape(), i, target.shape)
 	case target.value != nil:
-		if value, err = addTensors(target.value, value); err != nil {
+		if value, err = addTensors(w, target.value, value); err != nil {
 			return err
 		}
 		a.summed = true

@@ -114,13 +114,13 @@ func (l *tensorList) blank() *tensorList {
 }
 
 // ZerosLike returns a list with zeros in place of each item.
-func (l *tensorList) ZerosLike() (tensor.Object, error) {
+func (l *tensorList) ZerosLike(w kernel.Walk) (tensor.Object, error) {
 	if err := l.reserveRows(); err != nil {
 		return nil, err
 	}
 	zeros := l.blank()
 	for i, item := range l.present {
-		zero, err := zerosLike(item)
+		zero, err := zerosLike(w, item)
 		if err != nil {
 			return nil, err
 		}
@@ -130,7 +130,7 @@ func (l *tensorList) ZerosLike() (tensor.Object, error) {
 }
 
 // Add returns the itemwise sum of two lists.
-func (l *tensorList) Add(object tensor.Object) (tensor.Object, error) {
+func (l *tensorList) Add(w kernel.Walk, object tensor.Object) (tensor.Object, error) {
 	other, ok := object.(*tensorList)
 	if !ok {
 		return nil, status.Invalidf("only a list can be added to a list")
@@ -146,7 +146,7 @@ func (l *tensorList) Add(object tensor.Object) (tensor.Object, error) {
 	for i, item := range other.present {
 		if own := l.at(i); own != nil {
 			var err error
-			if item, err = addTensors(own, item); err != nil {
+			if item, err = addTensors(w, own, item); err != nil {
 				return nil, err
 			}
 		}

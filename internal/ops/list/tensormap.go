@@ -65,17 +65,17 @@ func (m *tensorMap) entries() (all []entry) {
 }
 
 // ZerosLike returns the empty map, since a missing key adds nothing.
-func (*tensorMap) ZerosLike() (tensor.Object, error) { return new(tensorMap), nil }
+func (*tensorMap) ZerosLike(kernel.Walk) (tensor.Object, error) { return new(tensorMap), nil }
 
 // Add returns the union of two maps, with the values of shared keys summed.
-func (m *tensorMap) Add(object tensor.Object) (_ tensor.Object, err error) {
+func (m *tensorMap) Add(w kernel.Walk, object tensor.Object) (_ tensor.Object, err error) {
 	other, ok := object.(*tensorMap)
 	if !ok {
 		return nil, status.Invalidf("only a map can be added to a map")
 	}
 	for _, e := range other.entries() {
 		if own := m.get(e.key); own != nil {
-			if e.value, err = addTensors(own, e.value); err != nil {
+			if e.value, err = addTensors(w, own, e.value); err != nil {
 				return nil, err
 			}
 		}

@@ -1,47 +1,55 @@
 package list
 
 import (
+	"github.com/runnel-ml/runnel/internal/kernel"
 	"github.com/runnel-ml/runnel/internal/ops/internal/layout"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
 
-// summand is a variant that gradients can flow through, such as a list.
-type summand interface {
-	ZerosLike() (tensor.Object, error)
-	Add(other tensor.Object) (tensor.Object, error)
-}
-
 // addTensors returns a+b in new memory. Variants are added by their Add methods.
-func addTensors(a, b *tensor.Tensor) (*tensor.Tensor, error) {
+func addTensors(w kernel.Walk, a, b *tensor.Tensor) (*tensor.Tensor, error) {
+	w, err := w.Deeper()
+	if err != nil {
+		return nil, err
+	}
 	if a.DType() != b.DType() || !a.Shape().Equal(b.Shape()) {
 		return nil, status.Invalidf("cannot add %v%v and %v%v", a.DType(), a.Shape(), b.DType(), b.Shape())
 	}
 	if a.DType() == tensor.Variant {
 		others := tensor.Data[tensor.Object](b)
-		return mapVariants(a, func(i int, s summand) (tensor.Object, error) { return s.Add(others[i]) })
+		return mapVariants(w, a, func(i int, s kernel.Summand) (tensor.Object, error) { return s.Add(w, others[i]) })
 	}
-	total := a.Clone()
+	total, err := w.Clone(a)
+	if err != nil {
+		return nil, err
+	}
 	return total, layout.Scatter(layout.Add, total, b, []int{0}, b.Len())
 }
 
 // zerosLike returns zeros of t's type and shape. Variants are zeroed by their ZerosLike methods.
-func zerosLike(t *tensor.Tensor) (*tensor.Tensor, error) {
-	if t.DType() == tensor.Variant {
-		return mapVariants(t, func(_ int, s summand) (tensor.Object, error) { return s.ZerosLike() })
+func zerosLike(w kernel.Walk, t *tensor.Tensor) (*tensor.Tensor, error) {
+	w, err := w.Deeper()
+	if err != nil {
+		return nil, err
 	}
-	return tensor.Zeros(t.DType(), t.Shape()), nil
+	if t.DType() == tensor.Variant {
+		return mapVariants(w, t, func(_ int, s kernel.Summand) (tensor.Object, error) { return s.ZerosLike(w) })
+	}
+	return w.NewTensor(t.DType(), t.Shape())
 }
 
-func mapVariants(t *tensor.Tensor, convert func(int, summand) (tensor.Object, error)) (*tensor.Tensor, error) {
-	result := t.Clone()
+func mapVariants(w kernel.Walk, t *tensor.Tensor, convert func(int, kernel.Summand) (tensor.Object, error)) (*tensor.Tensor, error) {
+	result, err := w.Clone(t)
+	if err != nil {
+		return nil, err
+	}
 	objects := tensor.Data[tensor.Object](result)
 	for i, object := range objects {
-		s, ok := object.(summand)
+		s, ok := object.(kernel.Summand)
 		if !ok {
 			return nil, status.Invalidf("variant %d is of a kind that has no sum or zero", i)
 		}
-		var err error
 		if objects[i], err = convert(i, s); err != nil {
 			return nil, err
 		}

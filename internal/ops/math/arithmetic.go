@@ -105,22 +105,17 @@ func addNKernel[T any](add binaryLoop[T, T]) kernel.Kernel {
 	}
 }
 
-// adder is a variant that AddN can sum, such as a tensor list.
-type adder interface {
-	Add(other tensor.Object) (tensor.Object, error)
-}
-
 func addVariants(c *kernel.Context) error {
 	sums := kernel.Out[tensor.Object](c, 0)
 	copy(sums, kernel.In[tensor.Object](c, 0))
 	for _, input := range c.Inputs[1:] {
 		for i, term := range tensor.Data[tensor.Object](input) {
-			sum, ok := sums[i].(adder)
+			sum, ok := sums[i].(kernel.Summand)
 			if !ok || term == nil {
 				return status.Invalidf("the variants at index %d are empty, or of a type that has no sum", i)
 			}
 			var err error
-			if sums[i], err = sum.Add(term); err != nil {
+			if sums[i], err = sum.Add(c.Walk(), term); err != nil {
 				return err
 			}
 		}

@@ -182,7 +182,11 @@ type counter int
 
 func (counter) TypeName() string { return "counter" }
 
-func (c counter) Add(other tensor.Object) (tensor.Object, error) { return c + other.(counter), nil }
+func (counter) ZerosLike(kernel.Walk) (tensor.Object, error) { return counter(0), nil }
+
+func (c counter) Add(_ kernel.Walk, other tensor.Object) (tensor.Object, error) {
+	return c + other.(counter), nil
+}
 
 func TestAddNSumsVariants(t *testing.T) {
 	h := optest.New(t, ops.Register)

@@ -75,6 +75,7 @@ func (v convolution[T]) depthwiseInputGrad() {
 // mirroredDepthwise computes the input's gradient as a convolution with
 // the filter turned round, if it is one, and reports whether it did.
 func (v *convolution[T]) mirroredDepthwise() bool {
+	const mostTaps = 1 << 10 // packing pads each to a whole vector, and a row cannot be interrupted
 	weights, ok := asFloat32(v.w)
 	h, w := &v.Axes[1], &v.Axes[2]
 	down, across := (h.Size-1)*h.Dilation, (w.Size-1)*w.Dilation
@@ -82,7 +83,7 @@ func (v *convolution[T]) mirroredDepthwise() bool {
 		N: v.planes().N, H: h.Out, W: w.Out,
 		PadTop: down - h.Before, PadBottom: down - h.After, PadLeft: across - w.Before, PadRight: across - w.After,
 	}
-	if !ok || !v.planar() || v.filters != v.Channels || max(h.Stride, w.Stride) > 1 || min(g.PadTop, g.PadBottom, g.PadLeft, g.PadRight) < 0 {
+	if !ok || h.Size*w.Size > mostTaps || !v.planar() || v.filters != v.Channels || max(h.Stride, w.Stride) > 1 || min(g.PadTop, g.PadBottom, g.PadLeft, g.PadRight) < 0 {
 		return false
 	}
 	turned, memory := borrow[float32](len(weights))

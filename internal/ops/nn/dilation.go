@@ -48,13 +48,23 @@ func dilate[T tensor.Real](c *kernel.Context, result convPart) error {
 	}
 	// For each element of an output row: the best sum, and where in the gradient's tensor it came from.
 	depth, rowLen := f.Channels, f.Axes[2].Out*f.Channels
-	best, sources := make([]T, rowLen), make([]int, rowLen)
+	best, err := kernel.Make[T](c, rowLen)
+	if err != nil {
+		return err
+	}
+	sources, err := kernel.Make[int](c, rowLen)
+	if err != nil {
+		return err
+	}
 	for row := 0; row < f.Rows() && !c.Team.Cancelled(); row++ {
 		fill(best, lowest[T]())
 		for i := range sources {
 			sources[i] = fallbackSource(&f, row*rowLen+i, result)
 		}
 		f.Runs(row, row+1, func(r window.Run) {
+			if c.Team.Cancelled() {
+				return
+			}
 			for i := range r.Len {
 				to, from, tap := (r.Out+i)*depth-row*rowLen, (r.In+i*r.Stride)*depth, r.Tap*depth
 				for channel := range depth {

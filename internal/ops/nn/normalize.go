@@ -87,6 +87,7 @@ func lrnShape(s *kernel.Shapes) {
 
 // response is a local response normalisation: x / (bias + alpha*sum of neighbouring squares)^beta.
 type response struct {
+	team              *cpu.Team
 	radius, depth     int
 	bias, alpha, beta float32
 }
@@ -94,8 +95,8 @@ type response struct {
 // eachResponse visits the offset of each pixel in parallel, with room for two more pixels.
 func eachResponse(c *kernel.Context, visit func(r response, at int, room, moreRoom []float32)) {
 	depth := c.In(0).Dim(3)
-	r := response{min(c.Attr.Int("depth_radius"), depth-1), depth, c.Attr.Float("bias"), c.Attr.Float("alpha"), c.Attr.Float("beta")}
-	c.Team.For(c.In(0).Len()/max(depth, 1), 2*depth*expCost, func(lo, hi int) {
+	r := response{c.Team, min(c.Attr.Int("depth_radius"), depth-1), depth, c.Attr.Float("bias"), c.Attr.Float("alpha"), c.Attr.Float("beta")}
+	c.Team.For(c.In(0).Len()/max(depth, 1), depth*(2*expCost+r.radius), func(lo, hi int) {
 		room, memory := borrow[float32](2 * depth)
 		defer memory.release()
 		for pixel := lo; pixel < hi; pixel++ {
@@ -107,7 +108,7 @@ func eachResponse(c *kernel.Context, visit func(r response, at int, room, moreRo
 // sumNeighbours sets each channel of dst to the sum of x within the radius.
 func (r response) sumNeighbours(dst, x []float32) {
 	copy(dst, x)
-	for step := 1; step <= r.radius; step++ {
+	for step := 1; step <= r.radius && (step%64 != 0 || !r.team.Cancelled()); step++ {
 		addTo(dst[step:], x)
 		addTo(dst[:r.depth-step], x[step:])
 	}

@@ -68,8 +68,11 @@ func (p *pooling) pixels(room []int, out int) []int {
 }
 
 // plain reports whether package cpu can do the pooling.
+// It cannot be stopped within a row of the output, so one must not take long.
 func (p *pooling) plain() bool {
-	return p.out.DType() == tensor.Float32 && p.rowEdges == nil && p.Axes[0].In == 1 && p.Axes[0].Size == 1 &&
+	const quickRow = 1 << 28
+	row := tensor.MulDims(p.Axes[2].Out, p.Axes[1].Size, p.Axes[2].Size, p.Channels)
+	return 0 <= row && row <= max(quickRow, p.in[0].Len()) && p.out.DType() == tensor.Float32 && p.rowEdges == nil && p.Axes[0].In == 1 && p.Axes[0].Size == 1 &&
 		p.Axes[1].Size <= 2*p.Axes[1].In+1 && p.Axes[2].Size <= 2*p.Axes[2].In+1
 }
 

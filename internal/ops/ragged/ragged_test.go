@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/runnel-ml/runnel/internal/kernel"
 	"github.com/runnel-ml/runnel/internal/ops/ragged"
 	"github.com/runnel-ml/runnel/internal/optest"
 	"github.com/runnel-ml/runnel/internal/status"
@@ -75,18 +76,14 @@ func TestVariantsRoundTrip(t *testing.T) {
 }
 
 func TestVariantGradients(t *testing.T) {
-	type summand interface {
-		ZerosLike() (tensor.Object, error)
-		Add(tensor.Object) (tensor.Object, error)
-	}
 	h := optest.New(t, ragged.Register)
 	rows := tensor.Data[tensor.Object](h.Do("RaggedTensorToVariant", attrs{"batched_input": true}, list("[0 1 3 4]; [1 2 3 4]")...)[0])
-	doubled, addErr := rows[1].(summand).Add(rows[1])
-	zero, zeroErr := rows[2].(summand).ZerosLike()
+	doubled, addErr := rows[1].(kernel.Summand).Add(h.Walk(), rows[1])
+	zero, zeroErr := rows[2].(kernel.Summand).ZerosLike(h.Walk())
 	if err := cmp.Or(addErr, zeroErr); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := rows[0].(summand).Add(rows[1]); err == nil {
+	if _, err := rows[0].(kernel.Summand).Add(h.Walk(), rows[1]); err == nil {
 		t.Error("rows of different lengths were added")
 	}
 	h.Check(optest.Case{

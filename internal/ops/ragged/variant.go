@@ -18,19 +18,22 @@ type encoded struct {
 func (encoded) TypeName() string { return "RaggedTensorVariant" }
 
 // ZerosLike returns zeros in the same rows.
-func (e encoded) ZerosLike() (tensor.Object, error) {
-	e.values = tensor.Zeros(e.values.DType(), e.values.Shape())
-	return e, nil
+func (e encoded) ZerosLike(w kernel.Walk) (_ tensor.Object, err error) {
+	e.values, err = w.NewTensor(e.values.DType(), e.values.Shape())
+	return e, err
 }
 
 // Add returns the sum with a ragged tensor that has the same rows.
-func (e encoded) Add(other tensor.Object) (tensor.Object, error) {
+func (e encoded) Add(w kernel.Walk, other tensor.Object) (tensor.Object, error) {
 	addend, ok := other.(encoded)
 	if !ok || !slices.EqualFunc(e.splits, addend.splits, slices.Equal) ||
 		e.values.DType() != addend.values.DType() || !e.values.Shape().Equal(addend.values.Shape()) {
 		return nil, status.Invalidf("a ragged tensor can be added only to one of the same type, splits and shape")
 	}
-	e.values = e.values.Clone()
+	var err error
+	if e.values, err = w.Clone(e.values); err != nil {
+		return nil, err
+	}
 	return e, layout.Scatter(layout.Add, e.values, addend.values, []int{0}, e.values.Len())
 }
 

@@ -68,6 +68,9 @@ func drawMultinomial(c *kernel.Context, from source) error {
 	for logits := range slices.Chunk(doubles(c.In(0)), len(cumulative)) {
 		total := accumulateOdds(cumulative, logits)
 		for i := range samples {
+			if i%4096 == 0 && c.Interrupted() != nil {
+				return c.Interrupted()
+			}
 			target := sampler.Float64() * total
 			rest[i] = float64(sort.Search(len(cumulative), func(class int) bool { return cumulative[class] > target }))
 		}

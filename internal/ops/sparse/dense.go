@@ -169,6 +169,9 @@ func matMul[T tensor.Number](c *kernel.Context) error {
 	b := tensor.Data[T](dense)
 	floats, isFloat := any(out).([]float32)
 	for i, value := range tensor.Data[T](values) {
+		if i%64 == 63 && c.Team.Cancelled() {
+			return c.Interrupted()
+		}
 		to, from := p.flat[2*i]*cols, p.flat[2*i+1]*cols
 		if isFloat {
 			cpu.Axpy(floats[to:][:cols], tensor.Data[float32](values)[i], tensor.Data[float32](dense)[from:][:cols])

@@ -37,27 +37,43 @@ func formatShape(s *kernel.Shapes) {
 
 func format(c *kernel.Context) error {
 	parts := templateParts(c.Node)
-	var text strings.Builder
-	text.WriteString(parts[0])
+	text := &writer{room: newBudget(c)}
+	text.write(parts[0])
 	for i, input := range c.Inputs {
 		ends := c.Attr.Int("summarize")
 		if ends < 0 || ends > input.Len() {
 			ends = input.Len()
 		}
-		writeNested(&text, tensor.Widen(input), 0, ends)
-		text.WriteString(parts[i+1])
+		writeNested(text, input, 0, ends)
+		text.write(parts[i+1])
 	}
 	kernel.Out[string](c, 0)[0] = text.String()
-	return nil
+	return text.err
+}
+
+// writer builds a text within a budget. Once that fails, it takes no more.
+type writer struct {
+	strings.Builder
+	room budget
+	err  error
+}
+
+func (w *writer) write(text string) {
+	if w.err == nil {
+		w.err = w.room.spend(len(text))
+	}
+	if w.err == nil {
+		w.WriteString(text)
+	}
 }
 
 // writeNested writes t as NumPy would, with so many entries at each end of each dimension.
-func writeNested(text *strings.Builder, t *tensor.Tensor, depth, ends int) {
+func writeNested(text *writer, t *tensor.Tensor, depth, ends int) {
 	if t.Rank() == 0 {
 		if ends == 0 && depth == 0 {
-			text.WriteString("...")
+			text.write("...")
 		} else {
-			text.WriteString(element(t, 0, `"`))
+			text.write(element(t, 0, `"`))
 		}
 		return
 	}
@@ -65,24 +81,27 @@ func writeNested(text *strings.Builder, t *tensor.Tensor, depth, ends int) {
 	if t.Rank() > 1 {
 		gap = strings.Repeat("\n", t.Rank()-1) + strings.Repeat(" ", depth+1)
 	}
-	text.WriteByte('[')
-	for i, size := 0, t.Dim(0); i < size; i++ {
+	text.write("[")
+	for i, size := 0, t.Dim(0); i < size && text.err == nil; i++ {
 		if i == ends && size > 2*ends {
-			text.WriteString(gap + "...")
+			text.write(gap + "...")
 			if i = size - ends; i == size {
 				break
 			}
 		}
 		if i > 0 {
-			text.WriteString(gap)
+			text.write(gap)
 		}
 		writeNested(text, t.Row(i), depth+1, ends)
 	}
-	text.WriteByte(']')
+	text.write("]")
 }
 
 // element formats an element as TensorFlow prints it, with any string between quotes.
 func element(t *tensor.Tensor, i int, quote string) string {
+	if t.DType().IsHalf() {
+		t, i = tensor.Widen(t.Part(i)), 0
+	}
 	switch t.DType() {
 	case tensor.String:
 		return quote + escape(tensor.Data[string](t)[i]) + quote
@@ -131,22 +150,26 @@ func newPrint(n *kernel.Node) (kernel.Kernel, error) {
 		if most >= 0 && calls.Add(1) > most {
 			return nil
 		}
-		line := []byte(c.Attr.String("message"))
+		line := &writer{room: newBudget(c)}
+		line.write(c.Attr.String("message"))
 		for _, input := range c.Inputs[1:] {
-			input, line = tensor.Widen(input), append(line, '[')
-			for i := range input.Len() {
+			line.write("[")
+			for i := 0; i < input.Len() && line.err == nil; i++ {
 				if i == shown {
-					line = append(line, "..."...)
+					line.write("...")
 					break
 				}
 				if i > 0 {
-					line = append(line, ' ')
+					line.write(" ")
 				}
-				line = append(line, element(input, i, "")...)
+				line.write(element(input, i, ""))
 			}
-			line = append(line, ']')
+			line.write("]")
 		}
-		return emit(c.Stderr, append(line, '\n'))
+		if line.write("\n"); line.err != nil {
+			return line.err
+		}
+		return emit(c.Stderr, bytesOf(line.String()))
 	}, nil
 }
 

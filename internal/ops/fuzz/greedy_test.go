@@ -1,0 +1,76 @@
+package fuzz
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/runnel-ml/runnel/internal/limits"
+	"github.com/runnel-ml/runnel/internal/ops"
+	"github.com/runnel-ml/runnel/internal/optest"
+	"github.com/runnel-ml/runnel/internal/optest/mutate"
+	"github.com/runnel-ml/runnel/internal/status"
+	"github.com/runnel-ml/runnel/internal/tensor"
+)
+
+// These cases need more than a search would build: a long chain of ops, or several large sizes at once.
+
+func TestNestedVariantsMeetTheLimits(t *testing.T) {
+	for _, c := range []struct {
+		depth, width int
+		want         status.Code
+	}{{50, 1, status.OK}, {200, 1, status.InvalidArgument}, {60, 2, status.ResourceExhausted}} {
+		h := optest.With(t, ops.Builtin())
+		h.Limits[limits.Memory] = 1 << 20
+		nested := f32(1)
+		for range c.depth {
+			nested = h.Do("OptionalFromValue", nil, slices.Repeat(optest.Tensors{nested}, c.width)...)[0]
+		}
+		for op, inputs := range map[string]optest.Tensors{"ZerosLike": {nested}, "AddN": {nested, nested}} {
+			if _, err := h.Try(op, nil, inputs...); status.CodeOf(err) != c.want {
+				t.Errorf("%s of %+v: got %v", op, c, err)
+			}
+		}
+	}
+}
+
+func TestPrintingMeetsTheLimits(t *testing.T) {
+	h, many := optest.With(t, ops.Builtin()), tensor.Vector(slices.Repeat([]int8{-100}, 1<<19)...)
+	h.Limits[limits.Memory] = 1 << 20
+	h.Check(
+		optest.Case{Op: "StringFormat", Attrs: attrs{"summarize": -1}, In: optest.Tensors{many}, Code: status.ResourceExhausted},
+		optest.Case{Op: "Print", Attrs: attrs{"summarize": -1}, In: optest.Tensors{f32(0), many}, Code: status.ResourceExhausted},
+	)
+	if _, err := h.Try("Assert", attrs{"summarize": -1}, tensor.Scalar(false), many); err == nil || len(err.Error()) > 1<<20+100 {
+		t.Errorf("got %.100v", err)
+	}
+}
+
+// Each of these would take a minute or more.
+func TestLongKernelsStop(t *testing.T) {
+	zeros := func(dims ...int) *tensor.Tensor { return tensor.Zeros(tensor.Float32, dims) }
+	const side, reach = 1 << 20, 1 << 19
+	row, filter := zeros(1, 1, side, 1), zeros(1, reach, 1, 1)
+	window := attrs{"ksize": []int{1, 1, reach, 1}, "strides": []int{1, 1, 1, 1}, "rates": []int{1, 1, 1, 1}, "padding": "SAME", "depth_radius": reach}
+	for op, inputs := range map[string]optest.Tensors{
+		"AvgPool": {row}, "MaxPool": {row}, "MaxPoolWithArgmax": {row}, "AvgPoolGrad": {ints(1, 1, side, 1), row}, "MaxPoolGrad": {row, row, row},
+		"Conv2D": {row, filter}, "DepthwiseConv2dNative": {row, filter}, "Dilation2D": {row, zeros(1, reach, 1)},
+		"Conv2DBackpropInput": {ints(1, 1, side, 1), filter, row}, "DepthwiseConv2dNativeBackpropInput": {ints(1, 1, side, 1), filter, row},
+		"Conv2DBackpropFilter": {row, ints(1, reach, 1, 1), row}, "DepthwiseConv2dNativeBackpropFilter": {row, ints(1, reach, 1, 1), row},
+		"Dilation2DBackpropInput": {row, zeros(1, reach, 1), row}, "LRN": {zeros(1, 1, 1, side)},
+		"SparseTensorDenseMatMul": {tensor.Zeros(tensor.Int64, []int{reach / 4, 2}), zeros(reach / 4), longs(1, 1), zeros(1, 2*side)},
+	} {
+		t.Run(op, func(t *testing.T) {
+			call := scripted(t, op, window, inputs)
+			err, fault := mutate.Watch(100*time.Millisecond, call.String, func(ctx context.Context) error {
+				_, err := optest.With(t, ops.Builtin()).TryNode(ctx, call.node, inputs)
+				return err
+			})
+			if fault != nil || !errors.Is(err, status.Canceled) && !errors.Is(err, status.ResourceExhausted) {
+				t.Errorf("got %v and %v", err, fault)
+			}
+		})
+	}
+}
