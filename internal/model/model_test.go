@@ -166,6 +166,7 @@ func TestOtherFormatsAreRecognized(t *testing.T) {
 		{"graph.pb", "", ".", "frozen graph"},
 		{"12/saved_model.pb", "", ".", "folder of versions"},
 		{"export/saved_model.pb", "", ".", "export"},
+		{"m.replaced/saved_model.pb", "", "m", "interrupted"},
 		{"notes.txt", "", ".", "not a SavedModel"},
 		{"saved_model.pb", "version https://git-lfs.github.com/spec/v1", ".", "Git LFS"},
 		{"saved_model.pb", "", ".", "empty"},

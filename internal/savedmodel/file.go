@@ -82,6 +82,8 @@ func mainFile(files vfs.FS, path string) (string, error) {
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && exists(files, path+".index"):
 		return "", foreign(path, checkpointAdvice)
+	case errors.Is(err, fs.ErrNotExist) && exists(files, vfs.SetAside(path)):
+		return "", fmt.Errorf("%w; an export was interrupted, and the earlier model is in %s", err, vfs.SetAside(path))
 	case err != nil:
 		return "", err
 	case !info.IsDir():
