@@ -20,6 +20,7 @@ var hungry = []struct {
 		"Gather", "Scatter", "Segment", "SparseApply", "Inplace", "Dynamic", "Bincount", "OneHot", "UnravelIndex",
 		"WithArgmax", "Ragged", "AccidentalHits", "Broadcast", "ConcatOffset",
 	}},
+	{kernel.Working{Element: 64, Output: 96}, []string{"UniqueV2", "UniqueWithCountsV2"}}, // even empty slices have numbers
 	{kernel.Working{Element: 64}, []string{"Sparse", "SetOperation", "Unique", "ListDiff", "EditDistance", "ScalarSummary"}},
 	{kernel.Working{Element: 64, Text: 32}, []string{"StringSplit", "UnicodeDecode"}},
 	{kernel.Working{Text: 8}, []string{"StringFormat", "Print"}},

@@ -12,6 +12,7 @@ import (
 
 	"github.com/runnel-ml/runnel/internal/format/record"
 	"github.com/runnel-ml/runnel/internal/kernel"
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/pb"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
@@ -138,6 +139,9 @@ func (w *eventWriter) write(event *pb.Event) error {
 }
 
 func writeEvent(file vfs.Writer, event *pb.Event) error {
+	if err := limits.Reserve(3 * proto.Size(event)); err != nil { // its own texts, encoded, and as a record
+		return err
+	}
 	encoded, err := proto.Marshal(event)
 	if err != nil {
 		return status.Invalidf("encoding the event: %w", err)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -72,5 +73,23 @@ func TestLongKernelsStop(t *testing.T) {
 				t.Errorf("got %v and %v", err, fault)
 			}
 		})
+	}
+}
+
+func TestKernelsReserveWhatTheyHold(t *testing.T) {
+	long, many := str(strings.Repeat("a", 8<<20)), texts(slices.Repeat([]string{"a"}, 1<<18)...)
+	for op, inputs := range map[string]optest.Tensors{
+		"AnonymousMutableDenseHashTable": {i64(-1), i64(-2)},
+		"UniqueV2":                       {tensor.Zeros(tensor.Int64, []int{0, 1 << 17}), ints(1)},
+		"SerializeTensor":                {many},
+		"EncodeBase64":                   {long},
+		"Mfcc":                           {tensor.Zeros(tensor.Float32, []int{1, 1, 2}), i32(16000)},
+	} {
+		call := scripted(t, op, attrs{"value_dtype": tensor.Int64, "initial_num_buckets": 1 << 20, "filterbank_channel_count": 1 << 19}, inputs)
+		w := newWorld(t, ops.Family{}, op, 0)
+		w.harness.Limits[limits.Memory] = 64 << 20
+		if err := w.checkAppetite(call.node, inputs); err != nil {
+			t.Errorf("%s: %v", op, err)
+		}
 	}
 }

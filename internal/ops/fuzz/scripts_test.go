@@ -100,6 +100,7 @@ var scripts = map[string]func(do call){
 		for _, version := range []string{"", "V2"} {
 			queue := do("FIFOQueue"+version, element)
 			do("QueueEnqueueMany"+version, nil, queue, matrix())
+			do("QueueEnqueue"+version, nil, queue, floats(1, 2))
 			do("QueueDequeue"+version, element, queue)
 			do("QueueDequeueMany"+version, element, queue, i32(1))
 			do("QueueDequeueUpTo"+version, element, queue, i32(1))
@@ -117,6 +118,7 @@ func listScript(do call) {
 	do("TensorListGetItem", item, list, i32(5), shape)
 	do("TensorListGather", item, list, ints(0, 5, 3), shape)
 	do("TensorListStack", item, list, shape)
+	do("TensorListConcat", item, do("TensorListSplit", nil, matrix(), ints(-1, 2), longs(1, 2)))
 }
 
 func arrayScript(do call, version string) {

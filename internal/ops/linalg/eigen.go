@@ -71,10 +71,7 @@ func selfAdjointEig(it item) error {
 	}
 	a, vectors := load[float64](it, it.in(0)), it.Attr.Bool("compute_v")
 	mirrorLower(a)
-	values, job := make([]float64, a.rows), lapack.EVNone
-	if vectors {
-		job = lapack.EVCompute
-	}
+	values := make([]float64, a.rows)
 	if a.rows == 0 {
 		return nil
 	}
@@ -82,7 +79,10 @@ func selfAdjointEig(it item) error {
 		return errNoEigenvalues()
 	}
 	if ok, err := lapackCall(it, a, func(work []float64, size int) bool {
-		return gonum.Implementation{}.Dsyev(job, blas.Lower, a.rows, a.data, a.cols, values, work, size)
+		if !vectors {
+			return symmetricValues(a, values, work, size)
+		}
+		return gonum.Implementation{}.Dsyev(lapack.EVCompute, blas.Lower, a.rows, a.data, a.cols, values, work, size)
 	}); !ok {
 		return cmp.Or(err, errNoEigenvalues())
 	}
@@ -91,6 +91,22 @@ func selfAdjointEig(it item) error {
 		store(it.out(1), a.data...)
 	}
 	return nil
+}
+
+// symmetricValues is Dsyev without vectors. Gonum's goes through Dsterf, which panics on very large or small values.
+func symmetricValues(a matrix[float64], values, work []float64, size int) bool {
+	routines, n := gonum.Implementation{}, a.rows
+	scale := routines.Dlansy(lapack.MaxAbs, blas.Lower, n, a.data, n, nil)
+	if size == -1 || scale == 0 {
+		routines.Dsytrd(blas.Lower, n, a.data, n, nil, nil, nil, work, -1)
+		return true
+	}
+	beside, reflectors := make([]float64, n), make([]float64, n)
+	routines.Dlascl(lapack.LowerTri, 0, 0, scale, 1, n, n, a.data, n)
+	routines.Dsytrd(blas.Lower, n, a.data, n, values, beside, reflectors, work, size)
+	ok := routines.Dsteqr(lapack.EVCompNone, n, values, beside, nil, 1, nil)
+	routines.Dlascl(lapack.General, 0, 0, 1, scale, 1, n, values, n)
+	return ok
 }
 
 // mirrorLower makes a self-adjoint, from its lower triangle.

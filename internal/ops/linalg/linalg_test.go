@@ -53,6 +53,8 @@ func TestOps(t *testing.T) {
 		{Op: "MatrixSquareRoot", In: ts{rows(1, -1)}, Want: ts{rows(1, nan)}},
 		{Op: "MatrixLogarithm", In: ts{tensor.Of([]complex128{0, -1, 1, 0}, 2, 2)}, Want: ts{tensor.Of([]complex128{0, -math.Pi / 2, math.Pi / 2, 0}, 2, 2)}},
 		{Op: "SelfAdjointEigV2", In: ts{rows(2, 2, 99, 1, 2)}, Want: ts{tensor.Vector(1.0, 3), nil}},
+		{Op: "SelfAdjointEigV2", Attrs: attrs{"compute_v": false}, In: ts{rows(2, 2e300, 0, 1e300, 2e300)}, Want: ts{tensor.Vector(1e300, 3e300), nil}},
+		{Op: "SelfAdjointEigV2", Attrs: attrs{"compute_v": false}, In: ts{rows(3, 1, 0, 0, 0, 2e-200, 0, 0, 1e-200, 2e-200)}, Want: ts{tensor.Vector(1e-200, 3e-200, 1), nil}},
 		{Op: "SelfAdjointEigV2", In: ts{rows(2, 1, 1, nan, 1)}, Code: invalid},
 		{Op: "Svd", Attrs: attrs{"compute_uv": false}, In: ts{singular}, Want: ts{tensor.Vector(5.0, 0), nil, nil}},
 		{Op: "Svd", In: ts{rows(1, nan)}, Want: ts{tensor.Vector(nan), nil, nil}},

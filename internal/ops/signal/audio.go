@@ -152,7 +152,11 @@ func newMfcc(*kernel.Node) (kernel.Kernel, error) {
 			}
 			latest.Store(m)
 		}
-		powers, out, peaks := kernel.In[float32](c, 0), kernel.Out[float32](c, 0), make([]float64, m.bands+2)
+		peaks, err := kernel.Make[float64](c, m.bands+2)
+		if err != nil {
+			return err
+		}
+		powers, out := kernel.In[float32](c, 0), kernel.Out[float32](c, 0)
 		for frame := 0; frame < len(out)/count && !c.Team.Cancelled(); frame++ {
 			m.apply(out[frame*count:][:count], powers[frame*bins:], peaks)
 		}
