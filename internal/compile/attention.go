@@ -132,16 +132,18 @@ func scoresOf(logits ir.Value) (product contraction, scale float32, mask []ir.Va
 		scale, ok = factor, ok && source.Uses() == 1 && v.Uses() == 1 && sameShape(v, logits)
 		return ok
 	}
-	if add := logits.OnlyFrom("Add", "AddV2"); add != nil {
+	for add := logits.OnlyFrom("Add", "AddV2"); add != nil; add = logits.OnlyFrom("Add", "AddV2") {
 		// A softmax ignores a small shift, which some exporters add for the sake of other compilers.
 		if shift, ok := scalarOf(add.Inputs[1]); ok && math.Abs(float64(shift)) <= 1 && sameShape(add.Inputs[0], logits) {
-			return scoresOf(add.Inputs[0])
+			logits = add.Inputs[0]
+			continue
 		}
 		for scores, other := range eitherWay(add) {
 			if scaledProduct(scores) {
 				return product, scale, []ir.Value{other}, true
 			}
 		}
+		break
 	}
 	scaledProduct(logits)
 	return product, scale, nil, ok

@@ -25,6 +25,9 @@ func (c *compiler) pruneBranches(main *ir.Graph) {
 	c.simplify(main)
 	p := branchPruner{dead: map[ir.Value]bool{}, skipped: map[*ir.Node]bool{}, forwarded: map[*ir.Node]ir.Value{}}
 	for _, n := range main.Nodes {
+		if c.ctx.Err() != nil {
+			return
+		}
 		p.analyse(n)
 	}
 	if len(p.forwarded) == 0 || p.deadValueNeeded(main) {

@@ -91,6 +91,9 @@ func (b *builder) buildFunction(callee *pb.NameAttrList, caller *ir.Node) (*ir.G
 	for _, attr := range function.Signature.Attr {
 		inner.attrs[attr.Name] = signature.Attr.Value(attr.Name)
 	}
+	if err := b.reserveValues(len(signature.InTypes), len(inner.scope)); err != nil {
+		return nil, err
+	}
 	arguments := make(map[string][]ir.Value, len(function.Signature.InputArg))
 	for i, name := range signature.InputArgs() {
 		param := ir.NewParam(inner.scope+name, signature.InTypes[i].Base())
@@ -143,7 +146,7 @@ func (b *builder) addNodes(defs []*pb.NodeDef) error {
 		if err != nil {
 			return err
 		}
-		if err := b.reserve(n); err != nil {
+		if err := b.reserve(n, len(def.GetInput())); err != nil {
 			return n.Blame(err)
 		}
 		b.named[def.GetName()] = n
@@ -151,7 +154,7 @@ func (b *builder) addNodes(defs []*pb.NodeDef) error {
 	}
 	for _, def := range defs {
 		n := b.named[def.GetName()]
-		if err := b.connect(n, def.GetInput()); err != nil {
+		if err := cmp.Or(status.FromContext(b.ctx), b.connect(n, def.GetInput())); err != nil {
 			return n.Blame(err)
 		}
 	}
@@ -159,10 +162,17 @@ func (b *builder) addNodes(defs []*pb.NodeDef) error {
 }
 
 // reserve makes sure of the memory that compiling and running a node will take.
-func (b *builder) reserve(n *ir.Node) error {
-	const nodeBytes = 2 << 10
+func (b *builder) reserve(n *ir.Node, edges int) error {
+	const nodeBytes, edgeBytes = 2 << 10, 32
 	b.nodes += n.Weight() - 1
-	return cmp.Or(b.Env.Limits.Check(limits.Nodes, b.nodes, "the graph"), limits.Reserve(n.Weight()*nodeBytes+len(n.Name)))
+	return cmp.Or(b.Env.Limits.Check(limits.Nodes, b.nodes, "the graph"), limits.Reserve(n.Weight()*nodeBytes+edges*edgeBytes+len(n.Name)),
+		status.FromContext(b.ctx))
+}
+
+// reserveValues is reserve for a function's parameters or results, which every branch of a Case has anew.
+func (b *builder) reserveValues(count, nameBytes int) error {
+	const valueBytes = 512
+	return cmp.Or(limits.Reserve(tensor.MulDims(count, valueBytes+nameBytes)), status.FromContext(b.ctx))
 }
 
 func (b *builder) newNode(def *pb.NodeDef) (*ir.Node, error) {
@@ -236,7 +246,9 @@ func (b *builder) connect(n *ir.Node, inputs []string) error {
 			if err != nil {
 				return err
 			}
-			n.Inputs = append(n.Inputs, values...)
+			if n.Inputs = append(n.Inputs, values...); len(n.Inputs) > len(n.InTypes)+len(inputs) { // one name may be a long list
+				return status.Invalidf("the op takes %d inputs, but has %d or more", len(n.InTypes), len(n.Inputs))
+			}
 		} else if before := b.named[name]; b.g.Dataflow && before != nil {
 			n.Control = append(n.Control, before)
 		}
@@ -303,6 +315,9 @@ func (b *builder) finish(results []string) (*ir.Graph, error) {
 	reads := map[*ir.Node][]*ir.Node{}
 	for _, name := range results {
 		values, err := b.values(name)
+		if err == nil {
+			err = b.reserveValues(len(values), 0)
+		}
 		if err != nil {
 			return nil, err
 		}

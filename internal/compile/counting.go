@@ -22,7 +22,7 @@ func (c *compiler) countLoops(main *ir.Graph) {
 }
 
 func (l *loopRewriter) count() {
-	tests := conjuncts(l.cond.Results[0], nil)
+	tests := conjuncts(l.cond.Results[0])
 	if l.cond.Dataflow || l.body.Dataflow || slices.ContainsFunc(l.cond.Nodes, func(n *ir.Node) bool { return n.Pinned }) {
 		return
 	}
@@ -54,12 +54,18 @@ func (l *loopRewriter) count() {
 	l.cond.Results[0] = l.cond.Params[counting.Counters[0]].Out(0) // it is never run
 }
 
-// conjuncts appends the values that must all be true for v to be.
-func conjuncts(v ir.Value, all []ir.Value) []ir.Value {
-	if and := v.OnlyFrom("LogicalAnd"); and != nil {
-		return conjuncts(and.Inputs[1], conjuncts(and.Inputs[0], all))
+// conjuncts returns a few values that must all be true for v to be.
+func conjuncts(v ir.Value) []ir.Value {
+	const most = 64
+	all := []ir.Value{v}
+	for i := 0; i < len(all) && len(all) < most; {
+		if and := all[i].OnlyFrom("LogicalAnd"); and != nil {
+			all = slices.Replace(all, i, i+1, and.Inputs...)
+		} else {
+			i++
+		}
 	}
-	return append(all, v)
+	return all
 }
 
 func isInt32Scalar(v ir.Value) bool {

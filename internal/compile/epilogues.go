@@ -23,7 +23,7 @@ func (c *compiler) expandBatchNorms(g *ir.Graph) {
 		gamma, beta, mean, variance := floatsOf(n.Inputs[1]), floatsOf(n.Inputs[2]), floatsOf(n.Inputs[3]), floatsOf(n.Inputs[4])
 		channels := len(gamma)
 		if !n.Facts[0].Shape.Ranked || len(dims) == 0 || dims[len(dims)-1] != channels ||
-			channels == 0 || len(beta) != channels || len(mean) != channels || len(variance) != channels {
+			channels == 0 || len(beta) != channels || len(mean) != channels || len(variance) != channels || !hasRoomFor(channels) {
 			return
 		}
 		scale, bias := make([]float32, channels), make([]float32, channels)

@@ -2,6 +2,7 @@ package compile
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -117,11 +118,14 @@ type foldKey string
 // foldKeyOf names small inputs by their contents, as each plan folds its own, and large ones by identity.
 func foldKeyOf(n *ir.Node) foldKey {
 	var key strings.Builder
-	attrs, _ := proto.MarshalOptions{Deterministic: true}.Marshal(&pb.NameAttrList{Name: n.Op, Attr: n.Attr.Given()})
+	// No op that folds calls a function, and calls can nest such attributes so that they unfold without end.
+	given := maps.Clone(n.Attr.Given())
+	maps.DeleteFunc(given, func(_ string, value *pb.AttrValue) bool { return value.GetFunc() != nil })
+	attrs, _ := proto.MarshalOptions{Deterministic: true}.Marshal(&pb.NameAttrList{Name: n.Op, Attr: given})
 	key.Write(attrs)
 	for _, input := range n.Inputs {
 		constant := input.Constant()
-		if constant.Shape.Len() < largeLen && constant.DType.Size() > 0 {
+		if constant.Shape.Len() < largeLen && constant.DType.Size() > 0 && key.Len() < foldAllowance {
 			if value, err := constant.Peek(); err == nil {
 				fmt.Fprintf(&key, "|%v%v%s", value.DType(), value.Shape(), value.Bytes())
 				continue

@@ -53,6 +53,9 @@ func (c *compiler) infer(n *ir.Node) (valid bool) {
 
 func (c *compiler) inferGraph(g *ir.Graph) {
 	for _, n := range g.Nodes {
+		if c.ctx.Err() != nil {
+			return
+		}
 		c.infer(n)
 	}
 }

@@ -16,6 +16,9 @@ var identityOps = append(basic.Identities(), "PlaceholderWithDefault", "Identity
 // every node of an inlined body would need the control edges of its call.
 func (c *compiler) inline(g *ir.Graph) {
 	g.Rewrite(func(e *ir.Editor, n *ir.Node) {
+		if c.ctx.Err() != nil {
+			return
+		}
 		for _, body := range n.Bodies {
 			c.inline(body)
 		}

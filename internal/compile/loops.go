@@ -46,7 +46,11 @@ func (r *rewriter) simplifyLoop(loop *ir.Node, stacks map[ir.Value]*ir.Node) {
 
 // sweepBody offers rule each node of the body.
 func (l *loopRewriter) sweepBody(rule func(inner *rewriter, n *ir.Node)) {
-	l.body.Rewrite(func(e *ir.Editor, n *ir.Node) { rule(&rewriter{l.compiler, e, n}, n) })
+	l.body.Rewrite(func(e *ir.Editor, n *ir.Node) {
+		if l.ctx.Err() == nil {
+			rule(&rewriter{l.compiler, e, n}, n)
+		}
+	})
 }
 
 // outside returns the outer value of a parameter of the body that no trip changes.
@@ -98,7 +102,7 @@ func (l *loopRewriter) dropUnusedArgs() {
 	l.sweepBody(func(*rewriter, *ir.Node) {})
 	for i, param := range l.body.Params {
 		uses := param.Out(0).Uses() + l.cond.Params[i].Out(0).Uses() + l.loop.Out(i).Uses()
-		if l.loop.Invariant(i) && uses == 1 {
+		if l.loop.Invariant(i) && uses == 1 && l.ctx.Err() == nil {
 			l.SetArg(l.loop, i, l.constant(tensor.Scalar(false)))
 		}
 	}

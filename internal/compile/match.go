@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/runnel-ml/runnel/internal/compile/ir"
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
 
@@ -67,10 +68,16 @@ func channelsOf(constant, x ir.Value, axes tensor.Shape) []float32 {
 		return nil
 	}
 	values := floatsOf(constant)
-	if values == nil {
+	if values == nil || !hasRoomFor(axes.Len()) {
 		return nil
 	}
 	return slices.Repeat(values, axes.Len()/len(values))
+}
+
+// hasRoomFor reports whether a pass may make a scale and a bias for so many channels.
+func hasRoomFor(channels int) bool {
+	const channelBytes = 16
+	return limits.Reserve(tensor.MulDims(channels, channelBytes)) == nil
 }
 
 // eitherWay yields a commutative op's operands in both orders.

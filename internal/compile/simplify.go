@@ -60,6 +60,7 @@ func (c *compiler) simplify(g *ir.Graph) {
 	g.Rewrite(func(e *ir.Editor, n *ir.Node) {
 		r := &rewriter{c, e, n}
 		switch {
+		case c.ctx.Err() != nil:
 		case n.Kind == ir.While:
 			r.simplifyLoop(n, stacks)
 		case n.Bodies != nil:

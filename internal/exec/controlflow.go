@@ -6,6 +6,7 @@ import (
 	"github.com/runnel-ml/runnel/internal/compile"
 	"github.com/runnel-ml/runnel/internal/compile/ir"
 	"github.com/runnel-ml/runnel/internal/kernel"
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
@@ -38,7 +39,13 @@ func (r *Runner) newControlFlow(step *compile.Step) kernel.Kernel {
 
 func (cf *controlFlow) call(index int, args []*tensor.Tensor) ([]*tensor.Tensor, error) {
 	if cf.frames[index] == nil {
-		cf.frames[index] = cf.newFrame(cf.step.Bodies[min(index, len(cf.step.Bodies)-1)])
+		// Each level of nested loops doubles the frames, so the size of the graph does not bound them.
+		const slotBytes = 1 << 10
+		plan := cf.step.Bodies[min(index, len(cf.step.Bodies)-1)]
+		if err := limits.Reserve((1 + len(plan.Steps) + len(plan.Constants)/8) * slotBytes); err != nil {
+			return nil, err
+		}
+		cf.frames[index] = cf.newFrame(plan)
 	}
 	return cf.frames[index].call(args)
 }
@@ -112,7 +119,10 @@ func (cf *controlFlow) trip(number int) error {
 	}
 	for i, result := range cf.step.Bodies[1].Results {
 		if cf.carried[i] = results[i]; result.Param >= 0 && result.Param != i {
-			cf.carried[i] = results[i].Keep() // it lies in the frame that the next trip overwrites
+			// It lies in the frame that the next trip overwrites.
+			if cf.carried[i], err = cf.run.Keep(results[i]); err != nil {
+				return err
+			}
 		}
 	}
 	return cf.interrupted() // a body may have no steps to notice it

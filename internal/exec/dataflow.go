@@ -7,6 +7,7 @@ import (
 	"github.com/runnel-ml/runnel/internal/compile"
 	"github.com/runnel-ml/runnel/internal/compile/ir"
 	"github.com/runnel-ml/runnel/internal/kernel"
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/rendezvous"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
@@ -23,6 +24,8 @@ type scheduler struct {
 	ready   []task
 	urgent  []task           // sends and receives, for which other tasks wait
 	outputs []*tensor.Tensor // scratch
+
+	unreserved int // bytes of the trips and goroutines that the last task made
 
 	waiting  int // blocking steps in flight
 	finished chan completion
@@ -52,7 +55,10 @@ func (f *frame) schedule() error {
 	}
 	// Values outlive steps in no fixed order, so they all live on the heap.
 	for i := range f.plan.Params {
-		f.slots[i] = f.slots[i].Keep()
+		var err error
+		if f.slots[i], err = f.run.Keep(f.slots[i]); err != nil {
+			return err
+		}
 	}
 	for i, result := range f.plan.Results {
 		f.results[i] = f.slots[result.Slot]
@@ -76,6 +82,8 @@ func (s *scheduler) drain() error {
 	var err error
 	for next := 0; err == nil; {
 		switch last := len(s.urgent) - 1; {
+		case s.unreserved > 0:
+			err, s.unreserved = limits.Reserve(s.unreserved), 0
 		case last >= 0:
 			t := s.urgent[last]
 			s.urgent = s.urgent[:last]
@@ -223,6 +231,7 @@ func (s *scheduler) aside(t task, work func(context.Context) ([]*tensor.Tensor, 
 		s.waitCtx, s.stopWait = context.WithCancel(s.run.Ctx)
 	}
 	s.waiting++
+	s.unreserved += waitBytes
 	go func(ctx context.Context) {
 		done := completion{task: t}
 		defer func() { s.finished <- done }()
@@ -294,8 +303,7 @@ func (s *scheduler) startIfReady(t task) {
 	if state.started || state.waits > 0 {
 		return
 	}
-	untracked := func(slot int) bool { return s.producer[slot] < 0 }
-	if step.Kind != ir.Merge || state.chosen > 0 || state.dead >= len(step.Inputs) || slices.ContainsFunc(step.Inputs, untracked) {
+	if step.Kind != ir.Merge || state.chosen > 0 || state.dead >= len(step.Inputs) || s.sites[t.step].given {
 		s.start(t)
 	}
 }

@@ -2,6 +2,7 @@ package exec
 
 import (
 	"slices"
+	"unsafe"
 
 	"github.com/runnel-ml/runnel/internal/rendezvous"
 	"github.com/runnel-ml/runnel/internal/tensor"
@@ -47,10 +48,14 @@ type token struct {
 	value *tensor.Tensor
 }
 
+// About what a trip and its loop take beside their nodes, and what a goroutine that waits does.
+const tripBytes, waitBytes = 512, 8 << 10
+
 func (s *scheduler) addTrip(l *loop, number int) *trip {
 	t := l.spare
 	if l.spare = nil; t == nil {
 		t = &trip{loop: l, nodes: make([]nodeState, len(l.waits)), inputs: make([]*tensor.Tensor, l.inputs)}
+		s.unreserved += tripBytes + len(l.waits)*int(unsafe.Sizeof(nodeState{})) + l.inputs*int(unsafe.Sizeof(t))
 	}
 	t.number, l.trips = number, append(l.trips, t)
 	for i, waits := range l.waits {
@@ -110,7 +115,7 @@ func (s *scheduler) nextIteration(from *trip, tok token) {
 	}
 }
 
-// retire frees the trips that can do no more, in order, and then the loop, if that was all of them.
+// retire frees the trips that can do no more, in order, and then the loop, if that was all of them, and so on outwards.
 func (s *scheduler) retire(l *loop) {
 	for l.parent != nil && l.enters == 0 && len(l.trips) > 0 {
 		oldest, next := l.trips[0], l.trips[len(l.trips)-1].number+1
@@ -128,6 +133,7 @@ func (s *scheduler) retire(l *loop) {
 		}
 		if len(l.trips) == 0 {
 			s.leave(l)
+			l = l.parent.loop
 		}
 	}
 }
@@ -140,5 +146,4 @@ func (s *scheduler) leave(l *loop) {
 		}
 	}
 	delete(l.parent.children, l.region)
-	s.retire(l.parent.loop)
 }

@@ -19,6 +19,9 @@ type region struct {
 	exits    []int
 }
 
+// maxParallel bounds parallel_iterations, since retiring a trip takes time for each other one in flight.
+const maxParallel = 1 << 14
+
 // site is where a step stands in the dataflow graph.
 type site struct {
 	region   *region
@@ -27,6 +30,7 @@ type site struct {
 	inputs   int     // where its inputs start among the region's
 	data     [][]edge
 	controls []int
+	given    bool           // some input is a parameter or a constant
 	key      rendezvous.Key // of a Send or Recv
 }
 
@@ -88,6 +92,7 @@ func (t *topology) place(plan *compile.Plan, i int) error {
 			*outputs, before = append(*outputs, edge{i, input}), append(before, from)
 		}
 	}
+	s.given = len(before) < len(step.Inputs)
 	waits := len(before) + len(step.Control)
 	if step.Kind == ir.Merge {
 		waits = len(step.Control) // and any one input
@@ -123,7 +128,7 @@ func (s *site) cross(step *compile.Step, i int) error {
 	case ir.Enter:
 		name := step.Node.Attr.String("frame_name")
 		if s.target = s.region.children[name]; s.target == nil {
-			s.target = &region{name: name, parent: s.region, parallel: max(step.Node.Attr.Int("parallel_iterations"), 1)}
+			s.target = &region{name: name, parent: s.region, parallel: min(max(step.Node.Attr.Int("parallel_iterations"), 1), maxParallel)}
 			if s.region.children == nil {
 				s.region.children = map[string]*region{}
 			}

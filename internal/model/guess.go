@@ -6,13 +6,14 @@ import (
 	"strings"
 
 	"github.com/runnel-ml/runnel/internal/graph"
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/pb"
 	"github.com/runnel-ml/runnel/internal/savedmodel"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
 
 // guessedSignature takes the placeholders for inputs, and for outputs the results that no node uses.
-func (m *Model) guessedSignature(meta *pb.MetaGraphDef) *Signature {
+func (m *Model) guessedSignature(meta *pb.MetaGraphDef) (_ *Signature, err error) {
 	s := &Signature{Key: defaultSignature, Guessed: true, model: m}
 	g, nodes := m.session.Graph(), meta.GetGraphDef().GetNode()
 	used := make(map[string]bool, len(nodes))
@@ -34,11 +35,13 @@ func (m *Model) guessedSignature(meta *pb.MetaGraphDef) *Signature {
 		case graph.IsPlaceholder(node.Op):
 			s.Inputs = append(s.Inputs, newPort(g, node.Name, node.Name+":0", tensor.Invalid, tensor.Partial{}))
 		case !used[node.Name] && !isBookkeeping(g, node):
-			s.Outputs = appendOutputs(s.Outputs, g, node)
+			if s.Outputs, err = appendOutputs(s.Outputs, g, node); err != nil {
+				return nil, err
+			}
 		}
 	}
 	s.finish()
-	return s
+	return s, nil
 }
 
 // inSaver reports whether a node lies in the scope that tf.train.Saver makes: save, save_1 and so on.
@@ -69,10 +72,13 @@ func isBookkeeping(g *graph.Graph, node *pb.NodeDef) bool {
 		slices.ContainsFunc([]string{"Assign", "Apply", "SparseApply", "Restore"}, hasPrefix)
 }
 
-func appendOutputs(ports []Port, g *graph.Graph, node *pb.NodeDef) []Port {
+func appendOutputs(ports []Port, g *graph.Graph, node *pb.NodeDef) ([]Port, error) {
 	types := []tensor.DType{tensor.Invalid} // an op that Runnel does not know may well make the answer
 	if bound, err := g.Bind(node.Name, node.Op, node.Attr); err == nil {
 		types = bound.OutTypes
+	}
+	if err := limits.Reserve(tensor.AddDims(growthOf(ports, len(types)), tensor.MulDims(len(types), portBytes+len(node.Name)))); err != nil {
+		return nil, err
 	}
 	for i, dtype := range types {
 		if dtype.IsRef() || dtype.Storage() == tensor.Variant {
@@ -88,5 +94,13 @@ func appendOutputs(ports []Port, g *graph.Graph, node *pb.NodeDef) []Port {
 		}
 		ports = append(ports, port)
 	}
-	return ports
+	return ports, nil
+}
+
+// growthOf returns the bytes of the array that appending so many ports would move them to.
+func growthOf(ports []Port, count int) int {
+	if len(ports)+count <= cap(ports) {
+		return 0
+	}
+	return len(ports) * portBytes
 }

@@ -131,10 +131,17 @@ func assemble(file *savedmodel.File, meta *pb.MetaGraphDef, env *kernel.Env, opt
 	}
 	m := &Model{session: sess, limits: options.Limits, tags: meta.GetMetaInfoDef().GetTags()}
 	for _, key := range savedmodel.SignatureKeys(meta) {
+		if err := reservePorts(meta.SignatureDef[key]); err != nil {
+			return nil, nil, errors.Join(err, m.Close())
+		}
 		m.signatures = append(m.signatures, m.declaredSignature(key, meta.SignatureDef[key]))
 	}
 	if len(m.signatures) == 0 {
-		m.signatures = []*Signature{m.guessedSignature(meta)}
+		guessed, err := m.guessedSignature(meta)
+		if err != nil {
+			return nil, nil, errors.Join(err, m.Close())
+		}
+		m.signatures = []*Signature{guessed}
 	}
 	return m, startup, nil
 }

@@ -76,6 +76,29 @@ func (s *Signature) node(p Port) *pb.NodeDef {
 	return s.model.session.Graph().Node(name)
 }
 
+// portBytes is about what a port takes beside its key, with room for its list to grow.
+const portBytes = 512
+
+// portsBytes is what appendPorts will take: every component of a composite repeats its key.
+func portsBytes(keyBytes int, info *pb.TensorInfo) int {
+	const suffixBytes = 12
+	size := portBytes + keyBytes
+	for _, component := range info.GetCompositeTensor().GetComponents() {
+		size = tensor.AddDims(size, portsBytes(keyBytes+suffixBytes, component))
+	}
+	return size
+}
+
+func reservePorts(def *pb.SignatureDef) error {
+	size := 0
+	for _, side := range []map[string]*pb.TensorInfo{def.GetInputs(), def.GetOutputs()} {
+		for key, info := range side {
+			size = tensor.AddDims(size, portsBytes(len(key), info))
+		}
+	}
+	return limits.Reserve(size)
+}
+
 // appendPorts adds a port for a dense tensor, or one for each component of a sparse or composite one.
 func appendPorts(ports []Port, g *graph.Graph, key string, info *pb.TensorInfo) []Port {
 	dtype := tensor.DType(info.GetDtype()).Base()
