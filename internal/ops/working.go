@@ -23,11 +23,11 @@ var hungry = []struct {
 	{kernel.Working{Element: 64, Output: 96}, []string{"UniqueV2", "UniqueWithCountsV2"}}, // even empty slices have numbers
 	{kernel.Working{Element: 64}, []string{"Sparse", "SetOperation", "Unique", "ListDiff", "EditDistance", "ScalarSummary"}},
 	{kernel.Working{Element: 64, Text: 32}, []string{"StringSplit", "UnicodeDecode"}},
-	{kernel.Working{Text: 8}, []string{"StringFormat", "Print"}},
-	{kernel.Working{Text: 4}, []string{"Base64", "StringLower", "StringUpper"}},
+	{kernel.Working{Text: 8}, []string{"StringFormat", "Print", "UnicodeTranscode"}},
+	{kernel.Working{Text: 4}, []string{"Base64", "StringLower", "StringUpper", "RegexReplace"}},
 	{kernel.Working{Element: 16, Text: 4}, []string{"TensorMap", "HistogramSummary"}},
 	{kernel.Working{Element: 32}, []string{"NonMaxSuppression", "UnicodeEncode", "Substr", "Fractional", "CTC", "Isotonic", "BoundingBox", "ImageSummary"}},
-	{kernel.Working{Element: 24}, []string{"PerChannel", "FFT2D", "FFT3D", "FFTND"}},
+	{kernel.Working{Element: 24}, []string{"ReduceJoin", "PerChannel", "FFT2D", "FFT3D", "FFTND"}},
 	{kernel.Working{Element: 16, Output: 24}, []string{"Multinomial"}},
 	{kernel.Working{Output: 24}, []string{
 		"MirrorPadGrad", "UpperBound", "LowerBound", "HistogramFixed", "RandomGamma", "Poisson", "Binomial", "Parameterized",

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/status"
 )
 
@@ -40,6 +41,9 @@ func Split(name string) (dir, base string) {
 	}
 }
 
+// maxNameBytes is above what any file system allows a path.
+const maxNameBytes = 1 << 15
+
 // Glob returns the names that match a pattern of path.Match, sorted.
 func Glob(files FS, pattern string) ([]string, error) {
 	if system, ok := files.(System); ok {
@@ -58,6 +62,9 @@ func globByListing(files FS, pattern string) ([]string, error) {
 		}
 		return []string{pattern}, nil
 	}
+	if len(pattern) > maxNameBytes { // each folder in it is one call deeper
+		return nil, status.Invalidf("pattern %.100q is longer than %d bytes", pattern, maxNameBytes)
+	}
 	dirPattern, basePattern := Split(pattern)
 	if _, err := path.Match(basePattern, ""); err != nil {
 		return nil, status.Invalidf("pattern %q: %w", pattern, err)
@@ -70,6 +77,10 @@ func globByListing(files FS, pattern string) ([]string, error) {
 	for _, dir := range dirs {
 		names, err := files.List(dir) // what cannot be listed holds no match
 		if isOutage(err) {
+			return nil, err
+		}
+		const nameBytes = 128 // links that lead in a circle multiply the matches
+		if err := limits.Reserve(len(names) * (nameBytes + len(dir))); err != nil {
 			return nil, err
 		}
 		for _, name := range names {

@@ -77,8 +77,12 @@ func fromSlices(c *kernel.Context) error {
 
 func newDataset(c *kernel.Context, asColumn func(*tensor.Tensor) *tensor.Tensor) error {
 	d := &dataset{structure: structure{types: c.InTypes}}
-	for _, input := range c.Inputs {
-		column := asColumn(input.Keep())
+	inputs, err := c.KeepAll(c.Inputs)
+	if err != nil {
+		return err
+	}
+	for _, input := range inputs {
+		column := asColumn(input)
 		d.columns, d.shapes = append(d.columns, column), append(d.shapes, tensor.Ranked(column.Shape()[1:]...))
 	}
 	c.Set(0, tensor.Scalar[tensor.Object](d))

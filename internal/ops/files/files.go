@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"unsafe"
 
 	"github.com/runnel-ml/runnel/internal/kernel"
 	"github.com/runnel-ml/runnel/internal/tensor"
@@ -47,7 +48,7 @@ func readFile(c *kernel.Context) error {
 	if err != nil {
 		return err
 	}
-	return setText(c, string(content))
+	return setText(c, unsafe.String(unsafe.SliceData(content), len(content)))
 }
 
 func writeFile(c *kernel.Context) error {
@@ -73,11 +74,28 @@ func matchingShape(s *kernel.Shapes) {
 	s.Set(0, tensor.Unknown)
 }
 
+// watchedFiles lists nothing once the run is stopped.
+type watchedFiles struct {
+	vfs.FS
+	run *kernel.Run
+}
+
+func (w watchedFiles) List(dir string) ([]string, error) {
+	if err := w.run.Interrupted(); err != nil {
+		return nil, err
+	}
+	return w.FS.List(dir)
+}
+
 func matchingFiles(c *kernel.Context) error {
 	const nameBytes = 128
 	var names []string
+	files := c.Files
+	if _, isSystem := files.(vfs.System); !isSystem { // which may match patterns by itself
+		files = watchedFiles{files, c.Run}
+	}
 	for _, pattern := range kernel.In[string](c, 0) {
-		matches, err := vfs.Glob(c.Files, pattern)
+		matches, err := vfs.Glob(files, pattern)
 		if err = cmp.Or(err, c.Interrupted()); err != nil {
 			return err
 		}

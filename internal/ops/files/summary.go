@@ -5,10 +5,13 @@ import (
 	"slices"
 	"sort"
 	"sync"
+	"unsafe"
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/runnel-ml/runnel/internal/format/footprint"
 	"github.com/runnel-ml/runnel/internal/kernel"
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/pb"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
@@ -27,7 +30,11 @@ func summaryOps() []kernel.Op {
 			if err != nil {
 				return err
 			}
-			encoded, err := proto.Marshal(&pb.Summary{Value: content})
+			summary := &pb.Summary{Value: content}
+			if err := limits.Reserve(tensor.MulDims(2, proto.Size(summary))); err != nil {
+				return err
+			}
+			encoded, err := proto.Marshal(summary)
 			if err != nil {
 				return status.Invalidf("encoding the summary: %w", err)
 			}
@@ -77,6 +84,9 @@ func decodeSummaries(tensors ...*tensor.Tensor) (all values, err error) {
 	for _, t := range tensors {
 		for _, encoded := range tensor.Data[string](t) {
 			summary := new(pb.Summary)
+			if err := reserveDecoded(encoded, summary); err != nil {
+				return nil, err
+			}
 			if err := proto.Unmarshal([]byte(encoded), summary); err != nil {
 				return nil, status.Invalidf("an input is not an encoded Summary: %w", err)
 			}
@@ -84,6 +94,11 @@ func decodeSummaries(tensors ...*tensor.Tensor) (all values, err error) {
 		}
 	}
 	return all, nil
+}
+
+// reserveDecoded makes sure of room for a copy of a message, and for its decoded form.
+func reserveDecoded(encoded string, into proto.Message) error {
+	return limits.Reserve(tensor.AddDims(len(encoded), footprint.Of(unsafe.Slice(unsafe.StringData(encoded), len(encoded)), into)))
 }
 
 // numbers returns the elements of a tensor of real numbers.
@@ -114,6 +129,9 @@ func widen[T float32 | int | int64 | uint64](elements []T) []float64 {
 func finite(x float64) bool { return !math.IsNaN(x) && !math.IsInf(x, 0) }
 
 func scalarValues(tags []string, t *tensor.Tensor) (content values, err error) {
+	if err := limits.Reserve(tensor.MulDims(t.Len(), footprint.Message)); err != nil {
+		return nil, err
+	}
 	elements, err := numbers(t)
 	for i, element := range elements {
 		content = append(content, &pb.Summary_Value{Tag: tags[i], Value: &pb.Summary_Value_SimpleValue{SimpleValue: float32(element)}})
@@ -126,6 +144,9 @@ func tensorValue(tag string, t *tensor.Tensor, metadata string) (values, error) 
 	value := &pb.Summary_Value{Tag: tag, Value: &pb.Summary_Value_Tensor{Tensor: content}}
 	if metadata != "" {
 		value.Metadata = new(pb.SummaryMetadata)
+		if err := reserveDecoded(metadata, value.Metadata); err != nil {
+			return nil, err
+		}
 		if err := proto.Unmarshal([]byte(metadata), value.Metadata); err != nil {
 			return nil, status.Invalidf("the metadata of summary %q is malformed: %w", tag, err)
 		}

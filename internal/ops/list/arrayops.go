@@ -2,8 +2,10 @@ package list
 
 import (
 	"fmt"
+	"unsafe"
 
 	"github.com/runnel-ml/runnel/internal/kernel"
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
@@ -199,6 +201,9 @@ func gatherArray(c *kernel.Context, a *tensorArray) error {
 func readCells(a *tensorArray, count int, shape tensor.Partial, index func(int) int) (items sequence, err error) {
 	if count == 0 && !shape.Known() {
 		return nil, status.Errorf(status.Unimplemented, "there is nothing to join, and the shape %v is not fully known", shape)
+	}
+	if err := limits.Reserve(tensor.MulDims(count, int(unsafe.Sizeof(a)))); err != nil {
+		return nil, err
 	}
 	items = make(sequence, count)
 	for i := range items {

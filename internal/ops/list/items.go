@@ -1,6 +1,7 @@
 package list
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/runnel-ml/runnel/internal/kernel"
@@ -190,6 +191,7 @@ func concatLists(c *kernel.Context) error {
 
 // editEach changes each list of input 0 into one of output 0.
 func editEach(c *kernel.Context, edit func(i int, l *tensorList) error) error {
+	const pathItems = 4 // about what a list and the path to one item take
 	out := kernel.Out[tensor.Object](c, 0)
 	for i, object := range kernel.In[tensor.Object](c, 0) {
 		l, ok := object.(*tensorList)
@@ -197,6 +199,9 @@ func editEach(c *kernel.Context, edit func(i int, l *tensorList) error) error {
 			return status.Invalidf("element %d of the input is not a list", i)
 		}
 		if err := l.checkType(c); err != nil {
+			return err
+		}
+		if err := cmp.Or(reserveItems(pathItems, len(l.shape.Dims)), c.Interrupted()); err != nil {
 			return err
 		}
 		changed := *l

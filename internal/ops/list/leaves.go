@@ -59,6 +59,9 @@ func itemsOf(t *tensor.Tensor) ([]*tensor.Tensor, error) {
 		case *optional:
 			return slices.Clone(object.values), nil
 		case *tensorList:
+			if err := reserveItems(object.length, len(object.shape.Dims)); err != nil {
+				return nil, err
+			}
 			items := make([]*tensor.Tensor, object.length)
 			for i, item := range object.present {
 				items[i] = item

@@ -6,6 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/runnel-ml/runnel/internal/kernel"
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
@@ -43,8 +44,18 @@ func (a *tensorArray) grow(size int) error {
 	if size > a.maxBytes/int(unsafe.Sizeof(cell{})) {
 		return status.Errorf(status.ResourceExhausted, "a TensorArray of size %d is above the memory limit of %d bytes", size, a.maxBytes)
 	}
+	if size > cap(a.cells) {
+		if err := reserveCells(size+len(a.cells)/4, 0); err != nil {
+			return err
+		}
+	}
 	a.cells = slices.Grow(a.cells, size-len(a.cells))[:size]
 	return nil
+}
+
+// reserveCells returns an error unless the process has room for so many cells with shapes of a rank.
+func reserveCells(count, rank int) error {
+	return limits.Reserve(tensor.MulDims(count, int(unsafe.Sizeof(cell{}))+rank*int(unsafe.Sizeof(rank))))
 }
 
 func (a *tensorArray) cell(i int) (*cell, error) {
@@ -106,6 +117,10 @@ func (a *tensorArray) read(i int) (*tensor.Tensor, error) {
 		if err := tensor.Reserve(a.dtype, shape.Dims, a.maxBytes); err != nil {
 			return nil, err
 		}
+		const smallItems = 5 // what tensor.Reserve lets pass, and a header
+		if err := reserveItems(smallItems, 0); err != nil {
+			return nil, err
+		}
 		value = tensor.Zeros(a.dtype, shape.Dims)
 	}
 	if source.read = true; a.clearAfterRead {
@@ -121,6 +136,13 @@ func (a *tensorArray) gradient(source string, leading tensor.Partial) (*tensorAr
 	}
 	if existing := a.gradients[source]; existing != nil {
 		return existing, nil
+	}
+	rank := 0
+	for i := range a.cells {
+		rank = max(rank, len(a.cells[i].shape.Dims))
+	}
+	if err := reserveCells(len(a.cells), len(leading.Dims)+rank); err != nil {
+		return nil, err
 	}
 	extend := func(shape tensor.Partial) tensor.Partial {
 		if !shape.Ranked || !leading.Ranked {

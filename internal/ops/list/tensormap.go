@@ -1,11 +1,13 @@
 package list
 
 import (
+	"cmp"
 	"fmt"
 	"hash/crc32"
 	"maps"
 
 	"github.com/runnel-ml/runnel/internal/kernel"
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
@@ -74,6 +76,11 @@ func (m *tensorMap) Add(w kernel.Walk, object tensor.Object) (_ tensor.Object, e
 		return nil, status.Invalidf("only a map can be added to a map")
 	}
 	for _, e := range other.entries() {
+		const keyCopies = 8 // identify quotes and copies it
+		size := tensor.AddDims(8*itemBytes, tensor.MulDims(keyCopies, e.key.Footprint()+e.key.TextBytes()))
+		if err := cmp.Or(limits.Reserve(size), w.Interrupted()); err != nil {
+			return nil, err
+		}
 		if own := m.get(e.key); own != nil {
 			if e.value, err = addTensors(w, own, e.value); err != nil {
 				return nil, err

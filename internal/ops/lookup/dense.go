@@ -1,6 +1,7 @@
 package lookup
 
 import (
+	"cmp"
 	"math/bits"
 	"slices"
 	"sync"
@@ -11,7 +12,7 @@ import (
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
 
-const minBuckets = 4
+const minBuckets, longSearch = 4, 32
 
 // dense is an open-addressed table. Checkpoints hold its buckets as they
 // are, so its hash and its order of probing are TensorFlow's.
@@ -109,7 +110,8 @@ func (t *dense[K]) live(keys *tensor.Tensor) (count int) {
 }
 
 // probe returns the bucket that holds k, and the first free one on the way. Either may be absent.
-func (t *dense[K]) probe(k []K) (found, free int) {
+// Keys can be chosen so that they all collide, so it gives up a long search once the run is stopped.
+func (t *dense[K]) probe(run *kernel.Run, k []K) (found, free int) {
 	hash := t.hash(k[0])
 	if len(k) > 1 {
 		hash = 0
@@ -132,6 +134,9 @@ func (t *dense[K]) probe(k []K) (found, free int) {
 		if slices.Equal(held, t.empty) {
 			break
 		}
+		if step%longSearch == longSearch-1 && run.Interrupted() != nil {
+			return absent, absent
+		}
 	}
 	return absent, free
 }
@@ -142,18 +147,18 @@ func (t *dense[K]) size() int {
 	return t.count
 }
 
-func (t *dense[K]) find(keys, defaults, out *tensor.Tensor) error {
+func (t *dense[K]) find(run *kernel.Run, keys, defaults, out *tensor.Tensor) error {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	findRows(keys.Len()/len(t.empty), t.values, defaults, out, func(rows []int, start int) {
 		for i := range rows {
-			rows[i], _ = t.probe(t.key(keys, start+i))
+			rows[i], _ = t.probe(run, t.key(keys, start+i))
 		}
 	})
 	return t.checkKeys(keys)
 }
 
-func (t *dense[K]) insert(keys, values *tensor.Tensor, maxBytes int) error {
+func (t *dense[K]) insert(run *kernel.Run, keys, values *tensor.Tensor) error {
 	if err := t.checkKeys(keys); err != nil {
 		return err
 	}
@@ -163,35 +168,40 @@ func (t *dense[K]) insert(keys, values *tensor.Tensor, maxBytes int) error {
 	for buckets > 0 && float32(t.count+keys.Len()/len(t.empty)) > float32(buckets)*t.maxLoad {
 		buckets *= 2
 	}
-	if oldKeys, oldValues := t.keys, t.values; buckets != oldKeys.Dim(0) {
-		if err := t.allocate(buckets, maxBytes); err != nil {
+	if oldKeys, oldValues, oldCount := t.keys, t.values, t.count; buckets != oldKeys.Dim(0) {
+		if err := t.allocate(buckets, run.MaxBytes()); err != nil {
 			return err
 		}
-		t.store(oldKeys, oldValues)
+		if err := t.store(run, oldKeys, oldValues); err != nil {
+			t.keys, t.values, t.count = oldKeys, oldValues, oldCount
+			return err
+		}
 	}
-	t.store(keys, values)
-	return nil
+	return t.store(run, keys, values)
 }
 
 // store puts the keys that are not reserved in buckets, of which enough are free.
-func (t *dense[K]) store(keys, values *tensor.Tensor) {
+func (t *dense[K]) store(run *kernel.Run, keys, values *tensor.Tensor) error {
 	width := t.values.Dim(1)
 	for i := range keys.Len() / len(t.empty) {
 		k := t.key(keys, i)
 		if t.reserved(k) {
 			continue
 		}
-		bucket, free := t.probe(k)
+		bucket, free := t.probe(run, k)
 		if bucket == absent {
-			bucket = free
+			if bucket = free; free == absent {
+				return cmp.Or(run.Interrupted(), status.Errorf(status.ResourceExhausted, "the table has no free bucket"))
+			}
 			copy(t.key(t.keys, bucket), k)
 			t.count++
 		}
 		tensor.Copy(t.values, bucket*width, values, i*width, width)
 	}
+	return nil
 }
 
-func (t *dense[K]) remove(keys *tensor.Tensor) error {
+func (t *dense[K]) remove(run *kernel.Run, keys *tensor.Tensor) error {
 	if t.deleted == nil {
 		return status.Invalidf("keys cannot be removed from a table that has no deleted key")
 	}
@@ -201,7 +211,7 @@ func (t *dense[K]) remove(keys *tensor.Tensor) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for i := range keys.Len() / len(t.empty) {
-		if bucket, _ := t.probe(t.key(keys, i)); bucket != absent {
+		if bucket, _ := t.probe(run, t.key(keys, i)); bucket != absent {
 			copy(t.key(t.keys, bucket), t.deleted)
 			t.count--
 		}
@@ -209,7 +219,7 @@ func (t *dense[K]) remove(keys *tensor.Tensor) error {
 	return nil
 }
 
-func (t *dense[K]) replace(keys, values *tensor.Tensor, _ int) error {
+func (t *dense[K]) replace(run *kernel.Run, keys, values *tensor.Tensor) error {
 	if keys.Rank() == 0 {
 		return status.Invalidf("the keys of a dense table cannot be a scalar")
 	}
@@ -220,17 +230,28 @@ func (t *dense[K]) replace(keys, values *tensor.Tensor, _ int) error {
 	if keys.Len() != tensor.MulDims(buckets, len(t.empty)) || values.Len() != tensor.MulDims(buckets, width) {
 		return status.Invalidf("keys of shape %v and values of shape %v are not buckets of this table", keys.Shape(), values.Shape())
 	}
+	ownKeys, ownValues, err := cloneBoth(run, keys.Reshape(buckets, len(t.empty)), values.Reshape(buckets, width))
+	if err != nil {
+		return err
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.keys, t.values = keys.Reshape(buckets, len(t.empty)).Clone(), values.Reshape(buckets, width).Clone()
+	t.keys, t.values = ownKeys, ownValues
 	t.count = t.live(keys)
 	return nil
 }
 
-func (t *dense[K]) export() (keys, values *tensor.Tensor, err error) {
+func (t *dense[K]) export(run *kernel.Run) (keys, values *tensor.Tensor, err error) {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	return t.keys.Clone(), t.values.Clone(), nil
+	return cloneBoth(run, t.keys, t.values)
+}
+
+func cloneBoth(run *kernel.Run, keys, values *tensor.Tensor) (_, _ *tensor.Tensor, err error) {
+	if keys, err = run.Clone(keys); err == nil {
+		values, err = run.Clone(values)
+	}
+	return keys, values, err
 }
 
 func hashString(s string) uint64 { return murmur.Sum64([]byte(s)) }

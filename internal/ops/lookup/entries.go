@@ -150,6 +150,10 @@ func (e *entries) remove(keys *tensor.Tensor) {
 	}
 }
 
-func (e *entries) export() (keys, values *tensor.Tensor) {
-	return e.index.export(), e.values.Part(0, append([]int{e.len()}, e.values.Shape()[1:]...)...).Clone()
+func (e *entries) export() (keys, values *tensor.Tensor, err error) {
+	const largestKey = 16
+	if err := limits.Reserve(e.len()*largestKey + e.values.Footprint()); err != nil {
+		return nil, nil, err
+	}
+	return e.index.export(), e.values.Part(0, append([]int{e.len()}, e.values.Shape()[1:]...)...).Clone(), nil
 }

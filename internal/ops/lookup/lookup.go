@@ -43,11 +43,11 @@ type table interface {
 	tensor.Object
 	describe() *schema
 	size() int
-	find(keys, defaults, out *tensor.Tensor) error
-	insert(keys, values *tensor.Tensor, maxBytes int) error
-	remove(keys *tensor.Tensor) error
-	replace(keys, values *tensor.Tensor, maxBytes int) error
-	export() (keys, values *tensor.Tensor, err error)
+	find(run *kernel.Run, keys, defaults, out *tensor.Tensor) error
+	insert(run *kernel.Run, keys, values *tensor.Tensor) error
+	remove(run *kernel.Run, keys *tensor.Tensor) error
+	replace(run *kernel.Run, keys, values *tensor.Tensor) error
+	export(run *kernel.Run) (keys, values *tensor.Tensor, err error)
 }
 
 // schema is the types and shapes of a table's keys and values.
@@ -154,7 +154,7 @@ func find(c *kernel.Context, t table) error {
 	if err != nil {
 		return err
 	}
-	return t.find(keys, defaults, out)
+	return t.find(c.Run, keys, defaults, out)
 }
 
 func insert(c *kernel.Context, t table) error {
@@ -164,7 +164,7 @@ func insert(c *kernel.Context, t table) error {
 	if err := t.describe().checkShapes(c.In(1), c.In(2)); err != nil {
 		return err
 	}
-	return t.insert(c.In(1), c.In(2), c.MaxBytes())
+	return t.insert(c.Run, c.In(1), c.In(2))
 }
 
 func remove(c *kernel.Context, t table) error {
@@ -175,21 +175,21 @@ func remove(c *kernel.Context, t table) error {
 	if _, err := s.valuesShape(c.In(1)); err != nil {
 		return err
 	}
-	return t.remove(c.In(1))
+	return t.remove(c.Run, c.In(1))
 }
 
 func importEntries(c *kernel.Context, t table) error {
 	if err := t.describe().checkTypes(c.InTypes[1], c.InTypes[2]); err != nil {
 		return err
 	}
-	return t.replace(c.In(1), c.In(2), c.MaxBytes())
+	return t.replace(c.Run, c.In(1), c.In(2))
 }
 
 func exportEntries(c *kernel.Context, t table) error {
 	if err := t.describe().checkTypes(c.OutTypes[0], c.OutTypes[1]); err != nil {
 		return err
 	}
-	keys, values, err := t.export()
+	keys, values, err := t.export(c.Run)
 	c.Set(0, keys)
 	c.Set(1, values)
 	return err

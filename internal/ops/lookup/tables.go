@@ -26,7 +26,7 @@ func (t *static) size() int {
 	return 0
 }
 
-func (t *static) find(keys, defaults, out *tensor.Tensor) error {
+func (t *static) find(_ *kernel.Run, keys, defaults, out *tensor.Tensor) error {
 	e := t.contents.Load()
 	if e == nil {
 		return status.Errorf(status.FailedPrecondition, "the table is not initialized")
@@ -38,17 +38,17 @@ func (t *static) find(keys, defaults, out *tensor.Tensor) error {
 	return nil
 }
 
-func (*static) insert(_, _ *tensor.Tensor, _ int) error {
+func (*static) insert(_ *kernel.Run, _, _ *tensor.Tensor) error {
 	return status.Errorf(status.Unimplemented, "a static table takes no new keys")
 }
 
-func (*static) remove(*tensor.Tensor) error {
+func (*static) remove(*kernel.Run, *tensor.Tensor) error {
 	return status.Errorf(status.Unimplemented, "keys cannot be removed from a static table")
 }
 
 // replace initializes the table. Models run their initializers more than once, so
 // a repeat is accepted, and, as in TensorFlow, recognised by its size alone.
-func (t *static) replace(keys, values *tensor.Tensor, maxBytes int) error {
+func (t *static) replace(run *kernel.Run, keys, values *tensor.Tensor) error {
 	if err := t.checkShapes(keys, values); err != nil {
 		return err
 	}
@@ -56,7 +56,7 @@ func (t *static) replace(keys, values *tensor.Tensor, maxBytes int) error {
 		return status.Invalidf("a static table needs at least one key")
 	}
 	e := newEntries(&t.schema)
-	if err := e.insert(keys, values, false, maxBytes); err != nil {
+	if err := e.insert(keys, values, false, run.MaxBytes()); err != nil {
 		return err
 	}
 	if !t.contents.CompareAndSwap(nil, e) && t.size() != e.len() {
@@ -65,13 +65,12 @@ func (t *static) replace(keys, values *tensor.Tensor, maxBytes int) error {
 	return nil
 }
 
-func (t *static) export() (keys, values *tensor.Tensor, err error) {
+func (t *static) export(_ *kernel.Run) (keys, values *tensor.Tensor, err error) {
 	e := t.contents.Load()
 	if e == nil {
 		return nil, nil, status.Errorf(status.Aborted, "the table is not initialized")
 	}
-	keys, values = e.export()
-	return keys, values, nil
+	return e.export()
 }
 
 // mutable is a table of scalars or vectors that can change.
@@ -93,32 +92,32 @@ func (t *mutable) size() int {
 	return t.contents.len()
 }
 
-func (t *mutable) find(keys, defaults, out *tensor.Tensor) error {
+func (t *mutable) find(_ *kernel.Run, keys, defaults, out *tensor.Tensor) error {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	t.contents.find(keys, defaults, out)
 	return nil
 }
 
-func (t *mutable) insert(keys, values *tensor.Tensor, maxBytes int) error {
+func (t *mutable) insert(run *kernel.Run, keys, values *tensor.Tensor) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.contents.insert(keys, values, true, maxBytes)
+	return t.contents.insert(keys, values, true, run.MaxBytes())
 }
 
-func (t *mutable) remove(keys *tensor.Tensor) error {
+func (t *mutable) remove(_ *kernel.Run, keys *tensor.Tensor) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.contents.remove(keys)
 	return nil
 }
 
-func (t *mutable) replace(keys, values *tensor.Tensor, maxBytes int) error {
+func (t *mutable) replace(run *kernel.Run, keys, values *tensor.Tensor) error {
 	if err := t.checkShapes(keys, values); err != nil {
 		return err
 	}
 	e := newEntries(&t.schema)
-	if err := e.insert(keys, values, true, maxBytes); err != nil {
+	if err := e.insert(keys, values, true, run.MaxBytes()); err != nil {
 		return err
 	}
 	t.mu.Lock()
@@ -127,9 +126,8 @@ func (t *mutable) replace(keys, values *tensor.Tensor, maxBytes int) error {
 	return nil
 }
 
-func (t *mutable) export() (keys, values *tensor.Tensor, err error) {
+func (t *mutable) export(_ *kernel.Run) (keys, values *tensor.Tensor, err error) {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	keys, values = t.contents.export()
-	return keys, values, nil
+	return t.contents.export()
 }

@@ -49,7 +49,7 @@ func initializeFromTextFile(c *kernel.Context, t table) error {
 	if err != nil {
 		return fmt.Errorf("the values in %s: %w", name, err)
 	}
-	return target.replace(keys, values, c.MaxBytes())
+	return target.replace(c.Run, keys, values)
 }
 
 // readLines returns the lines that the node's vocab_size asks for.
@@ -120,11 +120,13 @@ func column(c *kernel.Context, lines []string, index int, dtype tensor.DType) (*
 			continue
 		}
 		if index != wholeLine {
-			fields := strings.Split(field, delimiter)
-			if index >= len(fields) {
-				return nil, status.Invalidf("line %d has no column %d", i+1, index)
+			for range index {
+				var found bool
+				if _, field, found = strings.Cut(field, delimiter); !found {
+					return nil, status.Invalidf("line %d has no column %d", i+1, index)
+				}
 			}
-			field = fields[index]
+			field, _, _ = strings.Cut(field, delimiter)
 		}
 		if !parseInto(out, i, field) {
 			return nil, status.Invalidf("%q on line %d is not a valid %v", field, i+1, dtype)

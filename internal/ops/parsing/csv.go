@@ -37,10 +37,14 @@ type csvDialect struct {
 	delimiter byte
 	quotes    bool
 	selected  []int // the columns to keep, or none for all
+	most      int   // fields that are worth counting
 }
 
+// surplusFields is how many fields too many a record may have for the error to give their number.
+const surplusFields = 1 << 10
+
 func decodeCSV(c *kernel.Context) error {
-	dialect := csvDialect{c.Attr.String("field_delim")[0], c.Attr.Bool("use_quote_delim"), c.Attr.Ints("select_cols")}
+	dialect := csvDialect{c.Attr.String("field_delim")[0], c.Attr.Bool("use_quote_delim"), c.Attr.Ints("select_cols"), len(c.Outputs) + surplusFields}
 	absent := c.Attr.String("na_value")
 	for i := range c.Outputs {
 		c.Out(i)
@@ -87,6 +91,9 @@ func (d *csvDialect) split(fields []string, record string) ([]string, error) {
 			if fields = append(fields, field); len(fields) == len(d.selected) {
 				break
 			}
+		}
+		if len(fields) > d.most {
+			return nil, errors.New("there are far more fields than outputs")
 		}
 		if more = rest != ""; more {
 			record = rest[1:]

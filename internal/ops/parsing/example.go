@@ -1,6 +1,7 @@
 package parsing
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -25,11 +26,12 @@ const optionalLists = "feature_list_dense_missing_assumed_empty"
 
 // workspace is the memory of one run of a parser.
 type workspace struct {
-	keys    []string // of each feature
-	slot    []int    // of each feature in found; features with one key share a slot
-	slots   [2]map[string]int
-	found   [][]byte
-	columns []column
+	keys      []string // of each feature
+	slot      []int    // of each feature in found; features with one key share a slot
+	slots     [2]map[string]int
+	found     [][]byte
+	columns   []column
+	unwatched int // roughly the bytes read since the last look at the run's context
 }
 
 func newExampleParser(n *kernel.Node) (kernel.Kernel, error) {
@@ -65,8 +67,11 @@ func (p *exampleParser) workspace(c *kernel.Context) *workspace {
 		if f.isList {
 			slots = w.slots[1]
 		}
-		key := strings.Clone(f.keyIn(c))
-		if _, shared := slots[key]; !shared {
+		key := f.keyIn(c)
+		if first, shared := slots[key]; shared {
+			key = w.keys[first]
+		} else {
+			key = strings.Clone(key)
 			slots[key] = i
 		}
 		w.keys, w.slot = append(w.keys, key), append(w.slot, slots[key])
@@ -80,9 +85,12 @@ func (p *exampleParser) run(c *kernel.Context) error {
 	w := p.workspace(c)
 	for i, example := range kernel.In[string](c, 0) {
 		if err := p.parse(c, w, bytesOf(example)); err != nil {
+			if status.CodeOf(err) == status.ResourceExhausted || c.Interrupted() != nil {
+				return cmp.Or(c.Interrupted(), err)
+			}
 			name := ""
 			if p.names >= 0 && c.In(p.names).Len() > i {
-				name = " (" + kernel.In[string](c, p.names)[i] + ")"
+				name = fmt.Sprintf(" (%.1000s)", kernel.In[string](c, p.names)[i])
 			}
 			return status.Invalidf("example %d%s: %w", i, name, err)
 		}
@@ -114,6 +122,12 @@ func (p *exampleParser) parse(c *kernel.Context, w *workspace, example []byte) e
 	}
 	for i := range p.features {
 		f, found := &p.features[i], w.found[w.slot[i]]
+		const featureBytes, watchedBytes = 256, 1 << 20
+		if w.unwatched += featureBytes + len(found); w.unwatched > watchedBytes {
+			if w.unwatched = 0; c.Interrupted() != nil {
+				return c.Interrupted()
+			}
+		}
 		switch {
 		case !f.isList:
 			err = f.read(c, &w.columns[i], found)
@@ -123,7 +137,7 @@ func (p *exampleParser) parse(c *kernel.Context, w *workspace, example []byte) e
 			err = f.readList(&w.columns[i], found)
 		}
 		if err != nil {
-			return fmt.Errorf("feature %q: %w", w.keys[i], err)
+			return fmt.Errorf("feature %.1000q: %w", w.keys[i], err)
 		}
 	}
 	clear(w.found)

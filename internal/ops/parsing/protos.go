@@ -1,16 +1,24 @@
 package parsing
 
 import (
+	"cmp"
+
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/runnel-ml/runnel/internal/format/footprint"
 	"github.com/runnel-ml/runnel/internal/kernel"
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/pb"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
-	"google.golang.org/protobuf/encoding/protojson"
-	"google.golang.org/protobuf/proto"
 )
 
 func parseTensor(c *kernel.Context) error {
 	var message pb.TensorProto
+	if err := limits.Reserve(footprint.Of(bytesOf(kernel.In[string](c, 0)[0]), &message)); err != nil {
+		return err
+	}
 	if err := proto.Unmarshal(bytesOf(kernel.In[string](c, 0)[0]), &message); err != nil {
 		return status.Invalidf("the string is not a serialized tensor: %w", err)
 	}
@@ -24,6 +32,9 @@ func parseTensor(c *kernel.Context) error {
 
 func serializeTensor(c *kernel.Context) error {
 	message, err := c.In(0).Proto()
+	if err == nil {
+		err = limits.Reserve(c.In(0).Footprint())
+	}
 	if err != nil {
 		return err
 	}
@@ -35,6 +46,10 @@ func serializeTensor(c *kernel.Context) error {
 func decodeJSONExample(c *kernel.Context) error {
 	out := kernel.Out[string](c, 0)
 	for i, text := range kernel.In[string](c, 0) {
+		const decodedBytes = 32 // for each byte of JSON, at worst
+		if err := cmp.Or(limits.Reserve(tensor.MulDims(len(text), decodedBytes)), c.Interrupted()); err != nil {
+			return err
+		}
 		var example pb.Example
 		if err := protojson.Unmarshal(bytesOf(text), &example); err != nil {
 			return status.Invalidf("string %d is not an example in JSON: %w", i, err)

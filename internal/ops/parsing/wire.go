@@ -5,9 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
+	"unsafe"
 
-	"github.com/runnel-ml/runnel/internal/tensor"
 	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/runnel-ml/runnel/internal/limits"
+	"github.com/runnel-ml/runnel/internal/tensor"
 )
 
 // Field numbers in Example and SequenceExample.
@@ -122,6 +126,9 @@ func (c *column) addRow(feature []byte) (count int, err error) {
 			return 0, err
 		}
 	}
+	if err := makeRoom(&c.rows, 1); err != nil {
+		return 0, err
+	}
 	c.rows = append(c.rows, c.len())
 	return c.len() - before, nil
 }
@@ -134,12 +141,21 @@ func (c *column) addList(list []byte) error {
 		case err != nil || number != repeatedField:
 			return errMalformed
 		case c.dtype == tensor.String && packed:
+			if err := makeRoom(&c.texts, 1); err != nil {
+				return err
+			}
 			c.texts = append(c.texts, stringOf(value))
 		case c.dtype == tensor.Float32 && (packed || kind == protowire.Fixed32Type) && len(value)%4 == 0:
+			if err := makeRoom(&c.floats, len(value)/4); err != nil {
+				return err
+			}
 			for ; len(value) >= 4; value = value[4:] {
 				c.floats = append(c.floats, math.Float32frombits(binary.LittleEndian.Uint32(value)))
 			}
 		case c.dtype == tensor.Int64 && (packed || kind == protowire.VarintType):
+			if err := makeRoom(&c.ints, len(value)); err != nil {
+				return err
+			}
 			for len(value) > 0 {
 				number, size := protowire.ConsumeVarint(value)
 				if size < 0 {
@@ -153,6 +169,23 @@ func (c *column) addList(list []byte) error {
 		list = rest
 	}
 	return nil
+}
+
+// makeRoom lets a list take count more elements. Any number of features may read the same values, so the input does not bound it.
+func makeRoom[T any](list *[]T, count int) error {
+	if count <= cap(*list)-len(*list) {
+		return nil
+	}
+	return grow(list, count)
+}
+
+func grow[T any](list *[]T, count int) error {
+	var element T
+	err := limits.Reserve(tensor.MulDims(len(*list)+len(*list)/4+count, int(unsafe.Sizeof(element))))
+	if err == nil {
+		*list = slices.Grow(*list, count)
+	}
+	return err
 }
 
 // copyTo copies the values in [start, end) to dst, from an offset on.

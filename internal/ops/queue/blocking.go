@@ -96,7 +96,7 @@ func (q *queue) inTurn(run *kernel.Run, side turn, act func() error) error {
 func errClosed() error { return status.Errorf(status.Canceled, "the queue is closed") }
 
 // put adds count elements, each when there is room for it.
-func (q *queue) put(run *kernel.Run, count int, item func(i int) element) error {
+func (q *queue) put(run *kernel.Run, count int, item func(i int) (element, error)) error {
 	return q.inTurn(run, q.producer, func() error {
 		for i := range count {
 			if err := q.await(run, func() bool { return q.items.Len() < q.capacity }); err != nil {
@@ -108,10 +108,14 @@ func (q *queue) put(run *kernel.Run, count int, item func(i int) element) error 
 			if q.items.Len() > run.MaxBytes()/elementBytes {
 				return status.Errorf(status.ResourceExhausted, "the queue is above the memory limit of %d bytes", run.MaxBytes())
 			}
-			if err := limits.Reserve(elementBytes); err != nil {
+			if err := limits.Reserve(elementBytes * len(q.types)); err != nil {
 				return err
 			}
-			q.items.add(item(i))
+			next, err := item(i)
+			if err != nil {
+				return err
+			}
+			q.items.add(next)
 			q.notify()
 		}
 		return nil

@@ -85,8 +85,11 @@ func enqueue(c *kernel.Context, q *queue) error {
 	if err := q.admit(c, 0); err != nil {
 		return err
 	}
-	item := kept(c.Inputs[1:])
-	return q.put(c.Run, 1, func(int) element { return item })
+	item, err := c.KeepAll(c.Inputs[1:])
+	if err != nil {
+		return err
+	}
+	return q.put(c.Run, 1, func(int) (element, error) { return item, nil })
 }
 
 func enqueueManyShape(s *kernel.Shapes) {
@@ -103,21 +106,15 @@ func enqueueMany(c *kernel.Context, q *queue) error {
 	if err := q.admit(c, 1); err != nil {
 		return err
 	}
-	return q.put(c.Run, c.In(1).Dim(0), func(i int) element {
+	return q.put(c.Run, c.In(1).Dim(0), func(i int) (_ element, err error) {
 		item := make(element, len(q.types))
 		for k, batch := range c.Inputs[1:] {
-			item[k] = batch.Row(i).Clone() // a view would keep the whole batch alive
+			if item[k], err = c.Clone(batch.Row(i)); err != nil { // a view would keep the whole batch alive
+				return nil, err
+			}
 		}
-		return item
+		return item, c.Interrupted()
 	})
-}
-
-func kept(tensors []*tensor.Tensor) element {
-	item := make(element, len(tensors))
-	for i, t := range tensors {
-		item[i] = t.Keep()
-	}
-	return item
 }
 
 func dequeue(c *kernel.Context, q *queue) error {

@@ -73,7 +73,7 @@ func crossFeatures(c *kernel.Context) error {
 		columns = append(columns, next)
 		seen[kind]++
 	}
-	crosses, err := cross.Of(columns)
+	crosses, err := cross.Of(c.Run, columns)
 	if err != nil {
 		return err
 	}
@@ -82,7 +82,7 @@ func crossFeatures(c *kernel.Context) error {
 	}
 	values, err := c.Alloc(0, crosses.Len())
 	if err == nil {
-		crosses.Write(values, c.Node)
+		err = crosses.Write(values, c.Node)
 	}
 	return err
 }

@@ -1,9 +1,11 @@
 package ragged
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/runnel-ml/runnel/internal/kernel"
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/ops/internal/layout"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
@@ -66,12 +68,23 @@ func toVariantShape(s *kernel.Shapes) {
 	}
 }
 
+// reserveParts returns an error unless the process has room for so many ragged tensors, however empty.
+func reserveParts(count, raggedRank, rank int) error {
+	const partBytes, levelBytes, dimBytes = 256, 64, 8
+	return limits.Reserve(tensor.MulDims(count, partBytes+raggedRank*levelBytes+rank*dimBytes))
+}
+
 func toVariant(c *kernel.Context) error {
 	r, err := read(c, len(c.Inputs)-1, false)
 	if err != nil {
 		return err
 	}
-	r.values = r.values.Keep()
+	if r.values, err = c.Keep(r.values); err != nil {
+		return err
+	}
+	if err := reserveParts(c.OutShape(0).Len(), len(r.splits), r.values.Rank()); err != nil {
+		return err
+	}
 	out, splitsType := kernel.Out[tensor.Object](c, 0), c.Attr.Type("Tsplits")
 	for i := range out {
 		switch {
@@ -107,7 +120,10 @@ func fromVariantShape(s *kernel.Shapes) {
 
 // decode returns the ragged tensors that input 0 holds, after checking them against the node.
 func decode(c *kernel.Context) ([]ragged, error) {
-	var parts []ragged
+	if err := reserveParts(c.In(0).Len(), 0, 0); err != nil {
+		return nil, err
+	}
+	parts := make([]ragged, 0, c.In(0).Len())
 	rank, dtype := innerRank(c.Node, c.In(0).Rank()), c.Attr.Type("Tvalues")
 	for i, object := range kernel.In[tensor.Object](c, 0) {
 		e, ok := object.(encoded)
@@ -134,6 +150,9 @@ func fromVariant(c *kernel.Context) error {
 		return putSplits(c, 0, parts[0].splits...)
 	case last == 0:
 		for i := range parts {
+			if err := reserveParts(1, 0, parts[i].values.Rank()); err != nil {
+				return err
+			}
 			parts[i].values = parts[i].values.Reshape(append([]int{1}, parts[i].values.Shape()...)...)
 		}
 		return putValues(c, parts)
@@ -151,7 +170,15 @@ func fromVariant(c *kernel.Context) error {
 	}
 	all = append(all, counts)
 	for level := range innerRank(c.Node, c.In(0).Rank()) {
-		splits := []int{0}
+		count := 1 // the elements may all be one tensor, so the input does not bound it
+		for _, part := range parts {
+			count = tensor.AddDims(count, part.rows(level))
+		}
+		splits, err := kernel.Make[int](c, count)
+		if err = cmp.Or(err, c.Interrupted()); err != nil {
+			return err
+		}
+		splits = splits[:1]
 		for _, part := range parts {
 			splits = appendRows(splits, part.splits[level])
 		}

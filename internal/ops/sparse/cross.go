@@ -56,7 +56,7 @@ func crossesOf(c *kernel.Context) (cross.Crosses, error) {
 			return cross.Crosses{}, err
 		}
 	}
-	return cross.Of(columns)
+	return cross.Of(c.Run, columns)
 }
 
 func crossFeatures(c *kernel.Context) error {
@@ -84,9 +84,9 @@ func crossFeatures(c *kernel.Context) error {
 	case c.Op == "SparseCrossHashed":
 		crosses.Hash(tensor.Data[int64](values), saltedHasher(c))
 	case c.Op == "SparseCrossV2":
-		crosses.Join(tensor.Data[string](values), kernel.In[string](c, len(c.Inputs)-1)[0])
+		err = crosses.Join(tensor.Data[string](values), kernel.In[string](c, len(c.Inputs)-1)[0])
 	default:
-		crosses.Write(values, c.Node)
+		err = crosses.Write(values, c.Node)
 	}
 	return err
 }

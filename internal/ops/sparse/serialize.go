@@ -4,10 +4,13 @@ import (
 	"cmp"
 	"encoding/binary"
 	"slices"
+	"unsafe"
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/runnel-ml/runnel/internal/format/footprint"
 	"github.com/runnel-ml/runnel/internal/kernel"
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/ops/internal/layout"
 	"github.com/runnel-ml/runnel/internal/pb"
 	"github.com/runnel-ml/runnel/internal/status"
@@ -68,7 +71,12 @@ func decode(c *kernel.Context, at int) (*tensor.Tensor, error) {
 		return box.value, nil
 	}
 	var message pb.TensorProto
-	if err := proto.Unmarshal([]byte(kernel.In[string](c, 0)[at]), &message); err != nil {
+	text := kernel.In[string](c, 0)[at]
+	encoded := unsafe.Slice(unsafe.StringData(text), len(text))
+	if err := limits.Reserve(footprint.Of(encoded, &message)); err != nil {
+		return nil, err
+	}
+	if err := proto.Unmarshal(encoded, &message); err != nil {
 		return nil, status.Invalidf("element %d is not a serialized tensor: %w", at, err)
 	}
 	t, err := c.Decode(&message)
@@ -107,6 +115,10 @@ func serializeMany(c *kernel.Context) error {
 	for row, start, end := 0, 0, 0; row < out.Dim(0); row, start = row+1, end {
 		for end < p.count && p.at(end)[0] == row {
 			end++
+		}
+		const rowBytes = 512 // even of an empty row, and only the shape says how many there are
+		if err := cmp.Or(limits.Reserve(rowBytes+rank*intBytes), c.Interrupted()); err != nil {
+			return err
 		}
 		indices := tensor.Zeros(tensor.Int64, tensor.Shape{end - start, rank})
 		layout.Copy(nil, indices, 0, c.In(0), start*p.rank+1,
@@ -153,7 +165,7 @@ func deserialize(c *kernel.Context) error {
 	var places points
 	var dims []int
 	var lists []*tensor.Tensor
-	prefix := make([]int, len(batch))
+	prefix, total := make([]int, len(batch)), 0
 	for i := range batch.Len() {
 		indices, values, shape, err := decodeSparse(c, i)
 		if err = cmp.Or(err, c.Interrupted()); err != nil {
@@ -170,12 +182,24 @@ func deserialize(c *kernel.Context) error {
 		for k, rest := len(batch)-1, i; k >= 0; k, rest = k-1, rest/batch[k] {
 			prefix[k] = rest % batch[k]
 		}
+		// The elements may all hold one tensor, so the input does not bound the result.
+		needed := tensor.MulDims(values.Len(), places.rank)
+		if needed < 0 || needed > cap(places.flat)-len(places.flat) {
+			if err := limits.Reserve(tensor.MulDims(tensor.AddDims(len(places.flat), needed), 2*intBytes)); err != nil {
+				return err
+			}
+			places.flat = slices.Grow(places.flat, needed)
+		}
+		total = tensor.AddDims(total, values.Footprint())
 		p := points{tensor.Ints(indices), values.Len(), len(dims)}
 		for k := range p.count {
 			places.flat = append(places.flat, prefix...)
 			places.add(p.at(k)...)
 		}
 		lists = append(lists, values)
+	}
+	if err := limits.Reserve(total); err != nil {
+		return err
 	}
 	c.Set(1, joined(lists...))
 	return cmp.Or(places.put(c, 0), layout.PutInts(c, 2, slices.Concat(batch, dims)))

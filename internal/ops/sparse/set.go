@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/runnel-ml/runnel/internal/kernel"
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/ops/internal/layout"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
@@ -175,6 +176,11 @@ func combineSets(c *kernel.Context, a, b sets) error {
 				point[k], owner = owner%a.dims[k], owner/a.dims[k]
 			}
 			point[last] = 0
+		}
+		if len(point) > cap(places.flat)-len(places.flat) { // a dense input pays nothing for its rank
+			if err := limits.Reserve(len(places.flat) * 2 * intBytes); err != nil {
+				return err
+			}
 		}
 		places.add(point...)
 		point[last]++

@@ -25,7 +25,7 @@ func Register(r *kernel.Registry) {
 	r.AddFor(tensor.Int32, matMulOps[int32](0)...)
 }
 
-const unknown = tensor.Unknown
+const unknown, intBytes = tensor.Unknown, 8
 
 // operand checks the sparse tensor whose parts are the inputs from first on, and returns its entry count and rank.
 func operand(s *kernel.Shapes, first int) (count, rank int) { return parts(s, first, first+1, first+2) }

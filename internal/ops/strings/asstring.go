@@ -63,6 +63,13 @@ func asString(c *kernel.Context) error {
 		default:
 			out[i] = in.Format(i)
 		}
+		// A large float has hundreds of digits before its point.
+		const usualBytes = 32
+		if extra := len(out[i]) - max(f.width, f.precision); extra > usualBytes && in.DType() != tensor.String {
+			if err := room.spend(extra); err != nil {
+				return err
+			}
+		}
 	}
 	return nil
 }

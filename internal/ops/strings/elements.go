@@ -86,8 +86,14 @@ func substr(c *kernel.Context) error {
 	if c.Attr.String("unit") != "BYTE" {
 		cut = cutCharacters
 	}
+	unwatched := 0 // one long text may be broadcast to every position
 	for i := range out {
 		text, r := texts[sourceIndex(i, shape, c.In(0))], sourceIndex(i, shape, c.In(1))
+		if unwatched += len(text); unwatched > quickSteps {
+			if unwatched = 0; c.Interrupted() != nil {
+				return c.Interrupted()
+			}
+		}
 		var ok bool
 		if out[i], ok = cut(text, starts[r], lengths[r]); !ok {
 			return status.Invalidf("position %d is out of range for %.100q at index %d", starts[r], text, i)

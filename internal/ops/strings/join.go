@@ -1,10 +1,13 @@
 package strings
 
 import (
+	"cmp"
 	"math"
 	"slices"
+	"unsafe"
 
 	"github.com/runnel-ml/runnel/internal/kernel"
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
@@ -180,6 +183,17 @@ type ngramRun struct {
 
 func (r ngramRun) count() int { return max(0, len(r.tokens)+2*r.pad-r.width+1) }
 
+// manyWidths is how many widths a row may try before it takes long enough to be watched.
+const manyWidths = 64
+
+// growthOf returns about the bytes that appending so many runs would allocate.
+func growthOf(runs []ngramRun, count int) int {
+	if len(runs)+count <= cap(runs) {
+		return 0
+	}
+	return (len(runs) + len(runs)/4 + count) * int(unsafe.Sizeof(ngramRun{}))
+}
+
 // ngramRuns plans the output, and returns its row splits.
 func ngramRuns(c *kernel.Context) (runs []ngramRun, outSplits []int, err error) {
 	tokens, splits := kernel.In[string](c, 0), c.Ints(1)
@@ -190,6 +204,12 @@ func ngramRuns(c *kernel.Context) (runs []ngramRun, outSplits []int, err error) 
 	outSplits = make([]int, len(splits))
 	for i := 1; i < len(splits) && len(tokens) > 0; i++ {
 		row, total := tokens[splits[i-1]:splits[i]], outSplits[i-1]
+		if len(runs)+len(widths) >= cap(runs) || len(widths) > manyWidths {
+			if err := cmp.Or(limits.Reserve(growthOf(runs, len(widths)+1)), c.Interrupted()); err != nil {
+				return nil, nil, err
+			}
+			runs = slices.Grow(runs, len(widths)+1)
+		}
 		for _, width := range widths {
 			run := ngramRun{row, width, width - 1}
 			if pad >= 0 {

@@ -5,6 +5,8 @@ import (
 	"sync/atomic"
 
 	"github.com/runnel-ml/runnel/internal/kernel"
+	"github.com/runnel-ml/runnel/internal/limits"
+	"github.com/runnel-ml/runnel/internal/tensor"
 )
 
 func regexOps() []kernel.Op {
@@ -82,7 +84,12 @@ func newReplace(n *kernel.Node) (kernel.Kernel, error) {
 		if err != nil {
 			return err
 		}
-		pieces, highest, wellFormed := parseRewrite(setting(c, "rewrite", 2))
+		const escapeBytes = 128 // two pieces, and room for their list to grow
+		rewrite := setting(c, "rewrite", 2)
+		if err := limits.Reserve(tensor.MulDims(strings.Count(rewrite, `\`), escapeBytes)); err != nil {
+			return err
+		}
+		pieces, highest, wellFormed := parseRewrite(rewrite)
 		if highest > p.re.NumSubexp() || !wellFormed && most == 1 { // RE2 leaves the text alone
 			c.Set(0, c.In(0))
 			return nil

@@ -52,6 +52,7 @@ func tryStrings(c *kernel.Context, fn func(string) (string, error)) error {
 type budget struct {
 	run             *kernel.Run
 	spent, admitted int
+	joined          int // parts since the last look at the run's context, as empty ones spend nothing
 }
 
 func newBudget(c *kernel.Context) budget { return budget{run: c.Run} }
@@ -69,6 +70,11 @@ func (b *budget) spend(count int) error {
 
 // join is strings.Join within the budget.
 func (b *budget) join(parts []string, separator string) (string, error) {
+	if b.joined += len(parts); b.joined > quickSteps {
+		if b.joined = 0; b.run.Interrupted() != nil {
+			return "", b.run.Interrupted()
+		}
+	}
 	size := tensor.MulDims(max(len(parts)-1, 0), len(separator))
 	for _, part := range parts {
 		size = tensor.AddDims(size, len(part))

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/runnel-ml/runnel/internal/kernel"
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/opdef"
 	"github.com/runnel-ml/runnel/internal/ops/internal/layout"
 	"github.com/runnel-ml/runnel/internal/status"
@@ -191,6 +192,9 @@ func (r roles) run(c *kernel.Context, step stepper) (err error) {
 			}
 		}
 		rows, err := r.rows(c, shape)
+		if err == nil && grad.DType().IsHalf() {
+			err = limits.Reserve(2 * grad.Footprint()) // it is widened
+		}
 		if err == nil && grad.Len() > 0 {
 			step(c, values, rows)
 		}

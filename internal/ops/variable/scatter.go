@@ -50,7 +50,10 @@ func scatter(how layout.Combiner) kernel.Kernel {
 }
 
 func scatterScalar(c *kernel.Context, how layout.Combiner, value, scalar *tensor.Tensor, rows []int) error {
-	filled := tensor.Zeros(value.DType(), value.Shape()[1:])
+	filled, err := c.NewTensor(value.DType(), value.Shape()[1:])
+	if err != nil {
+		return err
+	}
 	layout.Fill(nil, filled, scalar)
 	for i := range rows {
 		if c.Team.Cancelled() {

@@ -8,9 +8,12 @@ import (
 	"github.com/dgryski/go-farm"
 
 	"github.com/runnel-ml/runnel/internal/kernel"
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
+
+const intBytes = 8
 
 // Column is one feature: row i has the values from Splits[i] up to Splits[i+1].
 type Column struct {
@@ -46,15 +49,19 @@ func Sparse(c *kernel.Context, indices, values *tensor.Tensor, rows int) (Column
 
 // Crosses is the crosses of some columns.
 type Crosses struct {
+	run     *kernel.Run
 	columns []Column
 	// Splits says where each row's crosses start, and ends with their number.
 	Splits []int
 }
 
 // Of counts the crosses of columns, which must have one number of rows.
-func Of(columns []Column) (Crosses, error) {
+func Of(run *kernel.Run, columns []Column) (Crosses, error) {
 	if len(columns) == 0 {
-		return Crosses{Splits: []int{0}}, nil
+		return Crosses{run: run, Splits: []int{0}}, nil
+	}
+	if err := limits.Reserve(len(columns[0].Splits) * intBytes); err != nil {
+		return Crosses{}, err
 	}
 	splits := make([]int, len(columns[0].Splits))
 	for _, column := range columns {
@@ -71,13 +78,14 @@ func Of(columns []Column) (Crosses, error) {
 			return Crosses{}, status.Invalidf("the number of crosses overflows at row %d", row)
 		}
 	}
-	return Crosses{columns, splits}, nil
+	return Crosses{run, columns, splits}, nil
 }
 
 // Len returns the number of crosses.
 func (x Crosses) Len() int { return x.Splits[len(x.Splits)-1] }
 
 // all yields each cross's number and the position of its value in each column. The last column varies fastest.
+// It ends early if the run is stopped.
 func (x Crosses) all(yield func(int, []int) bool) {
 	at := make([]int, len(x.columns))
 	for row := range len(x.Splits) - 1 {
@@ -85,7 +93,7 @@ func (x Crosses) all(yield func(int, []int) bool) {
 			at[k] = column.Splits[row]
 		}
 		for i := x.Splits[row]; i < x.Splits[row+1]; i++ {
-			if !yield(i, at) {
+			if !yield(i, at) || i%256 == 255 && x.run.Interrupted() != nil {
 				return
 			}
 			for k := len(at) - 1; k >= 0; k-- {
@@ -98,8 +106,38 @@ func (x Crosses) all(yield func(int, []int) bool) {
 	}
 }
 
+// textBytes returns about the length of all the crosses as text. It is negative if that overflows.
+func (x Crosses) textBytes(separator string) int {
+	const numberBytes = 10
+	total := tensor.MulDims(x.Len(), max(len(x.columns)-1, 0), len(separator))
+	for _, column := range x.columns {
+		if column.Values.DType() != tensor.String {
+			total = tensor.AddDims(total, tensor.MulDims(x.Len(), numberBytes))
+			continue
+		}
+		texts := tensor.Data[string](column.Values)
+		for row := range len(x.Splits) - 1 {
+			values, size := texts[column.Splits[row]:column.Splits[row+1]], 0
+			for _, text := range values {
+				size += len(text)
+			}
+			total = tensor.AddDims(total, tensor.MulDims(size, (x.Splits[row+1]-x.Splits[row])/max(len(values), 1)))
+		}
+	}
+	return total
+}
+
 // Join writes each cross to out as text.
-func (x Crosses) Join(out []string, separator string) {
+func (x Crosses) Join(out []string, separator string) error {
+	const smallBytes, scratchCopies = 64 << 10, 3
+	if size := x.textBytes(separator); size < 0 || size > smallBytes {
+		if err := x.run.Admit(size); err != nil {
+			return err
+		}
+		if err := limits.Reserve(tensor.AddDims(size, tensor.MulDims(scratchCopies, size/x.Len()))); err != nil {
+			return err
+		}
+	}
 	var text []byte
 	for i, at := range x.all {
 		text = text[:0]
@@ -115,6 +153,7 @@ func (x Crosses) Join(out []string, separator string) {
 		}
 		out[i] = string(text)
 	}
+	return x.run.Interrupted()
 }
 
 // Hasher says how crosses become bucket numbers.
@@ -130,10 +169,9 @@ type Hasher struct {
 }
 
 // Write fills a string or int64 tensor as the ops with the attributes hash_key and num_buckets do.
-func (x Crosses) Write(out *tensor.Tensor, n *kernel.Node) {
+func (x Crosses) Write(out *tensor.Tensor, n *kernel.Node) error {
 	if out.DType() == tensor.String {
-		x.Join(tensor.Data[string](out), "_X_")
-		return
+		return x.Join(tensor.Data[string](out), "_X_")
 	}
 	x.Hash(tensor.Data[int64](out), Hasher{
 		Bytes:    farm.Fingerprint64,
@@ -141,6 +179,7 @@ func (x Crosses) Write(out *tensor.Tensor, n *kernel.Node) {
 		Seed:     new(uint64(n.Attr.Int64("hash_key"))),
 		Buckets:  n.Attr.Int64("num_buckets"),
 	})
+	return x.run.Interrupted()
 }
 
 func (h Hasher) column(k int, values *tensor.Tensor) []uint64 {
