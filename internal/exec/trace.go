@@ -2,7 +2,6 @@ package exec
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/runnel-ml/runnel/internal/compile"
@@ -98,11 +97,12 @@ func (t *tracer) list(plan *compile.Plan, depth int) {
 			t.list(body, depth+1)
 		}
 	}
+	lastUser := map[int]*StepInfo{} // by ID
 	for i, step := range plan.Steps {
 		info := &t.Steps[t.ids[&plan.Steps[i]]]
 		for _, slot := range step.Inputs {
-			if id, found := producers[slot]; found && !slices.Contains(info.Inputs, id) {
-				info.Inputs = append(info.Inputs, id)
+			if id, found := producers[slot]; found && lastUser[id] != info {
+				info.Inputs, lastUser[id] = append(info.Inputs, id), info
 			}
 		}
 	}
