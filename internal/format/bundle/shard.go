@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/runnel-ml/runnel/internal/format/crc"
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/pb"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
@@ -91,6 +92,9 @@ func (s *shard) read(name string, entry *pb.BundleEntryProto, scratch *tensor.Bu
 	content := t.Bytes()
 	if dtype == tensor.String {
 		size, err := tensor.SizeOf(tensor.Uint8, tensor.Shape{tensor.ToInt(entry.Size)}, tensor.MaxBytes())
+		if err == nil { // decoding copies the bytes, and lists the lengths twice
+			err = limits.Reserve(tensor.AddDims(size, size, t.Footprint()))
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -135,6 +139,7 @@ func readShared(file io.ReaderAt, dst []byte, offset int64) (crc.Sum, error) {
 }
 
 func readChunks(file io.ReaderAt, dst []byte, offset int64) (sum crc.Sum, err error) {
+	defer status.Recover(&err) // the file may be a user's, and this goroutine one of readShared's
 	for len(dst) > 0 {
 		chunk := dst[:min(len(dst), chunkSize)]
 		if n, err := file.ReadAt(chunk, offset); n < len(chunk) {
