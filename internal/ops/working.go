@@ -18,6 +18,7 @@ var hungry = []struct {
 	{kernel.Working{Element: 16}, []string{"FillEmptyRowsGrad"}},
 	{indexing, []string{
 		"Gather", "Scatter", "Segment", "SparseApply", "Inplace", "Dynamic", "Bincount", "OneHot", "UnravelIndex",
+		"InvertPermutation", "DimMap", "ReverseSequence", "InTopK", "IndexShuffle",
 		"WithArgmax", "Ragged", "AccidentalHits", "Broadcast", "ConcatOffset",
 	}},
 	{kernel.Working{Element: 64, Output: 96}, []string{"UniqueV2", "UniqueWithCountsV2"}}, // even empty slices have numbers
@@ -26,11 +27,21 @@ var hungry = []struct {
 	{kernel.Working{Text: 8}, []string{"StringFormat", "Print", "UnicodeTranscode"}},
 	{kernel.Working{Text: 4}, []string{"Base64", "StringLower", "StringUpper", "RegexReplace"}},
 	{kernel.Working{Element: 16, Text: 4}, []string{"TensorMap", "HistogramSummary"}},
-	{kernel.Working{Element: 32}, []string{"NonMaxSuppression", "UnicodeEncode", "Substr", "Fractional", "CTC", "Isotonic", "BoundingBox", "ImageSummary"}},
+	{kernel.Working{Element: 192}, []string{"CombinedNonMax"}},
+	{kernel.Working{Element: 32, Output: 32}, []string{"Fractional", "CTC"}},
+	{kernel.Working{Element: 12, Output: 96}, []string{"EncodeJpeg", "EncodePng", "EncodeWav"}},
+	{kernel.Working{Output: 96}, []string{"BiasAddGrad"}},
+	{kernel.Working{Output: 32}, []string{"CandidateSampler"}},
+	{kernel.Working{Element: 8, Output: 8}, []string{"QuantizedAdd", "QuantizedMul", "Projective", "LRN"}},
+	{kernel.Working{Element: 24}, []string{"QuantizedMaxPool", "QuantizedAvgPool"}},
+	{kernel.Working{Element: 1}, []string{"Where"}},
+	{kernel.Working{Element: 32}, []string{"NonMaxSuppression", "UnicodeEncode", "Substr", "Isotonic", "BoundingBox", "ImageSummary"}},
 	{kernel.Working{Element: 24}, []string{"ReduceJoin", "PerChannel", "FFT2D", "FFT3D", "FFTND"}},
-	{kernel.Working{Element: 16, Output: 24}, []string{"Multinomial"}},
+	{kernel.Working{Element: 16, Output: 24}, []string{
+		"Multinomial", "HistogramFixed", "RandomGamma", "Poisson", "Binomial", "Parameterized",
+	}},
 	{kernel.Working{Output: 24}, []string{
-		"MirrorPadGrad", "UpperBound", "LowerBound", "HistogramFixed", "RandomGamma", "Poisson", "Binomial", "Parameterized",
+		"MirrorPadGrad", "UpperBound", "LowerBound",
 	}},
 	{kernel.Working{Element: 8}, []string{"Quantize", "quantize"}},
 }
@@ -46,7 +57,8 @@ func working(n *kernel.Node) kernel.Working {
 		found, _ = workingByOp.LoadOrStore(n.Op, match(n.Op))
 	}
 	w := found.(kernel.Working)
-	if bytes.HasPrefix(n.Attr.Value("data_format").GetS(), []byte("NC")) && len(n.OutTypes) > 0 {
+	format := n.Attr.Value("data_format").GetS()
+	if (bytes.HasPrefix(format, []byte("NC")) || string(format) == "CHANNELS_FIRST") && len(n.OutTypes) > 0 {
 		size := max(n.OutTypes[0].Size(), 4) // the kernel works on copies that have their channels last
 		w.Element, w.Output = w.Element+size, w.Output+size
 	}

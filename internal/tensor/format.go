@@ -6,19 +6,29 @@ import (
 	"strings"
 )
 
-// summaryLen is how many elements String shows.
-const summaryLen = 12
+const (
+	summaryLen = 12  // how many elements String shows
+	briefBytes = 256 // how much of a string Brief shows
+)
 
 // String summarises t for errors and tests, as float32[2,2]{1 2 3 4}.
 func (t *Tensor) String() string {
 	shown := make([]string, min(t.count, summaryLen), summaryLen+1)
 	for i := range shown {
-		shown[i] = t.Format(i)
+		shown[i] = t.Brief(i)
 	}
 	if t.count > summaryLen {
 		shown = append(shown, "...")
 	}
 	return fmt.Sprintf("%v%v{%s}", t.dtype, t.shape, strings.Join(shown, " "))
+}
+
+// Brief is Format for an error message: it cuts a long string short.
+func (t *Tensor) Brief(i int) string {
+	if t.dtype.Storage() == String && len(Data[string](t)[i]) > briefBytes {
+		return strconv.Quote(Data[string](t)[i][:briefBytes]) + "..."
+	}
+	return t.Format(i)
 }
 
 // Format returns element i as Go would write it.

@@ -146,7 +146,7 @@ func (t *Tensor) Proto() (*pb.TensorProto, error) {
 	proto := &pb.TensorProto{Dtype: pb.DataType(t.dtype), TensorShape: Ranked(t.shape...).Proto()}
 	switch t.dtype.Storage() {
 	case String:
-		const headerBytes = 32 // of a slice, and the least that one allocates
+		const headerBytes = 32                                                                          // of a slice, and the least that one allocates
 		if err := limits.Reserve(AddDims(headerBytes*t.count, MulDims(3, t.TextBytes()))); err != nil { // the caller will encode it
 			return nil, err
 		}

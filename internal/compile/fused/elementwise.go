@@ -7,6 +7,7 @@ import (
 
 	"github.com/runnel-ml/runnel/internal/cpu"
 	"github.com/runnel-ml/runnel/internal/kernel"
+	"github.com/runnel-ml/runnel/internal/limits"
 )
 
 // Expr is a tree of element-wise functions on float32. It is immutable.
@@ -85,6 +86,11 @@ var scratchPool = sync.Pool{New: func() any { return new([MaxExprSize / 2 * MaxP
 func (w *Elementwise) Prepare() (kernel.Impl, error) {
 	period := w.period()
 	block := period * max(blockLen/period, 1)
+	if period > 1 { // each leaf may become a block
+		if err := limits.Reserve(4 * block * (w.Expr.Size() + 1)); err != nil {
+			return kernel.Impl{}, err
+		}
+	}
 	expr := w.Expr.MapLeaves(func(leaf *Expr) {
 		if len(leaf.Values) > 1 {
 			leaf.Values = slices.Repeat(leaf.Values, block/period)

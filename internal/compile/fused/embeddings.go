@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/runnel-ml/runnel/internal/kernel"
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
@@ -58,6 +59,9 @@ func (e *Embeddings) run(c *kernel.Context, tables []*tensor.Tensor) error {
 	for i, table := range tables {
 		if table == nil {
 			continue
+		}
+		if err := limits.Reserve(8 * c.In(i).Len()); err != nil { // one tensor may index every table
+			return err
 		}
 		indices[i] = c.Ints(i)
 		for _, index := range indices[i] {

@@ -21,9 +21,9 @@ type Finish struct {
 }
 
 // Then returns f followed by a multiplication and an addition, either of which may be nil.
-// It fails if that cannot be put before the residual or the activation.
+// It fails if that cannot be put before the residual or the activation, or there is no memory for it.
 func (f Finish) Then(scale, bias []float32) (Finish, bool) {
-	if f.Act.Kind != cpu.ActNone || f.Residual && scale != nil {
+	if f.Act.Kind != cpu.ActNone || f.Residual && scale != nil || limits.Reserve(4*(2*len(scale)+len(bias))) != nil {
 		return f, false
 	}
 	if scale != nil {

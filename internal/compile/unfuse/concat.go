@@ -36,6 +36,7 @@ func RestoreConcats(nodes []*pb.NodeDef) []*pb.NodeDef {
 			for _, row := range slices.Sorted(maps.Keys(rows[n.Name])) {
 				inputs = append(inputs, rows[n.Name][row])
 			}
+			delete(rows, n.Name) // names are not yet known to be unique
 			count := &pb.AttrValue{Value: &pb.AttrValue_I{I: int64(len(inputs))}}
 			nodes[i] = &pb.NodeDef{
 				Name: n.Name, Op: "ParallelConcat", Device: n.Device, Input: append(inputs, n.Input...),

@@ -10,6 +10,7 @@ import (
 
 	"github.com/runnel-ml/runnel/internal/compile/ir"
 	"github.com/runnel-ml/runnel/internal/kernel"
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/opdef"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
@@ -60,7 +61,8 @@ func (e *expansion) fail(err error) {
 
 // apply adds an op, and returns its outputs.
 func (e *expansion) apply(op string, attrs opdef.Values, inputs ...ir.Value) []ir.Value {
-	if e.err != nil {
+	const nodeBytes = 4 << 10 // an attribute may list any number of ops
+	if e.fail(limits.Reserve(nodeBytes)); e.err != nil {
 		return e.fused.Outs()
 	}
 	bound, err := opdef.New(op, e.fused.Name, attrs, ir.Types(inputs)...)
@@ -95,7 +97,9 @@ func (e *expansion) like(op string, inputs ...ir.Value) []ir.Value {
 
 func (e *expansion) constant(t *tensor.Tensor) ir.Value {
 	n := ir.NewConst(e.fused.Name, kernel.NewConstant(t))
-	e.nodes = append(e.nodes, n)
+	if e.err == nil {
+		e.nodes = append(e.nodes, n)
+	}
 	return n.Out(0)
 }
 

@@ -33,6 +33,11 @@ func toBool(c *kernel.Context) error {
 }
 
 func checkNumerics(c *kernel.Context) error {
+	if c.InTypes[0].IsHalf() {
+		if err := c.AdmitScratch(c.In(0).Len()); err != nil {
+			return err
+		}
+	}
 	var found string
 	if in := tensor.Widen(c.In(0)); in.DType() == tensor.Float32 {
 		found = nonFinite(tensor.Data[float32](in))

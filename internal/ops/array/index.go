@@ -53,7 +53,10 @@ func unravel(c *kernel.Context) error {
 		return status.Invalidf("dims %v must be positive, and their product must fit in %v", []int(dims), c.InTypes[0])
 	}
 	out := c.Out(0)
-	points := make([]int, out.Len())
+	points, err := kernel.Make[int](c, out.Len())
+	if err != nil {
+		return err
+	}
 	for i, index := range indices {
 		if index >= count {
 			return status.Invalidf("index %d is out of bounds for shape %v", index, dims)

@@ -103,6 +103,9 @@ func stitchShape(s *kernel.Shapes) {
 func stitch(c *kernel.Context) error {
 	out, lists := c.Zeros(0), len(c.Inputs)/2
 	for i := range lists {
+		if c.Team.Cancelled() {
+			return c.Interrupted()
+		}
 		if err := layout.Scatter(layout.Assign, out, c.In(lists+i), c.Ints(i), out.Shape()[1:].Len()); err != nil {
 			return err
 		}

@@ -218,6 +218,10 @@ func unique(c *kernel.Context) error {
 // identifySlices turns the numbers of input 0's elements into those of its slices along an axis.
 func identifySlices(c *kernel.Context, ids []int, axis int) ([]int, error) {
 	_, size, inner := c.In(0).Shape().Around(axis)
+	const floatsPerSlice = 12 // a key and three ints, though the slices may be empty
+	if err := c.AdmitScratch(min(size, c.MaxBytes()/floatsPerSlice) * floatsPerSlice); err != nil {
+		return nil, err
+	}
 	keys, err := kernel.Make[string](c, size)
 	var key []byte
 	for i := range keys {

@@ -54,7 +54,7 @@ func TestLongKernelsStop(t *testing.T) {
 	zeros := func(dims ...int) *tensor.Tensor { return tensor.Zeros(tensor.Float32, dims) }
 	const side, reach = 1 << 20, 1 << 19
 	row, filter := zeros(1, 1, side, 1), zeros(1, reach, 1, 1)
-	window := attrs{"ksize": []int{1, 1, reach, 1}, "strides": []int{1, 1, 1, 1}, "rates": []int{1, 1, 1, 1}, "padding": "SAME", "depth_radius": reach}
+	window := attrs{"ksize": []int{1, 1, reach, 1}, "strides": []int{1, 1, 1, 1}, "rates": []int{1, 1, 1, 1}, "padding": "SAME", "depth_radius": reach, "N": 1 << 14}
 	for op, inputs := range map[string]optest.Tensors{
 		"AvgPool": {row}, "MaxPool": {row}, "MaxPoolWithArgmax": {row}, "AvgPoolGrad": {ints(1, 1, side, 1), row}, "MaxPoolGrad": {row, row, row},
 		"Conv2D": {row, filter}, "DepthwiseConv2dNative": {row, filter}, "Dilation2D": {row, zeros(1, reach, 1)},
@@ -62,6 +62,8 @@ func TestLongKernelsStop(t *testing.T) {
 		"Conv2DBackpropFilter": {row, ints(1, reach, 1, 1), row}, "DepthwiseConv2dNativeBackpropFilter": {row, ints(1, reach, 1, 1), row},
 		"Dilation2DBackpropInput": {row, zeros(1, reach, 1), row}, "LRN": {zeros(1, 1, 1, side)},
 		"SparseTensorDenseMatMul": {tensor.Zeros(tensor.Int64, []int{reach / 4, 2}), zeros(reach / 4), longs(1, 1), zeros(1, 2*side)},
+		"DynamicStitch":           slices.Concat(slices.Repeat(optest.Tensors{tensor.Zeros(tensor.Int32, []int{side})}, 1<<14), slices.Repeat(optest.Tensors{zeros(side)}, 1<<14)),
+		"ScaleAndTranslate":       {row, ints(1, side), tensor.Vector[float32](1, 1e-6), tensor.Vector[float32](0, 0)},
 	} {
 		t.Run(op, func(t *testing.T) {
 			call := scripted(t, op, window, inputs)
@@ -84,12 +86,29 @@ func TestKernelsReserveWhatTheyHold(t *testing.T) {
 		"SerializeTensor":                {many},
 		"EncodeBase64":                   {long},
 		"Mfcc":                           {tensor.Zeros(tensor.Float32, []int{1, 1, 2}), i32(16000)},
+		"Mean":                           {tensor.Zeros(tensor.Int8, []int{1 << 22}), ints(0)},
+		"ArgMax":                         {tensor.Zeros(tensor.Int8, []int{1, 1 << 22}), i32(0)},
+		"EuclideanNorm":                  {tensor.Zeros(tensor.Float32, []int{1 << 23}), ints(0)},
+		"ResizeBilinear":                 {tensor.Zeros(tensor.Uint8, []int{1, 1, 1, 1 << 22}), ints(1, 1)},
+		"SoftmaxCrossEntropyWithLogits":  {tensor.Zeros(tensor.Float32, []int{1 << 11, 1}), tensor.Zeros(tensor.Float32, []int{1, 1 << 11})},
 	} {
-		call := scripted(t, op, attrs{"value_dtype": tensor.Int64, "initial_num_buckets": 1 << 20, "filterbank_channel_count": 1 << 19}, inputs)
+		call := scripted(t, op, attrs{"value_dtype": tensor.Int64, "initial_num_buckets": 1 << 20, "filterbank_channel_count": 1 << 19, "output_type": tensor.Int32}, inputs)
 		w := newWorld(t, ops.Family{}, op, 0)
 		w.harness.Limits[limits.Memory] = 64 << 20
 		if err := w.checkAppetite(call.node, inputs); err != nil {
 			t.Errorf("%s: %v", op, err)
 		}
+	}
+}
+
+func TestErrorsCutLongStringsShort(t *testing.T) {
+	h, long := optest.With(t, ops.Builtin()), strings.Repeat("\x00", 1<<20)
+	table := h.Do("HashTableV2", attrs{"key_dtype": tensor.String, "value_dtype": tensor.String})[0]
+	_, err := h.Try("InitializeTableV2", nil, table, texts(long, long), texts(long+"a", long+"b"))
+	if status.CodeOf(err) != status.FailedPrecondition || len(err.Error()) > 4<<10 {
+		t.Errorf("got %.100v", err)
+	}
+	if summary := texts(long).String(); len(summary) > 2<<10 {
+		t.Errorf("a summary has %d bytes", len(summary))
 	}
 }

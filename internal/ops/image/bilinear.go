@@ -10,7 +10,14 @@ import (
 )
 
 func newBilinear(*kernel.Node) (kernel.Kernel, error) {
-	return newResize(grid.linear, (*resizePlan).bilinearRows), nil
+	resize := newResize(grid.linear, (*resizePlan).bilinearRows)
+	return func(c *kernel.Context) error {
+		in, out := layoutOf(c.In(0).Shape()), layoutOf(c.OutShape(0))
+		if err := c.AdmitScratch((2*out.row() + in.row()) * min(out.batch*out.height, c.Team.Threads())); err != nil {
+			return err
+		}
+		return resize(c)
+	}, nil
 }
 
 // rowBuffers lends working rows to the threads of a resize.

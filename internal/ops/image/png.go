@@ -133,7 +133,8 @@ func decodePNG(c *kernel.Context, data []byte) error {
 	}
 	t := traitsOf(data)
 	area := tensor.MulDims(size.Height, size.Width)
-	if err := admitImage(c, area, tensor.MulDims(area, 4, max(int(t.depth)/8, 1))); err != nil {
+	const spareRows = 4 // two in the decoder, and one of 16-bit samples
+	if err := admitImage(c, area, tensor.MulDims(tensor.AddDims(size.Height, spareRows), size.Width, 4, max(int(t.depth)/8, 1))); err != nil {
 		return err
 	}
 	channels := cmp.Or(wantedChannels(c.Node), t.channels())

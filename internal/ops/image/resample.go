@@ -31,6 +31,12 @@ type weights struct {
 
 func (w *weights) of(i int) []tap { return w.taps[w.splits[i]:w.splits[i+1]] }
 
+// stopped looks at the run's context before a pixel that takes long.
+func (w *weights) stopped(c *kernel.Context, i, depth int) bool {
+	const quick = 1024
+	return (w.splits[i+1]-w.splits[i])*depth > quick && c.Team.Cancelled()
+}
+
 // weigh returns the weights of rows and of columns.
 func weigh(c *kernel.Context, newFilter filterMaker, original, resized tensor.Shape) (all [2]weights, err error) {
 	const tapBytes = 16
@@ -45,6 +51,9 @@ func weigh(c *kernel.Context, newFilter filterMaker, original, resized tensor.Sh
 		}
 		reserved := 0
 		for i := range g.resized {
+			if c.Team.Cancelled() {
+				return all, c.Interrupted()
+			}
 			if len(w.taps) > reserved/2 { // before the slice grows again
 				reserved = 4 * len(w.taps)
 				if err := limits.Reserve(reserved * tapBytes); err != nil {
@@ -78,12 +87,15 @@ func resample(newFilter filterMaker) kernel.Kernel {
 		original, resized := layoutOf(c.In(0).Shape()), layoutOf(c.OutShape(0))
 		c.Team.For(resized.batch*resized.height, 4*(original.row()+resized.row()), func(lo, hi int) {
 			line := make([]float32, original.row())
-			for row := lo; row < hi; row++ {
+			for row := lo; row < hi && !c.Team.Cancelled(); row++ {
 				clear(line)
 				for _, t := range w[0].of(row % resized.height) {
 					addScaled(line, pixels[original.at(row/resized.height, t.index, 0):], t.weight)
 				}
 				for x := range resized.width {
+					if w[1].stopped(c, x, resized.depth) {
+						return
+					}
 					pixel := out[resized.at(0, row, x):][:resized.depth]
 					for _, t := range w[1].of(x) {
 						addScaled(pixel, line[t.index*resized.depth:], t.weight)
@@ -112,9 +124,9 @@ func resampleGrad(newFilter filterMaker) kernel.Kernel {
 			if err != nil {
 				return err
 			}
-			for row := range resized.batch * resized.height {
+			for row := 0; row < resized.batch*resized.height && !c.Team.Cancelled(); row++ {
 				clear(line)
-				for x := range resized.width {
+				for x := 0; x < resized.width && !w[1].stopped(c, x, resized.depth); x++ {
 					for _, t := range w[1].of(x) {
 						addScaled(line[t.index*resized.depth:][:resized.depth], grads[resized.at(0, row, x):], t.weight)
 					}

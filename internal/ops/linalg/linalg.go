@@ -91,6 +91,9 @@ func workingBytes(c *kernel.Context, items, results int) int {
 		size = complexBytes
 	}
 	elements := max(c.In(0).Dim(-1)*c.In(0).Dim(-2), results/items)
+	if c.Op == "MatrixSolveLs" && !c.Attr.Bool("fast") { // the right-hand sides are widened too
+		elements = max(elements, c.In(1).Len()/items)
+	}
 	return tensor.MulDims(copies, size, elements, min(items, c.Team.Threads()))
 }
 

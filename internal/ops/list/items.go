@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/runnel-ml/runnel/internal/kernel"
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/ops/internal/layout"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
@@ -47,6 +48,11 @@ func resize(c *kernel.Context, l *tensorList) error {
 	size := c.Int(1)
 	if size < 0 {
 		return status.Invalidf("a list cannot have %d items", size)
+	}
+	if size < l.length-1 { // the items that stay are copied
+		if err := limits.Reserve(l.items.nodes() * itemBytes); err != nil {
+			return err
+		}
 	}
 	l.resize(size)
 	return nil

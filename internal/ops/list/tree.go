@@ -33,6 +33,17 @@ func (t *tree[T]) with(i int, item *T) *tree[T] {
 	return changed
 }
 
+func (t *tree[T]) nodes() int {
+	if t == nil {
+		return 0
+	}
+	count := 1
+	for _, child := range t.children {
+		count += child.nodes()
+	}
+	return count
+}
+
 // truncated drops the items from count on.
 func (t *tree[T]) truncated(count int) *tree[T] {
 	if t == nil || count == 0 {

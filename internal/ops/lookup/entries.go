@@ -117,13 +117,20 @@ func (e *entries) insert(keys, values *tensor.Tensor, overwrite bool, maxBytes i
 	for i := range keys.Len() {
 		next := e.len()
 		row := e.add(keys, i)
-		if row != next && !overwrite && e.values.Format(row) != values.Format(i) {
+		if row != next && !overwrite && !sameElement(e.values, row, values, i) {
 			return status.Errorf(status.FailedPrecondition, "key %s has the two values %s and %s",
-				keys.Format(i), e.values.Format(row), values.Format(i))
+				keys.Brief(i), e.values.Brief(row), values.Brief(i))
 		}
 		tensor.Copy(e.values, row*width, values, i*width, width)
 	}
 	return nil
+}
+
+func sameElement(a *tensor.Tensor, i int, b *tensor.Tensor, j int) bool {
+	if a.DType() == tensor.String {
+		return tensor.Data[string](a)[i] == tensor.Data[string](b)[j]
+	}
+	return a.Format(i) == b.Format(j)
 }
 
 func (e *entries) reserve(rows, maxBytes int) error {

@@ -84,6 +84,16 @@ func planContraction(equation einsum.Equation, out tensor.Shape, shapes []tensor
 	return p
 }
 
+// copied returns the elements of the dense copies.
+func (p *contraction) copied() (count int) {
+	for _, m := range p.moves {
+		if m != nil {
+			count += m.count
+		}
+	}
+	return count
+}
+
 // labelLoops returns a loop for each label whose size is not one.
 func labelLoops(equation einsum.Equation, out tensor.Shape, shapes []tensor.Shape) (loops []*loop) {
 	ranks := make([]int, len(shapes))

@@ -80,6 +80,9 @@ func newEinsum[T tensor.Number](n *kernel.Node, sum *reducer[T]) (kernel.Kernel,
 			return nil
 		}
 		p := cache.plan(c)
+		if err := c.AdmitScratch(p.copied() * c.OutTypes[0].Size() / 4); err != nil {
+			return err
+		}
 		if p.sparse {
 			clear(dst)
 		}

@@ -58,7 +58,14 @@ func batchMatMulShape(s *kernel.Shapes) {
 func newMatMul[T tensor.Number](n *kernel.Node) (kernel.Kernel, error) {
 	transposeA, transposeB := transposes(n)
 	conjugateA, conjugateB := n.Attr.Bool("adj_x"), n.Attr.Bool("adj_y")
+	to := n.OutTypes[0]
+	copies := n.InTypes[0] != to || n.InTypes[1] != to || to.IsComplex() && (conjugateA || conjugateB)
 	return func(c *kernel.Context) error {
+		if copies {
+			if err := c.AdmitScratch((c.In(0).Len() + c.In(1).Len()) * c.OutTypes[0].Size() / 2); err != nil {
+				return err
+			}
+		}
 		a, b := castTo(c.OutTypes[0], c.In(0)), castTo(c.OutTypes[0], c.In(1))
 		if conjugateA {
 			a = conjugated(a)
@@ -88,6 +95,9 @@ func matMul[T tensor.Number](team *cpu.Team, out, x, y *tensor.Tensor, transpose
 	a.BatchStride *= plan.Steps()[0]
 	b.BatchStride *= plan.Steps()[1]
 	plan.Runs(0, len(dst)/(m*n), func(at, count int, from broadcast.Offsets) {
+		if team.Cancelled() {
+			return
+		}
 		a, b := a, b
 		a.Data, b.Data = a.Data[from[0]*m*k:], b.Data[from[1]*k*n:]
 		product.Multiply(team, count, m, n, k, a, b, dst[at*m*n:])

@@ -135,6 +135,9 @@ func mean[T any](sum *reducer[T], divide func([]T, int)) kernel.Kernel {
 
 // integerMean sums in 64 bits, so that narrow integers do not overflow.
 func integerMean(c *kernel.Context) error {
+	if err := c.AdmitScratch(2 * (c.In(0).Len() + c.OutShape(0).Len())); err != nil {
+		return err
+	}
 	if c.InTypes[0].IsSigned() {
 		meanAs[int64](c)
 	} else {
@@ -154,6 +157,9 @@ func meanAs[W int64 | uint64](c *kernel.Context) {
 func norm[T any](sum *reducer[T], square, root func(T) T) kernel.Kernel {
 	return func(c *kernel.Context) error {
 		src, dst := kernel.In[T](c, 0), kernel.Out[T](c, 0)
+		if err := c.AdmitScratch(c.In(0).Footprint() / 4); err != nil {
+			return err
+		}
 		squares, memory := borrow[T](len(src))
 		mapInto(squares, src, square)
 		sum.reduceAxes(c, dst, squares)
@@ -212,6 +218,9 @@ func argOps[T tensor.Real]() []kernel.Op {
 func argExtreme[T tensor.Real](c *kernel.Context, greatest bool) error {
 	_, size, inner := aroundAxis(c)
 	src, out := tensor.Raw[T](c.In(0)), c.Out(0)
+	if err := c.AdmitScratch(2 * out.Len()); err != nil {
+		return err
+	}
 	indices, memory := borrow[int64](out.Len())
 	if staysSerial(len(src), cheap) {
 		findExtremes(indices, src, size, inner, greatest, 0, len(indices))

@@ -105,6 +105,10 @@ func fusedConv[T tensor.Float](c *kernel.Context) error {
 	if err != nil {
 		return err
 	}
+	const floatsPerBlend = 6
+	if err := c.AdmitScratch((shape[1] + shape[2]) * floatsPerBlend); err != nil {
+		return err
+	}
 	rows, cols := mirroredBlends(c.Node, in[1], resized[0], pads[2], shape[1]), mirroredBlends(c.Node, in[2], resized[1], pads[4], shape[2])
 	for pixel := range len(padded) / in[3] {
 		image, y, x := pixel/len(cols)/len(rows), rows[pixel/len(cols)%len(rows)], cols[pixel%len(cols)]
@@ -116,6 +120,9 @@ func fusedConv[T tensor.Float](c *kernel.Context) error {
 	}
 	v, err := fusedConvSizes(c.Node, shape, c.In(last).Shape())
 	if out := c.Out(0); err == nil && out.Len() > 0 {
+		if err := c.AdmitScratch(v.scratch(c.Team, convOutput, c.In(last))); err != nil {
+			return err
+		}
 		convForward[T](c, v, tensor.Of(padded, shape...), c.In(last), out)
 	}
 	return err

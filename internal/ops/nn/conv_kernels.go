@@ -67,8 +67,16 @@ func (v *convSizes) cost(pixels int) int {
 	return int(min(float64(pixels)*float64(patch)*float64(v.filters/productsPerCycle+1), 1<<30))
 }
 
-// scratch estimates the floats that package cpu takes for a packed filter and for a padded or repeated input.
+// scratch estimates the floats taken for a packed filter or its partial sums, and for a padded or repeated input.
 func (v *convSizes) scratch(team *cpu.Team, result convPart, filter *tensor.Tensor) int {
+	switch {
+	case result != convFilter:
+	case v.depthwise():
+		return min(v.Rows(), maxShards) * filter.Footprint() / 4
+	case v.readsInPlace() && v.Padded():
+		g := v.planes()
+		return g.N * (g.PadTop + g.H + g.PadBottom) * (g.PadLeft + g.W + g.PadRight) * v.Channels
+	}
 	if result == convFilter || filter.DType() != tensor.Float32 || !v.planar() || v.pointwise() && v.groups == 1 {
 		return 0
 	}

@@ -1,10 +1,12 @@
 package nn
 
 import (
+	"cmp"
 	"slices"
 	"sort"
 
 	"github.com/runnel-ml/runnel/internal/kernel"
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
@@ -25,6 +27,9 @@ func ctcDecoderShape(s *kernel.Shapes) {
 	}
 	s.Set(3*paths, s.Merge("the batch sizes", logits[1], lengths[0]), paths)
 }
+
+// labelBytes bounds what a decoded label takes, with its indices, in slices that grow by copying.
+const labelBytes = 64
 
 // decoding is a sequence of labels and its score.
 type decoding struct {
@@ -49,6 +54,13 @@ func ctcDecoder[T tensor.Float](decode func(c *kernel.Context, logits [][]float6
 			}
 		}
 		for i, sequences := range byPath {
+			count := 0
+			for _, labels := range sequences {
+				count += len(labels)
+			}
+			if err := c.Admit(count * labelBytes); err != nil {
+				return err
+			}
 			setSparseLabels(c, i, paths, sequences)
 		}
 		return nil
@@ -215,6 +227,9 @@ func searchBeam(c *kernel.Context, logits [][]float64) ([]decoding, error) {
 		return nil, status.Invalidf("top_paths is %d, but a beam of width %d found only %d", len(best), b.width, len(b.prefixes))
 	}
 	for i := range best {
+		if err := cmp.Or(c.Interrupted(), limits.Reserve(len(logits)*labelBytes)); err != nil {
+			return nil, err
+		}
 		var labels []int
 		for p := b.prefixes[i]; p.parent != nil; p = p.parent {
 			labels = append(labels, p.label)

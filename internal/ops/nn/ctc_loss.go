@@ -139,6 +139,9 @@ func (l lattice) align(c *kernel.Context, rows [][]float64) (float64, error) {
 	}
 	fill(forward, never())
 	for t, row := range rows {
+		if c.Team.Cancelled() {
+			return 0, c.Interrupted()
+		}
 		for state, class := range l.states {
 			p := [2]float64{never(), 0}[bit(t == 0 && state < 2)]
 			for by := 0; t > 0 && by <= 2; by++ {
@@ -155,6 +158,9 @@ func (l lattice) align(c *kernel.Context, rows [][]float64) (float64, error) {
 	}
 	onward := make([]float64, count)
 	for t, row := range slices.Backward(rows) {
+		if c.Team.Cancelled() {
+			return 0, c.Interrupted()
+		}
 		for state, class := range l.states {
 			onward[state] = backward[state] + row[class]
 		}

@@ -12,11 +12,13 @@ import (
 func (v *convolution[T]) eachRun(lo, hi int, visit func(r window.Run, room []T)) {
 	room, memory := borrow[T](v.Axes[2].Out * v.filters)
 	defer memory.release()
-	v.Runs(lo, hi, func(r window.Run) {
-		if !v.team.Cancelled() {
-			visit(r, room[:r.Len*v.filters])
-		}
-	})
+	for row := lo; row < hi && !v.team.Cancelled(); row++ {
+		v.Runs(row, row+1, func(r window.Run) {
+			if !v.team.Cancelled() {
+				visit(r, room[:r.Len*v.filters])
+			}
+		})
+	}
 }
 
 // inputsOf returns the input element behind each output element of a run.

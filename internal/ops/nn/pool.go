@@ -67,6 +67,16 @@ func (p *pooling) pixels(room []int, out int) []int {
 	return pixels
 }
 
+// scratch estimates the floats that the general kernels take for a window's pixels and a pixel's channels.
+func (p *pooling) scratch() int {
+	const floatsPerPixel, floatsPerChannel = 6, 4
+	pixels := 1
+	for i := range p.Axes {
+		pixels *= min(p.Axes[i].Size, p.Axes[i].In)
+	}
+	return (pixels*floatsPerPixel + p.Channels*floatsPerChannel) * min(p.Batch, p.c.Team.Threads())
+}
+
 // plain reports whether package cpu can do the pooling.
 // It cannot be stopped within a row of the output, so one must not take long.
 func (p *pooling) plain() bool {
@@ -209,6 +219,11 @@ func (f poolForm) execute(c *kernel.Context, spec *poolSpec, run func(pooling) e
 		point := window.Axis{In: 1, Out: 1, Size: 1, Stride: 1, Dilation: 1}
 		p.Batch, p.Channels, p.Axes = p.out.Len(), 1, [...]window.Axis{point, point, point}
 		p.Axes[2].In, p.Axes[2].Size = spec.depth, spec.depth
+	}
+	if !p.plain() || f.others != nil || len(c.Outputs) > 1 {
+		if err := c.AdmitScratch(p.scratch()); err != nil {
+			return err
+		}
 	}
 	err = run(p)
 	restoreChannels(p.out, spec.ChannelsFirst, f.rank)

@@ -120,6 +120,11 @@ func (e crossEntropy[T]) compute(c *kernel.Context) {
 
 func denseCrossEntropy[T tensor.Float](c *kernel.Context) error {
 	shape := c.OutShape(1)
+	if c.In(0).Len() != shape.Len() || c.In(1).Len() != shape.Len() {
+		if err := c.Admit(tensor.MulDims(2, shape.Len(), c.OutTypes[0].Size())); err != nil {
+			return err
+		}
+	}
 	crossEntropy[T]{logits: expanded[T](c.In(0), shape), labels: expanded[T](c.In(1), shape)}.compute(c)
 	return nil
 }

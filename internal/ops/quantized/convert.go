@@ -15,6 +15,9 @@ const (
 	scaled      = "SCALED"       // code 0 is zero
 )
 
+// floatsPerRange bounds the memory of the function or the scaling that serves one slice.
+const floatsPerRange = 24
+
 func conversionOps() []kernel.Op {
 	return []kernel.Op{
 		{Name: "QuantizeV2", Shape: quantizeShape, Run: quantize},
@@ -113,6 +116,9 @@ func newQuantizer(n *kernel.Node, g grid) (grid, func(float32) int32) {
 
 func quantize(c *kernel.Context) error {
 	x, mins, maxes := kernel.In[float32](c, 0), kernel.Out[float32](c, 1), kernel.Out[float32](c, 2)
+	if err := c.AdmitScratch(len(mins) * floatsPerRange); err != nil {
+		return err
+	}
 	encoders, codes := make([]func(float32) int32, len(mins)), make([]int32, len(x))
 	for i := range encoders {
 		g := grid{kernel.In[float32](c, 1)[i], kernel.In[float32](c, 2)[i], c.OutTypes[0]}
@@ -149,6 +155,9 @@ func newDequantizer(n *kernel.Node, g grid) func(int32) float32 {
 }
 
 func dequantize(c *kernel.Context) error {
+	if err := c.AdmitScratch(c.In(1).Len() * floatsPerRange); err != nil {
+		return err
+	}
 	decoders := make([]func(int32) float32, c.In(1).Len())
 	for i := range decoders {
 		decoders[i] = newDequantizer(c.Node, grid{kernel.In[float32](c, 1)[i], kernel.In[float32](c, 2)[i], c.InTypes[0]})

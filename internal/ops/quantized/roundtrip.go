@@ -103,6 +103,11 @@ func roundTrip[T tensor.Float](c *kernel.Context) error {
 	if err != nil || len(x) == 0 {
 		return err
 	}
+	if axis >= 0 {
+		if err := c.AdmitScratch(c.In(0).Dim(axis) * floatsPerRange); err != nil {
+			return err
+		}
+	}
 	ranges, halfUp := rangesOf[T](c, axis, given), c.Attr.String("round_mode") == "HALF_UP"
 	for i, r := range ranges {
 		if given && axis < 0 && r.min > r.max {

@@ -12,14 +12,15 @@ import (
 // boundedSampler draws normal numbers between bounds, by Robert's methods (1995).
 // All draws of an op share one stream, as they do in TensorFlow on one thread.
 type boundedSampler struct {
+	c        *kernel.Context
 	stream   philox.Generator
 	dtype    tensor.DType
 	round    func(float64) float64
 	accepted []float64 // from the last round of proposals
 }
 
-func newBoundedSampler(g philox.Generator, dtype tensor.DType) *boundedSampler {
-	return &boundedSampler{stream: g, dtype: dtype, round: rounding(dtype)}
+func newBoundedSampler(c *kernel.Context, g philox.Generator, dtype tensor.DType) *boundedSampler {
+	return &boundedSampler{c: c, stream: g, dtype: dtype, round: rounding(dtype)}
 }
 
 // block returns the next block as uniform or normal numbers of the sampler's type.
@@ -99,6 +100,9 @@ func (b *boundedSampler) fill(out []float64, stride int, mean, deviation, lowest
 	b.accepted = nil
 	for i := 0; i < len(out); i += stride {
 		for tries := 0; len(b.accepted) == 0; tries++ {
+			if b.c.Team.Cancelled() {
+				return b.c.Interrupted()
+			}
 			if tries == maxTries {
 				return status.Errorf(status.Internal, "no draw fell between %v and %v deviations from the mean", low, high)
 			}
@@ -162,7 +166,7 @@ func drawBounded(c *kernel.Context, g philox.Generator, sets int, fill func(b *b
 	if err != nil {
 		return err
 	}
-	sampler := newBoundedSampler(g, out.DType())
+	sampler := newBoundedSampler(c, g, out.DType())
 	for set := range sets {
 		if err := fill(sampler, values, set); err != nil {
 			return err

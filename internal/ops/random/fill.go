@@ -26,6 +26,11 @@ type filler func(team *cpu.Team, g philox.Generator, out *tensor.Tensor) bool
 func plain(fill filler) func(*kernel.Context, source) error {
 	return func(c *kernel.Context, from source) error {
 		out := c.Out(0)
+		if out.DType().IsHalf() { // drawn as float32
+			if err := c.AdmitScratch(out.Len()); err != nil {
+				return err
+			}
+		}
 		g, err := from.reserveFor(c, out)
 		if err == nil && !fill(c.Team, g, out) {
 			return status.Invalidf("this distribution cannot give values of type %v", out.DType())

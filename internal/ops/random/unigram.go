@@ -8,6 +8,7 @@ import (
 	"github.com/runnel-ml/runnel/internal/kernel"
 	"github.com/runnel-ml/runnel/internal/ops/internal/philox"
 	"github.com/runnel-ml/runnel/internal/status"
+	"github.com/runnel-ml/runnel/internal/tensor"
 )
 
 // fixedUnigrams draws classes by given weights, in constant time, with Vose's alias method.
@@ -47,6 +48,10 @@ func newFixedUnigrams(c *kernel.Context) (*fixedUnigrams, error) {
 	counts, reserved := c.Attr.Floats("unigrams"), c.Attr.Int("num_reserved_ids")
 	if reserved < 0 || reserved != c.Attr.Int("range_max")-len(counts) {
 		return nil, status.Invalidf("range_max must be the %d reserved ids plus the %d unigrams", reserved, len(counts))
+	}
+	const bytesPerClass = 64 // in the tables and the lists that build them
+	if err := c.Admit(tensor.MulDims(reserved+len(counts), bytesPerClass)); err != nil {
+		return nil, err
 	}
 	scaled, err := kernel.Make[float64](c, reserved+len(counts))
 	if err != nil {

@@ -28,7 +28,7 @@ func spectrogram(c *kernel.Context) error {
 	audio, out, shape := kernel.In[float32](c, 0), kernel.Out[float32](c, 0), c.OutShape(0)
 	size, stride, squared := c.Attr.Int("window_size"), c.Attr.Int("stride"), c.Attr.Bool("magnitude_squared")
 	channels, frames, bins, n := shape[0], shape[1], shape[2], powerOfTwoAtLeast(size)
-	if err := checkLength(c, n); err != nil || len(out) == 0 {
+	if err := checkLength(c, n, channels*frames); err != nil || len(out) == 0 {
 		return err
 	}
 	hann := make([]float64, size)

@@ -112,7 +112,7 @@ func (t transform) run(c *kernel.Context) error {
 			i = step
 		}
 		axis, dst := (axes[i]+src.Rank())%src.Rank(), out
-		if err := checkLength(c, lengths[i]); err != nil {
+		if err := checkLength(c, lengths[i], src.Len()/src.Dim(axis)); err != nil {
 			return err
 		}
 		if step < len(axes)-1 {

@@ -10,6 +10,7 @@ import (
 	"github.com/runnel-ml/runnel/internal/kernel"
 	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/status"
+	"github.com/runnel-ml/runnel/internal/tensor"
 )
 
 const (
@@ -39,12 +40,12 @@ var plans struct {
 	byLength map[int]*sync.Pool
 }
 
-// checkLength refuses a length for which no plan can be made.
-func checkLength(c *kernel.Context, n int) error {
+// checkLength refuses a length for which the threads that share some lines cannot each have a plan.
+func checkLength(c *kernel.Context, n, lines int) error {
 	if n > maxLength || n > c.MaxBytes()/planBytes {
 		return status.Errorf(status.ResourceExhausted, "a Fourier transform of length %d is too long", n)
 	}
-	return limits.Reserve(n * planBytes)
+	return limits.Reserve(tensor.MulDims(n, planBytes, min(lines, c.Team.Threads())))
 }
 
 // takePlan returns a plan for a positive length, to be given back by release.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/runnel-ml/runnel/internal/cpu"
 	"github.com/runnel-ml/runnel/internal/kernel"
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
@@ -99,6 +100,9 @@ func IgnoresBadIndices(n *kernel.Node) (bool, error) {
 // One that is out of range is an error, or Skip if ignoreBad is set.
 func RowsNd(coordinates []int, count int, dims tensor.Shape, ignoreBad bool) ([]int, error) {
 	if len(dims) == 0 {
+		if err := limits.Reserve(tensor.MulDims(count, 8)); err != nil {
+			return nil, err
+		}
 		return make([]int, count), nil
 	}
 	for i := range count {

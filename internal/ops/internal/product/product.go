@@ -56,7 +56,7 @@ func (j job[T]) run(team *cpu.Team, batch int) {
 			clear(j.c[row*j.ldc:][:j.n])
 		}
 		depth := max(panel/j.n&^3, 16)
-		for from := 0; from < j.k; from += depth {
+		for from := 0; from < j.k && (from == 0 || !team.Cancelled()); from += depth {
 			for row := lo; row < hi; row++ {
 				j.addRow(row, from, min(from+depth, j.k))
 			}

@@ -11,6 +11,9 @@ import (
 // Ellipsis stands in a term for any number of dimensions, which broadcast.
 const Ellipsis = "..."
 
+// maxTerm is above the length of any term that fits a tensor.
+const maxTerm = 512
+
 // Equation is a parsed equation such as "...ij,jk->...ik". A term has a
 // one-byte label for each dimension, and at most one Ellipsis.
 type Equation struct {
@@ -30,6 +33,9 @@ func Parse(text string) (Equation, error) {
 		return Equation{}, status.Invalidf("the equation %q has more than 2 input tensors", text)
 	}
 	for _, term := range append([]string{output}, e.Inputs...) {
+		if len(term) > maxTerm {
+			return Equation{}, status.Invalidf("a term of %d bytes has more labels than a tensor has dimensions", len(term))
+		}
 		if strings.ContainsAny(Named(term), ".,") {
 			return Equation{}, status.Invalidf("the term %q of equation %q may have only labels and one ellipsis", term, text)
 		}

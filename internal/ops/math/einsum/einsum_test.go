@@ -2,6 +2,7 @@ package einsum_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/runnel-ml/runnel/internal/ops/math/einsum"
@@ -22,7 +23,7 @@ func TestLabels(t *testing.T) {
 }
 
 func TestParseRefuses(t *testing.T) {
-	for _, text := range []string{"ab", "a->a->a", "a,b,c->a", "a.b->a", "...a...->a", "a->b", "a,b->a,b"} {
+	for _, text := range []string{"ab", "a->a->a", "a,b,c->a", "a.b->a", "...a...->a", "a->b", "a,b->a,b", strings.Repeat("a", 1000) + "->a"} {
 		if _, err := einsum.Parse(text); err == nil {
 			t.Errorf("%q was accepted", text)
 		}
