@@ -177,7 +177,9 @@ func (c *Context) infer() error {
 	}
 	clear(s.out)
 	s.read, s.err, c.seen, c.checked = s.read[:0], nil, c.seen[:0], false
+	s.run, s.copied = c.Run, 0
 	c.impl.Shape(s)
+	s.run = nil
 	for i := range s.in {
 		s.in[i].Value = nil // or the context would keep it alive
 	}

@@ -1,8 +1,10 @@
 package kernel
 
 import (
+	"cmp"
 	"slices"
 
+	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
@@ -29,6 +31,9 @@ type Shapes struct {
 	out  []tensor.Partial
 	read []int // the inputs whose values the rule asked for
 	err  error
+
+	run    *Run // nil unless the kernel is about to run
+	copied int  // the elements that Ints has given
 }
 
 // Infer applies a rule to what is known of a node's inputs.
@@ -125,10 +130,19 @@ func (s *Shapes) Value(i int) *tensor.Tensor {
 
 // Ints returns the elements of an integer input in a new slice, and whether they are known.
 func (s *Shapes) Ints(i int) (values []int, known bool) {
-	if value := s.Value(i); value != nil {
+	if value := s.Value(i); value != nil && s.mayCopy(value.Len()) {
 		return tensor.Ints(value), true
 	}
 	return nil, false
+}
+
+// mayCopy bounds the time and memory of a rule. Before a run, values that are too many stay unknown.
+func (s *Shapes) mayCopy(count int) bool {
+	const few, intBytes = 1 << 16, 8
+	if s.copied += count; s.copied <= few {
+		return true
+	}
+	return s.run != nil && s.Check(cmp.Or(s.run.Interrupted(), limits.Reserve(tensor.MulDims(count, intBytes))))
 }
 
 // Int requires an integer input to have one element, and returns it and whether it is known.

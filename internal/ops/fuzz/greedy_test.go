@@ -66,9 +66,10 @@ func TestLongKernelsStop(t *testing.T) {
 		"ScaleAndTranslate":       {row, ints(1, side), tensor.Vector[float32](1, 1e-6), tensor.Vector[float32](0, 0)},
 	} {
 		t.Run(op, func(t *testing.T) {
-			call := scripted(t, op, window, inputs)
+			h, call := optest.With(t, ops.Builtin()), scripted(t, op, window, inputs)
+			h.Lend = func(_ int, input *tensor.Tensor) *tensor.Tensor { return input } // some repeat too often to be copied
 			err, fault := mutate.Watch(100*time.Millisecond, call.String, func(ctx context.Context) error {
-				_, err := optest.With(t, ops.Builtin()).TryNode(ctx, call.node, inputs)
+				_, err := h.TryNode(ctx, call.node, inputs)
 				return err
 			})
 			if fault != nil || !errors.Is(err, status.Canceled) && !errors.Is(err, status.ResourceExhausted) {

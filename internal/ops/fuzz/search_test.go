@@ -79,7 +79,7 @@ func (w *world) try(t trial) ([]*tensor.Tensor, error) {
 		outputs, err = w.harness.TryNode(ctx, t.node, inputs)
 		return err
 	})
-	if err == nil && fault == nil && allocated()-before > spareBytes {
+	if fault == nil && allocated()-before > spareBytes {
 		fault = w.checkAppetite(t.node, inputs)
 	}
 	if fault != nil {
