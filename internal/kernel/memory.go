@@ -201,9 +201,12 @@ func Make[T any](c *Context, dims ...int) ([]T, error) {
 // AdmitScratch is Admit for the floats that a routine of package cpu will take for itself.
 // A few megabytes of those are usual, last as long as the thread, and are not counted.
 func (r *Run) AdmitScratch(floats int) error {
-	const usual, floatBytes = 2 << 20, 4
-	if floats <= usual {
+	const slight, usual, floatBytes = 512 << 10, 2 << 20, 4
+	switch {
+	case floats <= slight:
 		return nil
+	case floats <= usual:
+		return limits.Reserve(floats * floatBytes)
 	}
 	return r.Admit(tensor.MulDims(floats, floatBytes))
 }

@@ -174,6 +174,10 @@ func (s *Shapes) Size(i int) int {
 // AsShape reads the elements of an integer input as dimensions, which the caller may change,
 // and reports whether their number is known. It refuses negative values.
 func (s *Shapes) AsShape(i int) (dims tensor.Shape, ranked bool) {
+	if value := s.in[i].Value; value != nil && value.Len() > tensor.MaxRank {
+		s.Fail("%s has %d sizes, above the rank limit of %d", s.InputName(i), value.Len(), tensor.MaxRank)
+		return nil, false
+	}
 	if values, known := s.Ints(i); known {
 		if !tensor.Shape(values).Known() {
 			s.Fail("%s must not have negative sizes, but is %v", s.InputName(i), values)

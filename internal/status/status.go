@@ -72,8 +72,9 @@ func (e *Error) Unwrap() error { return e.Err }
 // Is reports whether target is e's code.
 func (e *Error) Is(target error) bool { return target == e.Code }
 
-// Errorf formats an error with a code. It wraps the operand of %w.
+// Errorf formats an error with a code. It wraps the operand of %w, and cuts long lists and quoted texts short.
 func Errorf(code Code, format string, args ...any) error {
+	abridge(args)
 	return &Error{Code: code, Err: fmt.Errorf(format, args...)}
 }
 

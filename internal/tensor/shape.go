@@ -1,6 +1,7 @@
 package tensor
 
 import (
+	"fmt"
 	"math"
 	"math/bits"
 	"slices"
@@ -66,6 +67,9 @@ func (s Shape) Around(axis int) (outer, size, inner int) {
 
 // String writes s as [2,?,3].
 func (s Shape) String() string {
+	if len(s) > MaxRank+1 { // no tensor's, so it is in an error message
+		return fmt.Sprintf("%v and %d more sizes", s[:MaxRank], len(s)-MaxRank)
+	}
 	sizes := make([]string, len(s))
 	for i, d := range s {
 		sizes[i] = "?"

@@ -21,11 +21,17 @@ type Slice struct {
 	extents []extent
 }
 
+// maxSliceText has room for three numbers in each dimension.
+const maxSliceText = 64 * tensor.MaxRank
+
 // ParseSlice reads the notation of the save and restore ops: a tensor's sizes, then
 // for each dimension "-" or "start,length", as in "4 5 0,2:-". The empty text gives nil.
 func ParseSlice(text string) (*Slice, error) {
 	if text == "" {
 		return nil, nil
+	}
+	if len(text) > maxSliceText {
+		return nil, status.Invalidf("the slice %q has more dimensions than a tensor may", text)
 	}
 	words := strings.Fields(text)
 	s, valid := new(Slice), len(words) >= 2

@@ -36,7 +36,8 @@ func Scatter(how Combiner, dst, src *tensor.Tensor, rows []int, width int) error
 		return status.Invalidf("integer division by zero")
 	}
 	if how == Add && dst.DType() == tensor.String {
-		if err := limits.Reserve(dst.TextBytes() + src.TextBytes()); err != nil {
+		const pieceBytes = 64 // in lists that grow by copying
+		if err := limits.Reserve(dst.TextBytes() + src.TextBytes() + src.Len()*pieceBytes); err != nil {
 			return err
 		}
 	}
