@@ -16,6 +16,7 @@ var hungry = []struct {
 	names []string
 }{
 	{kernel.Working{Element: 16}, []string{"FillEmptyRowsGrad"}},
+	{kernel.Working{Element: 128}, []string{"CountSparseOutput"}},
 	{indexing, []string{
 		"Gather", "Scatter", "Segment", "SparseApply", "Inplace", "Dynamic", "Bincount", "OneHot", "UnravelIndex",
 		"InvertPermutation", "DimMap", "ReverseSequence", "InTopK", "IndexShuffle",
@@ -40,9 +41,7 @@ var hungry = []struct {
 	{kernel.Working{Element: 16, Output: 24}, []string{
 		"Multinomial", "HistogramFixed", "RandomGamma", "Poisson", "Binomial", "Parameterized",
 	}},
-	{kernel.Working{Output: 24}, []string{
-		"MirrorPadGrad", "UpperBound", "LowerBound",
-	}},
+	{kernel.Working{Output: 24}, []string{"MirrorPadGrad", "UpperBound", "LowerBound"}},
 	{kernel.Working{Element: 8}, []string{"Quantize", "quantize"}},
 }
 
