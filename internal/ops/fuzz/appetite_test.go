@@ -35,7 +35,9 @@ func (w *world) checkAppetite(n *kernel.Node, inputs []*tensor.Tensor) error {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
-	run := &kernel.Run{Env: w.harness.Env, Ctx: ctx}
+	run := &kernel.Run{Env: w.harness.Env, Ctx: ctx, Team: w.harness.Team}
+	run.Team.Begin(ctx.Done())
+	defer run.Team.End()
 	var size, reserved int64
 	invoke := func() {
 		before := limits.Reserved()
