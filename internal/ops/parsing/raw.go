@@ -1,16 +1,9 @@
 package parsing
 
 import (
-	"compress/gzip"
-	"compress/zlib"
-	"errors"
-	"io"
-	"math"
 	"slices"
-	"strings"
 
 	"github.com/runnel-ml/runnel/internal/kernel"
-	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/status"
 	"github.com/runnel-ml/runnel/internal/tensor"
 )
@@ -76,67 +69,4 @@ func fillRaw(c *kernel.Context, out *tensor.Tensor, length int) {
 			slices.Reverse(value)
 		}
 	}
-}
-
-func compressedShape(s *kernel.Shapes) {
-	if kind := s.Attr.String("compression_type"); kind != "" && kind != "ZLIB" && kind != "GZIP" {
-		s.Fail("compression_type must be ZLIB, GZIP or empty, not %q", kind)
-	}
-	kernel.Unchanged(s)
-}
-
-func decompress(c *kernel.Context) error {
-	kind := c.Attr.String("compression_type")
-	if kind == "" {
-		c.Set(0, c.In(0))
-		return nil
-	}
-	out, total := kernel.Out[string](c, 0), 0
-	most := min(c.Limits.Get(limits.Decompressed), c.MaxBytes(), math.MaxInt-1)
-	for i, text := range kernel.In[string](c, 0) {
-		// The first pass only counts, so that nothing is allocated for a string that is too long.
-		size, err := inflate(watchful{c}, kind, text, int64(most-total+1))
-		if stopped := c.Interrupted(); stopped != nil {
-			return stopped
-		}
-		if err != nil {
-			return status.Errorf(status.DataLoss, "string %d is not valid %s data: %w", i, kind, err)
-		}
-		total += int(size)
-		if err := c.Limits.Check(limits.Decompressed, total, "the size of the strings"); err != nil {
-			return err
-		}
-		if err := c.Admit(total); err != nil {
-			return err
-		}
-		var plain strings.Builder
-		plain.Grow(int(size))
-		if _, err := inflate(&plain, kind, text, size); err != nil {
-			return err
-		}
-		out[i] = plain.String()
-	}
-	return nil
-}
-
-// watchful discards what is written, until the run is stopped.
-type watchful struct{ c *kernel.Context }
-
-func (w watchful) Write(p []byte) (int, error) { return len(p), w.c.Interrupted() }
-
-// inflate writes at most limit bytes. As in TensorFlow, a truncated stream gives what it holds.
-func inflate(dst io.Writer, kind, text string, limit int64) (size int64, err error) {
-	var source io.Reader
-	if kind == "GZIP" {
-		source, err = gzip.NewReader(strings.NewReader(text))
-	} else {
-		source, err = zlib.NewReader(strings.NewReader(text))
-	}
-	if err == nil {
-		size, err = io.Copy(dst, io.LimitReader(source, limit))
-	}
-	if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) {
-		return size, nil
-	}
-	return size, err
 }

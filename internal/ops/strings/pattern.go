@@ -8,16 +8,14 @@ import (
 	"unicode/utf8"
 
 	"github.com/runnel-ml/runnel/internal/kernel"
-	"github.com/runnel-ml/runnel/internal/limits"
 	"github.com/runnel-ml/runnel/internal/status"
-	"github.com/runnel-ml/runnel/internal/tensor"
 )
 
 const (
 	// maxPatternSize is about the most instructions that RE2 compiles for TensorFlow.
 	maxPatternSize = 700_000
-	// instructionBytes is about the most that parsing, compiling and matching spend on one.
-	instructionBytes = 1 << 10
+	// instructionFloats is about the most memory that parsing, compiling and matching spend on one.
+	instructionFloats = 256
 	// lastGroup is the highest that a rewrite can name. Each more would cost every thread of the matcher memory.
 	lastGroup = 9
 	// quickSteps is how much matching may be done between two looks at the run's context.
@@ -33,8 +31,8 @@ type pattern struct {
 	resumed *regexp.Regexp
 }
 
-func compilePattern(source string) (*pattern, error) {
-	if err := limits.Reserve(tensor.MulDims(min(len(source), 8*maxPatternSize), instructionBytes/4)); err != nil {
+func compilePattern(run *kernel.Run, source string) (*pattern, error) {
+	if err := run.AdmitScratch(min(len(source), 8*maxPatternSize) * (instructionFloats / 4)); err != nil {
 		return nil, err
 	}
 	tree, err := syntax.Parse(source, syntax.Perl)
@@ -45,7 +43,7 @@ func compilePattern(source string) (*pattern, error) {
 	if p.size > maxPatternSize {
 		return nil, status.Invalidf("pattern %.200q is too large", source)
 	}
-	if err := limits.Reserve(p.size * instructionBytes); err != nil {
+	if err := run.AdmitScratch(p.size * instructionFloats); err != nil {
 		return nil, err
 	}
 	if tree.MaxCap() > lastGroup {

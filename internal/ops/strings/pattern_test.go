@@ -24,7 +24,7 @@ func TestMatchesAreThoseOfTheStandardLibrary(t *testing.T) {
 	for i := range 5000 {
 		source := join(6, "a", "b*", "(a|é)", "(b)?", ".", `\b`, `\B`, "^", "$", "(?m)", "(?i)", "|", " +?", `\Q`, "()()()()(a?)")
 		text := join(9, "a", "A", "b", " ", "\n", "é", "\xc3", "\xa9")
-		p, err := compilePattern(source)
+		p, err := compilePattern(run, source)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -45,17 +45,18 @@ func TestMatchesAreThoseOfTheStandardLibrary(t *testing.T) {
 func TestLongMatchStopsWithTheRun(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	p, err := compilePattern(strings.Repeat("x*", 50_000) + "y")
+	run := &kernel.Run{Env: new(kernel.Env), Ctx: ctx}
+	p, err := compilePattern(run, strings.Repeat("x*", 50_000) + "y")
 	if err != nil {
 		t.Fatal(err)
 	}
-	if _, err := p.find(&kernel.Run{Ctx: ctx}, strings.Repeat("x", 1<<24), 0); !errors.Is(err, status.Canceled) {
+	if _, err := p.find(run, strings.Repeat("x", 1<<24), 0); !errors.Is(err, status.Canceled) {
 		t.Errorf("got %v", err)
 	}
 }
 
 func TestHugePatternIsRefused(t *testing.T) {
-	if _, err := compilePattern(strings.Repeat("x{1000}", 1000)); !errors.Is(err, status.InvalidArgument) {
+	if _, err := compilePattern(&kernel.Run{Env: new(kernel.Env), Ctx: t.Context()}, strings.Repeat("x{1000}", 1000)); !errors.Is(err, status.InvalidArgument) {
 		t.Errorf("got %v", err)
 	}
 }

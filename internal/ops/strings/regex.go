@@ -44,7 +44,7 @@ func (cache *patternCache) compile(c *kernel.Context) (*pattern, error) {
 	if p := cache.last.Load(); p != nil && p.source == source {
 		return p, nil
 	}
-	p, err := compilePattern(strings.Clone(source))
+	p, err := compilePattern(c.Run, strings.Clone(source))
 	if err != nil {
 		return nil, err
 	}

@@ -147,6 +147,9 @@ func SliceShape(s *kernel.Shapes, input tensor.Partial, first int) tensor.Partia
 	for i := range 3 {
 		spec.Entries = s.Merge("the lengths of begin, end and strides", spec.Entries, s.Rank(first+i, 1)[0])
 	}
+	if spec.Entries > 2*tensor.MaxRank+1 { // each but an ellipsis takes a dimension or adds one
+		s.Fail("a slice of %d entries is above the rank limit of %d", spec.Entries, tensor.MaxRank)
+	}
 	if s.Failed() || !input.Ranked || spec.Entries < 0 {
 		return tensor.Partial{}
 	}
