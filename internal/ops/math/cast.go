@@ -23,14 +23,15 @@ func newCast(n *kernel.Node) (kernel.Kernel, error) {
 	}
 	return func(c *kernel.Context) error {
 		src, dst := c.In(0), c.Out(0)
-		if dropped > 0 {
+		switch {
+		case dropped > 0:
 			for at := 0; at < dst.Len() && !c.Team.Cancelled(); at += tileLen {
 				n := min(tileLen, dst.Len()-at)
 				castRange(dst.Part(at, n), truncated(src.Part(at, n), dropped), 0, n)
 			}
-		} else if staysSerial(dst.Len(), cheap) {
+		case staysSerial(dst.Len(), cheap):
 			castRange(dst, src, 0, dst.Len())
-		} else {
+		default:
 			source := src
 			c.Team.For(dst.Len(), cheap, func(lo, hi int) { castRange(dst, source, lo, hi) })
 		}

@@ -46,7 +46,7 @@ func TestLongMatchStopsWithTheRun(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	run := &kernel.Run{Env: new(kernel.Env), Ctx: ctx}
-	p, err := compilePattern(run, strings.Repeat("x*", 50_000) + "y")
+	p, err := compilePattern(run, strings.Repeat("x*", 50_000)+"y")
 	if err != nil {
 		t.Fatal(err)
 	}
