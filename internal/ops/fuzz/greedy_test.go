@@ -87,6 +87,7 @@ func TestKernelsReserveWhatTheyHold(t *testing.T) {
 		"SerializeTensor":                {many},
 		"EncodeBase64":                   {long},
 		"Mfcc":                           {tensor.Zeros(tensor.Float32, []int{1, 1, 2}), i32(16000)},
+		"RegexFullMatch":                 {str("a"), str(`\b` + strings.Repeat(`\p{L}+`, 500))},
 		"Mean":                           {tensor.Zeros(tensor.Int8, []int{1 << 22}), ints(0)},
 		"ArgMax":                         {tensor.Zeros(tensor.Int8, []int{1, 1 << 22}), i32(0)},
 		"EuclideanNorm":                  {tensor.Zeros(tensor.Float32, []int{1 << 23}), ints(0)},

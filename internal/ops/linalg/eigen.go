@@ -33,35 +33,15 @@ func errNoEigenvalues() error {
 }
 
 // lapackCall calls a routine on a to learn how much memory it wants, and then with that memory.
-//
-// LAPACK cannot be interrupted. So a routine on a large matrix, which must use only memory of its
-// own, runs aside; if the run is stopped the call fails at once, and the routine is left to finish.
-func lapackCall(it item, a matrix[float64], routine func(work []float64, size int) bool) (ok bool, err error) {
-	call := func() (ok bool, err error) {
+// The routine may outlive the run, so it must use only memory of its own.
+func lapackCall(it item, a matrix[float64], routine func(work []float64, size int) bool) (bool, error) {
+	const quickSide = 64
+	return kernel.Aside(it.Run, max(a.rows, a.cols) <= quickSide, func() (ok bool, err error) {
 		defer status.Recover(&err)
 		wanted := []float64{0}
 		routine(wanted, -1)
 		return routine(make([]float64, int(wanted[0])), int(wanted[0])), nil
-	}
-	const quickSide = 64
-	if max(a.rows, a.cols) <= quickSide || it.Ctx.Done() == nil {
-		return call()
-	}
-	type result struct {
-		ok  bool
-		err error
-	}
-	done := make(chan result, 1)
-	go func() {
-		ok, err := call()
-		done <- result{ok, err}
-	}()
-	select {
-	case r := <-done:
-		return r.ok, r.err
-	case <-it.Ctx.Done():
-		return false, it.Interrupted()
-	}
+	})
 }
 
 // selfAdjointEig reads only the lower triangle.

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"regexp/syntax"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/runnel-ml/runnel/internal/kernel"
@@ -16,6 +17,10 @@ const (
 	maxPatternSize = 700_000
 	// instructionFloats is about the most memory that parsing, compiling and matching spend on one.
 	instructionFloats = 256
+	// classFloats is the same for a Unicode class, which has hundreds of ranges. The parser refuses maxClasses large ones.
+	classFloats, maxClasses = 16 << 10, 1 << 15
+	// quickBytes is the longest pattern that surely compiles soon. Folding the case of one wide range takes milliseconds.
+	quickBytes = 256
 	// lastGroup is the highest that a rewrite can name. Each more would cost every thread of the matcher memory.
 	lastGroup = 9
 	// quickSteps is how much matching may be done between two looks at the run's context.
@@ -32,12 +37,17 @@ type pattern struct {
 }
 
 func compilePattern(run *kernel.Run, source string) (*pattern, error) {
-	if err := run.AdmitScratch(min(len(source), 8*maxPatternSize) * (instructionFloats / 4)); err != nil {
+	classes := strings.Count(source, `\p`) + strings.Count(source, `\P`)
+	if err := run.AdmitScratch(min(len(source), 8*maxPatternSize)*(instructionFloats/4) + min(classes, maxClasses)*classFloats); err != nil {
 		return nil, err
 	}
-	tree, err := syntax.Parse(source, syntax.Perl)
+	quick := len(source) <= quickBytes
+	tree, err := kernel.Aside(run, quick, func() (*syntax.Regexp, error) {
+		tree, err := syntax.Parse(source, syntax.Perl)
+		return tree, invalidPattern(source, err)
+	})
 	if err != nil {
-		return nil, status.Invalidf("pattern %.200q is invalid: %.300w", source, err)
+		return nil, err
 	}
 	p := &pattern{source: source, size: sizeOf(tree)}
 	if p.size > maxPatternSize {
@@ -46,16 +56,25 @@ func compilePattern(run *kernel.Run, source string) (*pattern, error) {
 	if err := run.AdmitScratch(p.size * instructionFloats); err != nil {
 		return nil, err
 	}
+	return kernel.Aside(run, quick, func() (*pattern, error) { return p, invalidPattern(source, p.compile(tree)) })
+}
+
+func (p *pattern) compile(tree *syntax.Regexp) (err error) {
+	source := p.source
 	if tree.MaxCap() > lastGroup {
 		source = dropLateGroups(tree).String()
 	}
 	if p.re, err = regexp.Compile(source); err == nil && looksBack(tree) {
 		p.resumed, err = regexp.Compile(`\A(?s:..*?)(` + tree.String() + ")")
 	}
-	if err != nil {
-		return nil, status.Invalidf("pattern %.200q is invalid: %.300w", p.source, err)
+	return err
+}
+
+func invalidPattern(source string, cause error) error {
+	if cause == nil {
+		return nil
 	}
-	return p, nil
+	return status.Invalidf("pattern %.200q is invalid: %.300w", source, cause)
 }
 
 // sizeOf returns about how many instructions a pattern takes.

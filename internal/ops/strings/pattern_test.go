@@ -44,13 +44,23 @@ func TestMatchesAreThoseOfTheStandardLibrary(t *testing.T) {
 
 func TestLongMatchStopsWithTheRun(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
-	cancel()
+	defer cancel()
 	run := &kernel.Run{Env: new(kernel.Env), Ctx: ctx}
 	p, err := compilePattern(run, strings.Repeat("x*", 50_000)+"y")
 	if err != nil {
 		t.Fatal(err)
 	}
+	cancel()
 	if _, err := p.find(run, strings.Repeat("x", 1<<24), 0); !errors.Is(err, status.Canceled) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestSlowCompileStopsWithTheRun(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	source := "(?i)" + strings.Repeat(`[B-\x{1E942}]`, 100)
+	if _, err := compilePattern(&kernel.Run{Env: new(kernel.Env), Ctx: ctx}, source); !errors.Is(err, status.Canceled) {
 		t.Errorf("got %v", err)
 	}
 }
