@@ -81,6 +81,11 @@ func TestLongKernelsStop(t *testing.T) {
 
 func TestKernelsReserveWhatTheyHold(t *testing.T) {
 	long, many := str(strings.Repeat("a", 8<<20)), texts(slices.Repeat([]string{"a"}, 1<<18)...)
+	cube := tensor.Zeros(tensor.Float64, []int{9, 9, 9, 9, 9})
+	values := attrs{
+		"value_dtype": tensor.Int64, "initial_num_buckets": 1 << 20, "filterbank_channel_count": 1 << 19,
+		"output_type": tensor.Int32, "strides": []int{1, 1, 1, 1, 1}, "padding": "SAME",
+	}
 	for op, inputs := range map[string]optest.Tensors{
 		"AnonymousMutableDenseHashTable": {i64(-1), i64(-2)},
 		"UniqueV2":                       {tensor.Zeros(tensor.Int64, []int{0, 1 << 17}), ints(1)},
@@ -88,13 +93,14 @@ func TestKernelsReserveWhatTheyHold(t *testing.T) {
 		"EncodeBase64":                   {long},
 		"Mfcc":                           {tensor.Zeros(tensor.Float32, []int{1, 1, 2}), i32(16000)},
 		"RegexFullMatch":                 {str("a"), str(`\b` + strings.Repeat(`\p{L}+`, 500))},
+		"Conv3DBackpropFilter":           {cube, cube, cube},
 		"Mean":                           {tensor.Zeros(tensor.Int8, []int{1 << 22}), ints(0)},
 		"ArgMax":                         {tensor.Zeros(tensor.Int8, []int{1, 1 << 22}), i32(0)},
 		"EuclideanNorm":                  {tensor.Zeros(tensor.Float32, []int{1 << 23}), ints(0)},
 		"ResizeBilinear":                 {tensor.Zeros(tensor.Uint8, []int{1, 1, 1, 1 << 22}), ints(1, 1)},
 		"SoftmaxCrossEntropyWithLogits":  {tensor.Zeros(tensor.Float32, []int{1 << 11, 1}), tensor.Zeros(tensor.Float32, []int{1, 1 << 11})},
 	} {
-		call := scripted(t, op, attrs{"value_dtype": tensor.Int64, "initial_num_buckets": 1 << 20, "filterbank_channel_count": 1 << 19, "output_type": tensor.Int32}, inputs)
+		call := scripted(t, op, values, inputs)
 		w := newWorld(t, ops.Family{}, op, 0)
 		w.harness.Limits[limits.Memory] = 64 << 20
 		if err := w.checkAppetite(call.node, inputs); err != nil {

@@ -13,6 +13,8 @@ const (
 	// minBandRows keeps the products of a large filter efficient, within maxBandLen elements.
 	minBandRows = 256
 	maxBandLen  = 1 << 22
+	// maxShardedFilter is the most weights of which a gradient keeps partial sums.
+	maxShardedFilter = 2 * bandLen
 )
 
 // convolution is a convolution's three tensors. In a gradient, y and the result hold gradients.
@@ -67,29 +69,33 @@ func (v *convSizes) cost(pixels int) int {
 	return int(min(float64(pixels)*float64(patch)*float64(v.filters/productsPerCycle+1), 1<<30))
 }
 
-// scratch estimates the floats taken for a packed filter or its partial sums, and for a padded or repeated input.
+// scratch estimates the floats taken for patches, a packed filter or its partial sums, and a padded or repeated input.
 func (v *convSizes) scratch(team *cpu.Team, result convPart, filter *tensor.Tensor) int {
+	fast := filter.DType() == tensor.Float32 && v.planar()
 	switch {
-	case result != convFilter:
-	case v.depthwise():
+	case v.depthwise() && result == convFilter:
 		return min(v.Rows(), maxShards) * filter.Footprint() / 4
-	case v.readsInPlace() && v.Padded():
+	case v.depthwise() && result == convOutput && fast:
+		return cpu.PackedFloats(filter.Shape()) + cpu.DepthwiseScratch(v.planes(), v.Channels, v.filters/v.Channels)
+	case v.depthwise(), v.pointwise() && v.groups == 1 && result != convFilter:
+		return 0
+	case fast && v.worthPacking() && result == convOutput:
+		return cpu.PackedFloats(filter.Shape()) + cpu.ConvScratch(team, v.Window(), v.planes(), v.Channels)
+	case fast && v.worthPacking() && result == convInput && v.groups == 1:
+		return cpu.PackedFloats(filter.Shape()) + cpu.TransposedScratch(v.Window(), v.planes(), v.filters)
+	}
+	_, _, patch := v.group()
+	rows := min(v.bandRows()*team.Threads(), v.Batch*v.OutPixels())
+	patches := rows * patch * filter.DType().Size() / 4
+	if result != convFilter || filter.Len() > maxShardedFilter {
+		return patches
+	}
+	partials := maxShards * filter.Footprint() / 4
+	if v.readsInPlace() && v.Padded() {
 		g := v.planes()
-		return g.N * (g.PadTop + g.H + g.PadBottom) * (g.PadLeft + g.W + g.PadRight) * v.Channels
+		return partials + max(patches, g.N*(g.PadTop+g.H+g.PadBottom)*(g.PadLeft+g.W+g.PadRight)*v.Channels)
 	}
-	if result == convFilter || filter.DType() != tensor.Float32 || !v.planar() || v.pointwise() && v.groups == 1 {
-		return 0
-	}
-	g, w, packed := v.planes(), v.Window(), cpu.PackedFloats(filter.Shape())
-	switch {
-	case result == convOutput && v.depthwise():
-		return packed + cpu.DepthwiseScratch(g, v.Channels, v.filters/v.Channels)
-	case v.depthwise() || !v.worthPacking():
-		return 0
-	case result == convOutput:
-		return packed + cpu.ConvScratch(team, w, g, v.Channels)
-	}
-	return packed + cpu.TransposedScratch(w, g, v.filters)
+	return partials + patches
 }
 
 // eachBand visits every group for the output pixels [lo, hi), a band at a time, with room for its patches.
@@ -189,7 +195,7 @@ func (v convolution[T]) filterGrad() {
 	_, out, patch := v.group()
 	pixels := v.Batch * v.OutPixels()
 	shards := min(pixels/minBandRows, v.cost(pixels)/smallWork, maxShards)
-	if shards < 2 || len(v.w) > 2*bandLen {
+	if shards < 2 || len(v.w) > maxShardedFilter {
 		shards = 1
 	} else if dw, ok := asFloat32(v.w); ok && v.readsInPlace() {
 		filterGradInPlace(v.team, v.convSizes, shards, floats(v.x), dw, floats(v.y))
