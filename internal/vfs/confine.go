@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/runnel-ml/runnel/internal/status"
 )
 
 const (
@@ -69,8 +68,8 @@ func within(dir, name string) (relative string, inside bool) {
 
 // locate returns a folder that may be read, and the path in it to which name leads.
 func (c *confined) locate(name string) (dir, relative string, err error) {
-	if len(name) > maxNameBytes {
-		return "", "", status.Invalidf("the name %.100q is longer than %d bytes", name, maxNameBytes)
+	if err := CheckName(name); err != nil {
+		return "", "", err
 	}
 	if _, isLocal := LocalPath(name); !isLocal {
 		return "", "", refuse("open", name, reasonOutside)

@@ -44,6 +44,14 @@ func Split(name string) (dir, base string) {
 // maxNameBytes is above what any file system allows a path.
 const maxNameBytes = 1 << 15
 
+// CheckName refuses a name that no file can have for its length.
+func CheckName(name string) error {
+	if len(name) > maxNameBytes {
+		return status.Invalidf("the name %.100q is longer than %d bytes", name, maxNameBytes)
+	}
+	return nil
+}
+
 // Glob returns the names that match a pattern of path.Match, sorted.
 func Glob(files FS, pattern string) ([]string, error) {
 	if system, ok := files.(System); ok {
@@ -62,8 +70,8 @@ func globByListing(files FS, pattern string) ([]string, error) {
 		}
 		return []string{pattern}, nil
 	}
-	if len(pattern) > maxNameBytes { // each folder in it is one call deeper
-		return nil, status.Invalidf("pattern %.100q is longer than %d bytes", pattern, maxNameBytes)
+	if err := CheckName(pattern); err != nil { // each folder in it is one call deeper
+		return nil, err
 	}
 	dirPattern, basePattern := Split(pattern)
 	if _, err := path.Match(basePattern, ""); err != nil {

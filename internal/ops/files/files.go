@@ -14,7 +14,32 @@ import (
 
 // Register adds the family's ops.
 func Register(r *kernel.Registry) {
-	r.Add(slices.Concat(plainOps(), checkpointOps(), summaryOps(), writerOps())...)
+	for _, op := range slices.Concat(plainOps(), checkpointOps(), summaryOps(), writerOps()) {
+		if inputs := nameInputs[op.Name]; inputs != nil {
+			op.Run = withShortNames(op.Run, inputs)
+		}
+		r.Add(op)
+	}
+}
+
+// nameInputs lists the inputs that name files, or tensors in them.
+var nameInputs = map[string][]int{
+	"ReadFile": {0}, "WriteFile": {0}, "MatchingFiles": {0}, "CreateSummaryFileWriter": {1, 4}, "MergeV2Checkpoints": {0, 1},
+	"SaveV2": {0, 1}, "RestoreV2": {0, 1}, "Restore": {0, 1}, "RestoreSlice": {0, 1},
+}
+
+// withShortNames refuses a huge name, which paths and errors would copy many times.
+func withShortNames(run kernel.Kernel, inputs []int) kernel.Kernel {
+	return func(c *kernel.Context) error {
+		for _, i := range inputs {
+			for _, name := range kernel.In[string](c, i) {
+				if err := vfs.CheckName(name); err != nil {
+					return err
+				}
+			}
+		}
+		return run(c)
+	}
 }
 
 func plainOps() []kernel.Op {

@@ -94,6 +94,7 @@ func TestKernelsReserveWhatTheyHold(t *testing.T) {
 		"Mfcc":                           {tensor.Zeros(tensor.Float32, []int{1, 1, 2}), i32(16000)},
 		"RegexFullMatch":                 {str("a"), str(`\b` + strings.Repeat(`\p{L}+`, 500))},
 		"Conv3DBackpropFilter":           {cube, cube, cube},
+		"MergeV2Checkpoints":             {texts(strings.Repeat("a", 8<<20)), str("b")},
 		"Mean":                           {tensor.Zeros(tensor.Int8, []int{1 << 22}), ints(0)},
 		"ArgMax":                         {tensor.Zeros(tensor.Int8, []int{1, 1 << 22}), i32(0)},
 		"EuclideanNorm":                  {tensor.Zeros(tensor.Float32, []int{1 << 23}), ints(0)},
