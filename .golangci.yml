@@ -1,6 +1,7 @@
 version: "2"
 linters:
   default: standard
+  disable: [govet] # "make lint" runs go vet itself
   enable: [bodyclose, copyloopvar, errorlint, gocritic, intrange, nilerr, nolintlint, revive, unconvert, usestdlibvars, wastedassign]
   settings:
     errcheck:

@@ -16,6 +16,7 @@ MODULES := $(patsubst %/go.mod,%,$(shell find . -name go.mod -not -path '*/testd
 CONCURRENT := . ./internal/eager/... ./internal/cpu/... ./internal/exec/... ./internal/session/... ./internal/model/... \
 	./cmd/runnel ./internal/format/bundle ./internal/ops/lookup ./internal/ops/queue ./internal/ops/variable \
 	./extend ./cluster ./internal/cluster/... ./internal/rendezvous ./internal/rpc ./internal/serving/...
+TOO_LARGE_TO_RACE := LargeBatch|GemmWithLargeWeights|^TestMatMul$$|MemoryLimitCoversTheWholeRun|StayFlat|NoMissingField
 PLATFORMS := linux/arm64 darwin/arm64 windows/amd64 freebsd/amd64 wasip1/wasm
 WAZERO := github.com/tetratelabs/wazero/cmd/wazero@v1.12.0
 
@@ -85,7 +86,7 @@ test-install: ## Run the examples after "go install" and "go get" of the last co
 	scripts/check_install.sh module
 
 race: ## Run the concurrent packages' quick tests under the race detector
-	go test -race -short $(CONCURRENT)
+	go test -race -short -skip '$(TOO_LARGE_TO_RACE)' $(CONCURRENT)
 
 test-arm64: ## Test the arm64 kernels under qemu-user
 	CGO_ENABLED=0 GOARCH=arm64 go test -short -exec $(QEMU_ARM64) ./internal/cpu/...

@@ -29,7 +29,7 @@ func TestProgramInAnotherModule(t *testing.T) {
 	}
 	build := func(t *testing.T, goos, goarch string) (program string) {
 		program = filepath.Join(t.TempDir(), "consumer.exe")
-		command := exec.CommandContext(t.Context(), "go", "build", "-mod=mod", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", program)
+		command := exec.CommandContext(t.Context(), "go", "build", "-mod=mod", "-buildvcs=false", "-ldflags=-s -w", "-o", program)
 		command.Dir, command.Env = dir, append(os.Environ(), "CGO_ENABLED=0", "GOWORK=off", "GOOS="+goos, "GOARCH="+goarch)
 		if output, err := command.CombinedOutput(); err != nil {
 			t.Fatalf("%v\n%s", err, output)

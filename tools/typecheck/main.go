@@ -29,7 +29,8 @@ func check(platform string, patterns []string) error {
 	loaded, err := packages.Load(&packages.Config{
 		// Asking for every dependency's syntax is what keeps the loader from compiling them.
 		Mode: packages.NeedName | packages.NeedImports | packages.NeedDeps | packages.NeedSyntax | packages.NeedTypes | packages.NeedTypesSizes,
-		Env:  append(os.Environ(), "CGO_ENABLED=0", "GOOS="+goos, "GOARCH="+goarch),
+		// GOFLAGS may name a build mode that the platform lacks.
+		Env: append(os.Environ(), "CGO_ENABLED=0", "GOFLAGS=-buildvcs=false", "GOOS="+goos, "GOARCH="+goarch),
 	}, patterns...)
 	if err != nil {
 		return err
