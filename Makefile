@@ -1,4 +1,4 @@
-# Everyday tasks. "make help" lists them; .ci/run installs their tools and runs every check.
+# Everyday tasks. "make help" lists them; .ci/run installs their tools and runs the checks for a commit.
 
 GOLANGCI_LINT ?= golangci-lint
 RUFF ?= ruff
